@@ -1,0 +1,91 @@
+"""Array types and the few matrix operations that every layer shares."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from statlr.errors import ConvergenceError
+
+Array: TypeAlias = NDArray[Any]
+# A NumPy or SciPy sparse matrix, of which only `@` and `.T` are used.
+LinearMap: TypeAlias = Any
+
+_LARGEST_DENSE_MAP = 128 * 128
+
+
+def linear_map(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> LinearMap:
+    """Build a mostly empty matrix from distinct entries: dense if small, where that is quicker."""
+    if shape[0] * shape[1] > _LARGEST_DENSE_MAP:
+        return sparse.csr_array((values, (rows, columns)), shape=shape)
+    matrix = np.zeros(shape)
+    matrix[rows, columns] = values
+    return matrix
+
+
+def cholesky(matrix: Array) -> Array:
+    """Return the lower Cholesky factor, adding to the diagonal only what rounding makes necessary."""
+    factor, failed = linalg.lapack.dpotrf(matrix, lower=True)
+    jitter = 1e-14
+    while failed:
+        if not np.isfinite(matrix).all():
+            raise ConvergenceError("The information is not finite. Look for extreme values.")
+        floor = max(np.abs(matrix).max() * max(jitter**2, 1e-16), 1e-30)
+        shifted = matrix + np.diag(jitter * np.abs(matrix.diagonal()) + floor)
+        factor, failed = linalg.lapack.dpotrf(shifted, lower=True)
+        jitter *= 100
+    return np.asarray(factor)
+
+
+def cholesky_solve(factor: Array, right: Array) -> Array:
+    """Solve `factor @ factor.T @ x = right`."""
+    return np.asarray(linalg.lapack.dpotrs(factor, right, lower=True)[0]) if right.size else right
+
+
+def cholesky_inverse(factor: Array) -> Array:
+    """Invert `factor @ factor.T`."""
+    if not factor.size:
+        return factor
+    lower = np.asarray(linalg.lapack.dpotri(factor, lower=True)[0])
+    full: Array = lower + lower.T
+    np.fill_diagonal(full, lower.diagonal())
+    return full
+
+
+def inverse(matrix: Array) -> Array:
+    """Invert a positive definite matrix."""
+    return cholesky_inverse(cholesky(matrix))
+
+
+def weighted_sum(values: Array, weights: Array | None) -> float:
+    """Sum one value per row."""
+    return float(values.sum() if weights is None else values @ weights)
+
+
+def weighted_quantiles(values: Array, weights: Array | None, probabilities: Array) -> Array:
+    """Return R's default quantiles of the values, each repeated as often as its weight says."""
+    if weights is None:
+        return np.asarray(np.quantile(values, probabilities))
+    order = np.argsort(values)
+    ends = np.cumsum(weights[order])
+    rank = (ends[-1] - 1) * probabilities
+    below, above = (
+        values[order[np.minimum(np.searchsorted(ends, edge, side="right"), len(values) - 1)]]
+        for edge in (np.floor(rank), np.ceil(rank))
+    )
+    return np.asarray(below + (rank - np.floor(rank)) * (above - below))
+
+
+def spread_rows(rows: int, wanted: int) -> Array:
+    """Pick about `wanted` positions across all rows, the same on every call.
+
+    Each comes from its own stretch of rows, at an irregular place within it, so that neither
+    sorted nor periodic data mislead.
+    """
+    if wanted >= rows:
+        return np.arange(rows)
+    stretch = np.arange(wanted)
+    within = (stretch * 0.6180339887498949) % 1.0
+    edges = np.arange(wanted + 1) * rows // wanted
+    return np.asarray(edges[:-1] + (within * np.diff(edges)).astype(np.intp))

@@ -1,0 +1,46 @@
+"""Seeded data whose true coefficients are known."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from statlr.errors import StatlrError, check_positive
+
+
+def simulate(
+    rows: int = 200,
+    coef: Sequence[float] | Sequence[Sequence[float]] = (-0.5, 1.0, -2.0),
+    *,
+    separable: bool = False,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Return standard normal predictors `x1, x2, ...` and an outcome `y` from a logistic model.
+
+    Parameters
+    ----------
+    rows
+        How many rows to make.
+    coef
+        The intercept and then the slopes. A list of such lists gives a multinomial outcome, each
+        against outcome 0. They are kept in the frame's `attrs["coef"]`.
+    separable
+        Give every row its likeliest outcome, so that a straight boundary divides the outcomes.
+    seed
+        The same seed gives the same rows.
+    """
+    check_positive("rows", rows, whole=True)
+    truth = np.atleast_2d(np.asarray(coef, dtype=np.float64))
+    if truth.ndim != 2 or not truth.size or not np.isfinite(truth).all():
+        raise StatlrError(
+            "coef must be finite numbers: the intercept, then one for each predictor."
+        )
+    generator = np.random.default_rng(seed)
+    x = generator.standard_normal((rows, truth.shape[1] - 1))
+    utility = np.column_stack([np.zeros(rows), truth[:, 0] + x @ truth[:, 1:].T])
+    if not separable:
+        utility += generator.gumbel(size=utility.shape)
+    frame = pd.DataFrame(x, columns=[f"x{j + 1}" for j in range(x.shape[1])])
+    frame["y"] = utility.argmax(axis=1)
+    frame.attrs["coef"] = np.asarray(coef, dtype=np.float64).tolist()
+    return frame

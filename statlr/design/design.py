@@ -1,0 +1,216 @@
+"""What a formula's right side learned from the fitted rows, as plain data."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from statlr.arrays import Array
+from statlr.design.columns import code_type
+from statlr.design.contrasts import Coding, code_levels, plan_subterms
+from statlr.design.expression import Expression
+from statlr.design.factors import MOST_COEFFICIENTS, Factor, learn_factor
+from statlr.design.frames import Table
+from statlr.design.matrix import Matrix, Part
+from statlr.errors import DataError, StatlrError, suggestion
+from statlr.parallel import THREADED_ROWS, each
+
+INTERCEPT = "Intercept"
+# A factor with so few columns, or on so few rows, is quicker to expand than to keep as codes.
+_MOST_EXPANDED_COLUMNS = 6
+_FEW_ROWS, _FEW_CELLS = 1000, 64
+
+Values = Sequence[list[Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Subterm:
+    """A product of factors, with a coding for each categorical one. The first varies fastest."""
+
+    factors: tuple[int, ...]
+    codings: tuple[Coding | None, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    label: str
+    factors: tuple[int, ...]
+    subterms: tuple[Subterm, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Factors and terms. The intercept, if there is one, is the first term and has no factors."""
+
+    factors: tuple[Factor, ...]
+    terms: tuple[Term, ...]
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.terms) and not self.terms[0].factors
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        """The data columns that the terms read."""
+        return tuple(dict.fromkeys(c for factor in self.factors for c in factor.expression.columns))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(
+            ":".join(reversed(parts)) or INTERCEPT
+            for term in self.terms
+            for subterm in term.subterms
+            for parts in itertools.product(*reversed(self._column_labels(subterm)))
+        )
+
+    @cached_property
+    def term_columns(self) -> tuple[range, ...]:
+        """The columns of each term."""
+        widths = [sum(math.prod(self._shape(s)) for s in term.subterms) for term in self.terms]
+        ends = itertools.accumulate(widths)
+        return tuple(range(end - width, end) for end, width in zip(ends, widths, strict=True))
+
+    def term_number(self, label: str) -> int:
+        """Find a term by its label, whatever the spacing or the order of its factors."""
+
+        def key(text: str) -> frozenset[str]:
+            return frozenset("".join(text.replace("`", "").split()).split(":"))
+
+        for number, term in enumerate(self.terms):
+            if key(term.label) == key(str(label)):
+                return number
+        known = [term.label for term in self.terms]
+        raise StatlrError(f"The model has no term {label!r}.{suggestion(label, known)}")
+
+    def _shape(self, subterm: Subterm) -> list[int]:
+        pairs = zip(subterm.factors, subterm.codings, strict=True)
+        return [len(coding.suffixes) if coding else self.factors[f].width for f, coding in pairs]
+
+    def _column_labels(self, subterm: Subterm) -> list[list[str]]:
+        labels = []
+        for number, coding in zip(subterm.factors, subterm.codings, strict=True):
+            factor = self.factors[number]
+            numbered = [f"[{j}]" for j in range(factor.width)] if factor.width > 1 else [""]
+            labels.append([factor.label + end for end in (coding.suffixes if coding else numbered)])
+        return labels
+
+    def values(self, table: Table) -> Values:
+        """Evaluate every factor on rows that have no missing value."""
+        return [factor.evaluate(table) for factor in self.factors]
+
+    def unseen(self, values: Values) -> Iterator[tuple[Factor, Array]]:
+        """Yield each factor that has a level the fit never saw, with the rows that have it."""
+        for factor, arrays in zip(self.factors, values, strict=True):
+            if factor.levels is not None and arrays[0].min(initial=0) < 0:
+                yield factor, arrays[0] < 0
+
+    def matrix(self, values: Values, rows: int) -> Matrix:
+        parts: list[Part] = []
+        start = 0
+        for subterm in (subterm for term in self.terms for subterm in term.subterms):
+            shape = self._shape(subterm)
+            positions = np.arange(start, start + math.prod(shape)).reshape(shape, order="F")
+            parts += self._parts(subterm, positions, values, rows)
+            start += positions.size
+        return Matrix.of(rows, parts)
+
+    def _parts(self, subterm: Subterm, positions: Array, values: Values, rows: int) -> list[Part]:
+        """Return one part for each product of the subterm's numeric columns."""
+        pairs = list(zip(subterm.factors, subterm.codings, strict=True))
+        coded = [(values[f][0], len(self.factors[f].levels or ()), c) for f, c in pairs if c]
+        codes, contrast = _cross(coded, rows) if coded else (None, None)
+        choices: list[list[tuple[Any, Any]]] = [
+            [(slice(None), None)] if c else list(enumerate(values[f])) for f, c in pairs
+        ]
+        return [
+            Part(
+                positions[tuple(at for at, _ in choice)].reshape(-1, order="F"),
+                tuple(numbers for _, numbers in choice if numbers is not None),
+                codes,
+                contrast,
+            )
+            for choice in itertools.product(*choices)
+        ]
+
+
+def _cross(coded: Sequence[tuple[Array, int, Coding]], rows: int) -> tuple[Array, Any]:
+    """Return the codes and the contrast of the cells that several factors make."""
+    codes, cells = joint_codes([(own, levels) for own, levels, _ in coded])
+    codings = [coding for _, _, coding in reversed(coded)]
+    columns = math.prod(len(coding.suffixes) for coding in codings)
+    if columns <= _MOST_EXPANDED_COLUMNS or (rows <= _FEW_ROWS and cells <= _FEW_CELLS):
+        return codes, functools.reduce(np.kron, [coding.to_dense() for coding in codings])
+    contrast = functools.reduce(sparse.kron, [coding.to_sparse() for coding in codings])
+    return codes, sparse.csr_array(contrast)
+
+
+def joint_codes(coded: Sequence[tuple[Array, int]]) -> tuple[Array, int]:
+    """Combine codes and level counts into one code for each cell; the first varies fastest."""
+    (codes, cells), *others = coded
+    for own, levels in others:
+        wide_enough = code_type(cells * levels + 1)
+        codes = own.astype(wide_enough) * wide_enough.type(cells) + codes
+        cells *= levels
+    return codes, cells
+
+
+def learn_design(
+    terms: Sequence[Sequence[Expression]], intercept: bool, table: Table, weights: Array | None
+) -> tuple[Design, Values]:
+    """Learn levels, transforms and contrasts from complete rows; return the factors' values too."""
+    expressions = {e.piece.code: e for term in terms for e in term}
+    number = {code: at for at, code in enumerate(expressions)}
+    # A caller's own function may not be safe on another thread.
+    threaded = len(table) > THREADED_ROWS and all(not e.captured for e in expressions.values())
+    threaded = threaded and not all(e.is_column for e in expressions.values())
+    pending = list(expressions.values())
+    learned = list(each(lambda e: learn_factor(e, table, weights), pending, threaded=threaded))
+    factors = tuple(factor for factor, _, _ in learned)
+    numbered = ((),) * intercept + tuple(
+        tuple(number[e.piece.code] for e in term) for term in terms
+    )
+    categorical = frozenset(at for at, factor in enumerate(factors) if factor.levels is not None)
+
+    @functools.cache
+    def coding(at: int, full: bool) -> Coding | None:
+        factor, _, contrast = learned[at]
+        return (
+            None
+            if factor.levels is None
+            else code_levels(contrast, factor.levels, full, factor.label)
+        )
+
+    design = Design(
+        factors,
+        tuple(
+            Term(
+                ":".join(factors[at].label for at in term) or INTERCEPT,
+                term,
+                tuple(
+                    Subterm(tuple(at for at, _ in plan), tuple(coding(*entry) for entry in plan))
+                    for plan in plans
+                ),
+            )
+            for term, plans in zip(numbered, plan_subterms(numbered, categorical), strict=True)
+        ),
+    )
+    check_size(design, 1)
+    return design, [arrays for _, arrays, _ in learned]
+
+
+def check_size(design: Design, predictors: int) -> None:
+    """Refuse a design that, with this many linear predictors, has too many coefficients."""
+    widths = [columns.stop - columns.start for columns in design.term_columns]
+    if sum(widths) * predictors > MOST_COEFFICIENTS:
+        largest = design.terms[widths.index(max(widths))].label
+        raise DataError(
+            f"The model would have {sum(widths) * predictors:,} coefficients, and the limit is "
+            f"{MOST_COEFFICIENTS:,}. The largest term is {largest!r}, with "
+            f"{max(widths) * predictors:,}: remove it or merge its levels."
+        )

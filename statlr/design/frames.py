@@ -1,0 +1,131 @@
+"""Any data frame in; a table of plain columns out."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.design.columns import LARGEST_VALUE, Column, plain_label, read_column
+from statlr.errors import DataError, suggestion
+from statlr.parallel import THREADED_ROWS, each
+
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of equal length, and the caller's label for each row."""
+
+    columns: Mapping[str, Column]
+    index: "pd.Index[Any]"
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name]
+
+    def take(self, rows: Array | slice) -> "Table":
+        threaded = len(self) > THREADED_ROWS and not isinstance(rows, slice)
+        taken = each(lambda name: self[name].take(rows), list(self.columns), threaded=threaded)
+        return Table(dict(zip(self.columns, taken, strict=True)), self.index[rows])
+
+    def assign(self, columns: Mapping[str, Column]) -> "Table":
+        return Table({**self.columns, **columns}, self.index)
+
+    def row_label(self, flagged: Array) -> str:
+        """Name the first flagged row, for a message."""
+        return f"row {plain_label(self.index[int(np.argmax(flagged))])!r}"
+
+    def check_finite(self, values: Array, name: str) -> None:
+        """Refuse values that are infinite, undefined or too large to square."""
+        bad = ~(np.abs(values, dtype=np.float64) <= LARGEST_VALUE)
+        if bad.any():
+            raise DataError(
+                f"{name!r} is {values[np.argmax(bad)]:g} in {self.row_label(bad)} "
+                f"({bad.sum():,} in all). Values must be finite and at most {LARGEST_VALUE:g} in "
+                "size: correct those rows, set them to NaN to drop them, or change the transform."
+            )
+
+    def numbers(self, name: str, role: str) -> Array:
+        """Return a column that a keyword names, as floats."""
+        if self[name].kind not in ("number", "boolean"):
+            raise DataError(f"The {role} column {name!r} must hold numbers.")
+        values = np.asarray(self[name].values, dtype=np.float64)
+        self.check_finite(values, name)
+        return values
+
+
+class Frame:
+    """A caller's pandas, Polars or Arrow frame, or dict of arrays, read a column at a time."""
+
+    def __init__(self, data: Any, *, snapshot: bool = False) -> None:
+        """With `snapshot`, later changes to `data` do not show here."""
+        self.native: Any
+        if isinstance(data, Mapping):
+            self.native = _from_mapping(data)
+        elif isinstance(data, pd.DataFrame):
+            self.native = data.copy(deep=not _COPIES_ON_WRITE) if snapshot else data
+        else:
+            self.native = _wrap(data).clone().to_native()
+        is_pandas = isinstance(self.native, pd.DataFrame)
+        self._keys = self.native.columns.tolist() if is_pandas else _wrap(self.native).columns
+        self.names = tuple(map(str, self._keys))
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        if isinstance(self.native, pd.DataFrame):
+            return self.native.index
+        return pd.RangeIndex(len(self.native))
+
+    def read(self, names: Iterable[str]) -> Table:
+        """Return the named columns."""
+        wanted = list(dict.fromkeys(names))
+        keys = dict(zip(self.names, self._keys, strict=True))
+        for name in wanted:
+            if name not in keys:
+                raise DataError(f"The data have no column {name!r}.{suggestion(name, keys)}")
+            if len(keys) < len(self.names) and self.names.count(name) > 1:
+                raise DataError(f"The data have several columns named {name!r}; rename them.")
+        index = self.index
+        pairs = [(self._series(keys[name]), name) for name in wanted]
+        columns = each(lambda pair: read_column(*pair), pairs, threaded=len(index) > THREADED_ROWS)
+        return Table(dict(zip(wanted, columns, strict=True)), index)
+
+    def _series(self, key: Any) -> "pd.Series[Any]":
+        if isinstance(self.native, pd.DataFrame):
+            return self.native[key]  # type: ignore[no-any-return]
+        import narwhals
+
+        source = _wrap(self.native).get_column(key)
+        series: pd.Series[Any] = source.to_pandas()
+        if source.dtype.is_integer() and source.null_count():
+            return series.astype("Int64")
+        if source.dtype == narwhals.Categorical and source.implementation.is_polars():
+            # Polars lists categories as it met them, which would let row order pick the reference.
+            return series.cat.reorder_categories(sorted(series.cat.categories))
+        return series
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(dict(data), copy=True)
+    except ValueError as error:
+        if all(np.ndim(value) == 0 for value in data.values()):
+            return pd.DataFrame([data])
+        raise DataError(f"The dict's values must be columns of one length: {error}") from error
+
+
+def _wrap(data: Any) -> Any:
+    import narwhals
+
+    try:
+        return narwhals.from_native(data, eager_only=True)
+    except TypeError as error:
+        raise DataError(
+            "The data must be a pandas or Polars DataFrame, an Arrow table or a dict of arrays, "
+            f"not {type(data).__name__}."
+        ) from error

@@ -1,0 +1,248 @@
+"""The design matrix, never built: the caller's columns and factor codes, read block by block."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from statlr.arrays import Array, LinearMap, linear_map
+from statlr.design.block import Block, Indicators, assemble_gram
+from statlr.parallel import THREADED_ROWS, sum_over_blocks
+
+R = TypeVar("R")
+
+# Blocks fit the shared cache, yet are long enough that threads seldom wait for the interpreter lock.
+_BLOCK_VALUES = 2**20
+_FEWEST_BLOCK_ROWS = 4096
+_MOST_BLOCK_ROWS = 65536
+# The dense part is filled once and kept if it is small, or so wide that filling is slow.
+_KEPT_VALUES = 2**19
+_WIDE, _KEPT_WIDE_VALUES = 64, 2**26
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Design columns that are a product of `numbers` and, given `codes`, a row of `contrast`.
+
+    A dense contrast is expanded into the block; a sparse one is applied to the sums afterwards.
+    """
+
+    positions: Array
+    numbers: tuple[Array, ...] = ()
+    codes: Array | None = None
+    contrast: Any = None  # levels by columns
+
+    @property
+    def is_coded(self) -> bool:
+        return self.contrast is not None and not isinstance(self.contrast, np.ndarray)
+
+    def take(self, rows: Array | slice) -> "Part":
+        codes = None if self.codes is None else self.codes[rows]
+        return Part(self.positions, tuple(x[rows] for x in self.numbers), codes, self.contrast)
+
+    def multiplier(self, rows: Array | slice) -> Array | None:
+        product = None
+        for values in self.numbers:
+            part = values[rows].astype(np.float64, copy=False)
+            product = part if product is None else product * part
+        return product
+
+    def fill(self, rows: Array | slice, centre: Array, out: Array) -> None:
+        product = self.multiplier(rows)
+        if self.codes is None:
+            np.subtract(1.0 if product is None else product, centre[0], out=out[0])
+            return
+        self.contrast.T.take(self.codes[rows], axis=1, out=out, mode="clip")
+        if product is not None:
+            out *= product
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Rows of the design, with each column less its `centre` and divided by its `scale`.
+
+    Only columns without a factor may have a centre, so that indicators stay sparse.
+    """
+
+    rows: int
+    parts: tuple[Part, ...]
+    centre: Array
+    scale: Array
+    # The dense columns, already centred, when they are worth keeping.
+    filled: Array | None = None
+
+    @classmethod
+    def of(cls, rows: int, parts: Sequence[Part]) -> "Matrix":
+        width = sum(len(part.positions) for part in parts)
+        return cls(rows, tuple(parts), np.zeros(width), np.ones(width))
+
+    @classmethod
+    def from_columns(cls, columns: Array) -> "Matrix":
+        """Wrap an array of columns by rows."""
+        parts = [Part(np.array([j]), (column,)) for j, column in enumerate(columns)]
+        return replace(cls.of(columns.shape[1], parts), filled=columns)
+
+    @property
+    def width(self) -> int:
+        return len(self.centre)
+
+    @cached_property
+    def _dense(self) -> list[tuple[Part, Array, slice]]:
+        parts = [part for part in self.parts if not part.is_coded]
+        ends = itertools.accumulate(len(part.positions) for part in parts)
+        return [
+            (part, self.centre[part.positions], slice(end - len(part.positions), end))
+            for part, end in zip(parts, ends, strict=True)
+        ]
+
+    @cached_property
+    def _coded(self) -> list[Part]:
+        return [part for part in self.parts if part.is_coded]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        dense = self._dense[-1][2].stop if self._dense else 0
+        ends = list(itertools.accumulate([0, dense, *(p.contrast.shape[0] for p in self._coded)]))
+        return [slice(start, end) for start, end in itertools.pairwise(ends)]
+
+    @cached_property
+    def _to_wide(self) -> LinearMap:
+        """The map T for which this matrix is Z T, where Z is the blocks' wide basis."""
+        dense = self.spans[0].stop
+        values, rows = [np.ones(dense)], [np.arange(dense)]
+        columns = [np.zeros(0, dtype=np.intp), *(part.positions for part, _, _ in self._dense)]
+        for part, span in zip(self._coded, self.spans[1:], strict=True):
+            entries = part.contrast.tocoo()
+            values.append(entries.data)
+            rows.append(span.start + entries.row)
+            columns.append(part.positions[entries.col])
+        column = np.concatenate(columns)
+        scaled = np.concatenate(values) / self.scale[column]
+        return linear_map(scaled, np.concatenate(rows), column, (self.spans[-1].stop, self.width))
+
+    @property
+    def gram_cost(self) -> float:
+        """Roughly, the time for X'WX over the time for Xb and X'v."""
+        dense, coded = self.spans[0].stop, len(self._coded)
+        gram = 0.025 * dense**2 + 0.8 * dense + coded * (0.6 * dense + 1.3 * coded + 1)
+        return float(gram / (15 + 1.2 * dense + 3 * coded))
+
+    def widen(self, coefficients: Array) -> Array:
+        """Map rows of coefficients to the wide basis, for `Block.times`."""
+        return np.ascontiguousarray((self._to_wide @ coefficients.T).T)
+
+    def narrow(self, sums: Array) -> Array:
+        """Map rows of sums from the wide basis to the columns."""
+        return np.asarray((self._to_wide.T @ sums.T).T)
+
+    def narrow_gram(self, pieces: tuple[Array, ...]) -> Array:
+        return self.narrow(self.narrow(assemble_gram(pieces, self.spans)).T)
+
+    def widen_form(self, form: Array) -> Array:
+        """Map a symmetric matrix to the wide basis, for `Block.quadratic`."""
+        return self.widen(self.widen(form).T)
+
+    def block(self, rows: slice) -> Block:
+        dense = self._fill(rows) if self.filled is None else self.filled[:, rows]
+        coded = [
+            Indicators(
+                np.asarray(p.codes)[rows].astype(np.intp), p.contrast.shape[0], p.multiplier(rows)
+            )
+            for p in self._coded
+        ]
+        return Block(dense, coded, self.spans)
+
+    def _fill(self, rows: slice, out: Array | None = None) -> Array:
+        dense = np.empty((self.spans[0].stop, rows.stop - rows.start)) if out is None else out
+        for part, centre, span in self._dense:
+            part.fill(rows, centre, dense[span])
+        return dense
+
+    def sum_blocks(self, function: Callable[[Block, slice], R], depth: int = 1) -> R:
+        """Add `function(block, rows)` over all blocks; it holds `depth` values for each row."""
+        rows = _BLOCK_VALUES // (self.spans[0].stop + depth)
+        rows = min(rows, max(self.rows // 2 + 1, THREADED_ROWS // 2))
+        rows = min(max(rows, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS, 4 * _BLOCK_VALUES // depth + 1)
+        # A table of two factors is cleared and added once for each block.
+        levels = sorted(span.stop - span.start for span in self.spans[1:])
+        rows = max(rows, levels[-1] * levels[-2] // 4 if len(levels) > 1 else 0)
+        return sum_over_blocks(lambda span: function(self.block(span), span), self.rows, rows)
+
+    def map_blocks(self, function: Callable[[Block, slice], Array], depth: int) -> Array:
+        """Gather `function(block, rows)`, which gives `depth` values for each row."""
+        result = np.empty((depth, self.rows))
+
+        def store(block: Block, rows: slice) -> None:
+            result[:, rows] = function(block, rows)
+
+        self.sum_blocks(store, max(depth, 1))
+        return result
+
+    def times(self, coefficients: Array) -> Array:
+        """Return Xb for each row b of `coefficients`."""
+        wide = self.widen(coefficients)
+        return self.map_blocks(lambda block, _: block.times(wide), len(wide))
+
+    def gram(self, weights: Array | None = None) -> Array:
+        """Return X'WX."""
+
+        def pieces(block: Block, rows: slice) -> tuple[Array, ...]:
+            return block.gram(np.ones(rows.stop - rows.start) if weights is None else weights[rows])
+
+        return self.narrow_gram(self.sum_blocks(pieces))
+
+    def to_columns(self) -> Array:
+        """Return the whole matrix, columns by rows."""
+        return self.map_blocks(lambda block, _: self.block_columns(block), self.width)
+
+    def block_columns(self, block: Block) -> Array:
+        """Return a block's rows of this matrix, columns by rows."""
+        wide = np.zeros((self.spans[-1].stop, block.dense.shape[1]))
+        wide[self.spans[0]] = block.dense
+        every_row = np.arange(wide.shape[1])
+        for part, span in zip(block.coded, self.spans[1:], strict=True):
+            wide[span.start + part.codes, every_row] = part.scaled(np.ones(len(every_row)))
+        return np.asarray(self._to_wide.T @ wide)
+
+    def take(self, rows: Array) -> "Matrix":
+        parts = tuple(part.take(rows) for part in self.parts)
+        filled = None if self.filled is None else self.filled.take(rows, axis=1)
+        return Matrix(len(rows), parts, self.centre, self.scale, filled)
+
+    def keep_filled(self, most_values: int = _KEPT_VALUES) -> "Matrix":
+        """Fill the dense columns once, if they are few enough, for a matrix read many times."""
+        dense = self.spans[0].stop
+        limit = max(most_values, _KEPT_WIDE_VALUES if dense > _WIDE else 0)
+        if self.filled is not None or self.rows * dense > limit:
+            return self
+        filled = np.empty((dense, self.rows))
+        sum_over_blocks(
+            lambda rows: self._fill(rows, filled[:, rows]).size, self.rows, _MOST_BLOCK_ROWS
+        )
+        return replace(self, filled=filled)
+
+    def select(self, columns: Array) -> "Matrix":
+        """Return the given columns, in the given order."""
+        if len(columns) == self.width and (columns == np.arange(self.width)).all():
+            return self
+        position = np.full(self.width, -1)
+        position[columns] = np.arange(len(columns))
+        parts = []
+        for part in self.parts:
+            kept = np.flatnonzero(position[part.positions] >= 0)
+            if len(kept):
+                contrast = None if part.contrast is None else part.contrast[:, kept]
+                parts.append(
+                    Part(position[part.positions[kept]], part.numbers, part.codes, contrast)
+                )
+        return Matrix(self.rows, tuple(parts), self.centre[columns], self.scale[columns])
+
+    def extended(self, columns: Array) -> "Matrix":
+        """Return this matrix with further columns, given as columns by rows, at its end."""
+        more = (Part(np.array([self.width + j]), (column,)) for j, column in enumerate(columns))
+        centre = np.r_[self.centre, np.zeros(len(columns))]
+        scale = np.r_[self.scale, np.ones(len(columns))]
+        return Matrix(self.rows, (*self.parts, *more), centre, scale)

@@ -1,0 +1,206 @@
+"""Transforms that learn from the fitted rows: centring, scaling, polynomials and splines.
+
+Each has a `learn`, which takes the frequency weights and the call's arguments and returns plain
+data, and an `apply`, which takes the columns and that data.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import patsy
+
+from statlr.arrays import Array, weighted_quantiles
+
+State = dict[str, Any]
+MOST_BASIS_COLUMNS = 500
+
+
+class Transform(NamedTuple):
+    learn: Callable[..., State]
+    apply: Callable[..., Array]
+    # How many leading arguments are columns; None means all positional ones.
+    inputs: int | None = 1
+
+
+def _check_width(columns: object, name: str, least: int) -> None:
+    if not isinstance(columns, int) or not least <= columns <= MOST_BASIS_COLUMNS:
+        raise ValueError(f"{name} must be a whole number from {least} to {MOST_BASIS_COLUMNS}")
+
+
+def _learn_center(weights: Array | None, x: Array) -> State:
+    return {"mean": np.average(x, axis=0, weights=weights).tolist(), "sd": 1.0}
+
+
+def _learn_standardize(
+    weights: Array | None, x: Array, center: bool = True, rescale: bool = True, ddof: int = 0
+) -> State:
+    mean = np.average(x, axis=0, weights=weights)
+    count = len(x) if weights is None else weights.sum()
+    variance = np.average((x - mean) ** 2, axis=0, weights=weights) * count / (count - ddof)
+    if rescale and not np.all(variance > 0):
+        raise ValueError("the column is constant")
+    return {
+        "mean": mean.tolist() if center else 0.0,
+        "sd": np.sqrt(variance).tolist() if rescale else 1.0,
+    }
+
+
+def _standardize(x: Array, mean: Any, sd: Any) -> Array:
+    return np.asarray((x - np.asarray(mean)) / np.asarray(sd))
+
+
+def _learn_poly(weights: Array | None, x: Array, degree: int = 1, raw: bool = False) -> State:
+    """Learn the three-term recurrence of the polynomials that are orthonormal over the rows."""
+    _check_width(degree, "degree", 1)
+    if raw:
+        return {"centres": [0.0] * degree, "norms": None}
+    if len(np.unique(x)) <= degree:
+        raise ValueError("degree must be less than the number of distinct values")
+    weights = np.ones(len(x)) if weights is None else weights
+    centres, norms = [], [float(np.sqrt(weights.sum()))]
+    before, current = np.zeros(len(x)), np.full(len(x), 1 / norms[0])
+    for _ in range(degree):
+        centres.append(float(np.average(x, weights=weights * current**2)))
+        following = (x - centres[-1]) * current - norms[-1] * before
+        norms.append(float(np.sqrt(weights @ following**2)))
+        before, current = current, following / norms[-1]
+    return {"centres": centres, "norms": norms}
+
+
+def _poly(x: Array, centres: list[float], norms: list[float] | None) -> Array:
+    if norms is None:
+        return x[:, None] ** np.arange(1, len(centres) + 1)
+    columns = [np.zeros(len(x)), np.full(len(x), 1 / norms[0])]
+    for centre, norm, next_norm in zip(centres, norms, norms[1:], strict=False):
+        columns.append(((x - centre) * columns[-1] - norm * columns[-2]) / next_norm)
+    return np.array(columns[2:]).T
+
+
+def _place_knots(
+    weights: Array | None, x: Array, count: int | None, knots: Any, lower: Any, upper: Any
+) -> list[float]:
+    """Return the lower bound, inner knots (given, or `count` quantiles) and the upper bound."""
+    lower, upper = (
+        float(x.min() if lower is None else lower),
+        float(x.max() if upper is None else upper),
+    )
+    if knots is None:
+        knots = weighted_quantiles(x, weights, np.linspace(0, 1, (count or 0) + 2)[1:-1])
+    inner = np.sort(np.atleast_1d(np.asarray(knots, dtype=float)))
+    if count is not None and len(inner) != count:
+        raise ValueError(f"df asks for {count} inner knots, but {len(inner)} were given")
+    if lower >= upper or np.any(inner < lower) or np.any(inner > upper):
+        raise ValueError(f"the knots must lie inside a range, which here is {lower:g} to {upper:g}")
+    return [lower, *inner.tolist(), upper]
+
+
+def _inner_count(df: int | None, without_knots: int) -> int | None:
+    if df is None:
+        return None
+    _check_width(df, "df", max(without_knots, 1))
+    return df - without_knots
+
+
+def _b_splines(knots: list[float], degree: int) -> Any:
+    from scipy.interpolate import BSpline
+
+    padded = [knots[0]] * degree + knots + [knots[-1]] * degree
+    return BSpline(padded, np.eye(len(padded) - degree - 1), degree)
+
+
+def _learn_bs(
+    weights: Array | None,
+    x: Array,
+    df: int | None = None,
+    knots: Any = None,
+    degree: int = 3,
+    include_intercept: bool = False,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    boundary_knots: Any = None,
+) -> State:
+    _check_width(degree, "degree", 0)
+    bounds = (lower_bound, upper_bound) if boundary_knots is None else boundary_knots
+    placed = _place_knots(weights, x, _inner_count(df, degree + include_intercept), knots, *bounds)
+    return {"knots": placed, "degree": degree, "intercept": bool(include_intercept)}
+
+
+def _bs(x: Array, knots: list[float], degree: int, intercept: bool) -> Array:
+    # A knot tied with the upper bound leaves an empty last interval, where every spline is zero.
+    inside = np.where(x == knots[-1], np.nextafter(knots[-1], -np.inf), x)
+    return np.asarray(_b_splines(knots, degree)(inside)[:, 0 if intercept else 1 :])
+
+
+def _learn_ns(
+    weights: Array | None,
+    x: Array,
+    df: int | None = None,
+    knots: Any = None,
+    intercept: bool = False,
+    boundary_knots: Any = (None, None),
+) -> State:
+    placed = _place_knots(weights, x, _inner_count(df, 1 + intercept), knots, *boundary_knots)
+    if placed[0] == placed[1] or placed[-2] == placed[-1]:
+        raise ValueError("so many values are tied that a knot falls on a bound; give knots=")
+    return {"knots": placed, "intercept": bool(intercept)}
+
+
+def _ns(x: Array, knots: list[float], intercept: bool) -> Array:
+    """Cubic B-splines, combined to have no curvature at the bounds and be straight beyond them."""
+    splines, first = _b_splines(knots, 3), 0 if intercept else 1
+    curvature = splines([knots[0], knots[-1]], 2)[:, first:]
+    straight = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
+    inside = np.clip(x, knots[0], knots[-1])
+    basis = splines(inside)
+    beyond = inside != x
+    basis[beyond] += (x - inside)[beyond, None] * splines(inside[beyond], 1)
+    return np.asarray((straight.T @ basis[:, first:].T).T)
+
+
+def _learn_cubic(
+    spline: Callable[..., Array],
+    ends: int,
+    weights: Array | None,
+    x: Array,
+    df: int | None = None,
+    knots: Any = None,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    constraints: Any = None,
+) -> State:
+    """Learn patsy's `cr` or `cc`, whose knots are quantiles of the distinct values."""
+    if df is None and knots is None:
+        raise ValueError("give df= or knots=")
+    bounded = (
+        np.clip(x, lower_bound, upper_bound) if (lower_bound, upper_bound) != (None, None) else x
+    )
+    constrained = 0 if constraints is None else len(np.atleast_2d(constraints))
+    count = _inner_count(df, ends - constrained)
+    placed = _place_knots(None, np.unique(x[bounded == x]), count, knots, lower_bound, upper_bound)
+    state = {"knots": placed[1:-1], "lower_bound": placed[0], "upper_bound": placed[-1]}
+    return state | _constraints(constraints, lambda: spline(x, **state), weights)
+
+
+def _learn_te(weights: Array | None, *bases: Array, constraints: Any = None) -> State:
+    return _constraints(constraints, lambda: patsy.te(*bases), weights)
+
+
+def _constraints(given: Any, basis: Callable[[], Array], weights: Array | None) -> State:
+    if isinstance(given, str) and given == "center":
+        given = np.average(basis(), axis=0, weights=weights)
+    return {"constraints": None if given is None else np.atleast_2d(given).astype(float).tolist()}
+
+
+TRANSFORMS = {
+    "center": Transform(_learn_center, _standardize),
+    "standardize": Transform(_learn_standardize, _standardize),
+    "scale": Transform(_learn_standardize, _standardize),
+    "poly": Transform(_learn_poly, _poly),
+    "bs": Transform(_learn_bs, _bs),
+    "ns": Transform(_learn_ns, _ns),
+    "cr": Transform(functools.partial(_learn_cubic, patsy.cr, 2), patsy.cr),
+    "cc": Transform(functools.partial(_learn_cubic, patsy.cc, 1), patsy.cc),
+    "te": Transform(_learn_te, patsy.te, inputs=None),
+}

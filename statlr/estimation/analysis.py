@@ -1,0 +1,126 @@
+"""A finished fit with all that it was made from. Inference is functions of this record."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from statlr.arrays import Array
+from statlr.design.frames import Frame
+from statlr.design.rows import Rows, Source
+from statlr.design.sample import Accounting, Recipe, Sample
+from statlr.errors import StatlrError
+from statlr.estimation.estimate import Estimate
+from statlr.estimation.problem import Problem, in_basis
+from statlr.estimation.specification import Specification
+from statlr.likelihood.summed import Summed
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Refits read the matrix many times, so up to 64 MB of it is filled once.
+_KEPT_FOR_REFITS = 2**23
+
+
+class Totals(NamedTuple):
+    """Sums over the rows that do not depend on the coefficients. They add across partitions."""
+
+    observations: int
+    # The log binomial coefficients, and the log-likelihood of a perfect fit without them.
+    constant: float
+    saturated: float
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Totals":
+        observations = len(rows) if rows.frequency is None else int(rows.frequency.sum())
+        if rows.trials is None or rows.weights is None:
+            return cls(observations, 0.0, 0.0)
+        events, trials = np.round(rows.y * rows.trials), rows.trials
+        log_choices = -np.log1p(trials) - special.betaln(events + 1, trials - events + 1)
+        perfect = special.xlogy(rows.y, rows.y) + special.xlogy(1 - rows.y, 1 - rows.y)
+        return cls(
+            observations,
+            float(log_choices @ (rows.weights / trials)),
+            float(perfect @ rows.weights),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """The rows behind a fit."""
+
+    frame: Frame
+    samples: Source[Sample]
+    problem: Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    specification: Specification
+    recipe: Recipe
+    accounting: Accounting
+    totals: Totals
+    outcome_totals: Array
+    estimate: Estimate
+    # None for a model that was loaded from a file.
+    data: Data | None
+    memory: dict[tuple[Any, ...], Any] = field(default_factory=dict)
+
+    def rows_for(self, purpose: str) -> Data:
+        if self.data is None:
+            raise StatlrError(
+                f"{purpose} needs the fitted rows, which a stored model does not hold. "
+                "Fit the model again on its data."
+            )
+        return self.data
+
+    @cached_property
+    def index(self) -> "pd.Index[Any]":
+        """The names of the reported coefficients."""
+        full = self.estimate.coordinates.full
+        return full.coefficient_index(self.recipe.design.names, self.recipe.response.labels)
+
+    @cached_property
+    def flat_names(self) -> list[str]:
+        return [
+            ":".join(map(str, name)) if isinstance(name, tuple) else name for name in self.index
+        ]
+
+    @cached_property
+    def is_slope(self) -> Array:
+        """Flags the coefficients that are neither intercepts nor cut points."""
+        return np.asarray(
+            self.estimate.coordinates.design_column >= self.recipe.design.has_intercept
+        )
+
+    def likelihood(self, purpose: str) -> Summed:
+        """Return the plain likelihood of `theta`: no penalty, and not the limit."""
+        self.rows_for(purpose)
+        return self._likelihood
+
+    @cached_property
+    def _likelihood(self) -> Summed:
+        problem, basis = self.rows_for("").problem, self.estimate.coordinates.basis
+        data = in_basis(problem.data, basis, _KEPT_FOR_REFITS)
+        return Summed(problem.model.on(basis.columns), data, problem.information_cost)
+
+
+def remembered(
+    function: Callable[Concatenate[Analysis, P], R],
+) -> Callable[Concatenate[Analysis, P], R]:
+    """Compute a function of an analysis once for each tuple of positional arguments."""
+
+    @functools.wraps(function)
+    def recall(analysis: Analysis, /, *arguments: P.args, **keywords: P.kwargs) -> R:
+        key = (function.__name__, *arguments)
+        if key not in analysis.memory:
+            analysis.memory[key] = function(analysis, *arguments, **keywords)
+        result: R = analysis.memory[key]
+        return result
+
+    return recall

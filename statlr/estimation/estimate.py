@@ -1,0 +1,132 @@
+"""The frozen record of a solved problem."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from statlr.arrays import Array, inverse
+from statlr.design.basis import Basis
+from statlr.design.rows import Rows
+from statlr.estimation.separation import Separation
+from statlr.likelihood.layout import Layout
+from statlr.likelihood.model import Model
+from statlr.solvers.base import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """The map between the solver's coefficients, `theta`, and the ones that are reported."""
+
+    basis: Basis
+    working: Layout
+    # The model on every column of the design, aliased ones included.
+    full: Model
+
+    def to_reported(self, theta: Array) -> Array:
+        """Map along the last axis. An aliased coefficient gets zero."""
+        expanded = self.working.expand(theta)
+        flat = expanded.reshape(int(np.prod(expanded.shape[:-1])), self.working.width)
+        on_design = (self.basis.to_design @ flat.T).T[:, self.full.columns]
+        return self.full.layout.extract(
+            on_design.reshape(*expanded.shape[:-1], len(self.full.columns))
+        )
+
+    def covariance_to_reported(self, covariance: Array) -> Array:
+        return self.to_reported(self.to_reported(covariance).T)
+
+    @cached_property
+    def functionals(self) -> Array:
+        """Row i gives reported coefficient i as a linear function of `theta`."""
+        return self.to_reported(np.eye(self.working.size)).T
+
+    @cached_property
+    def design_column(self) -> Array:
+        """The design column that each reported coefficient multiplies."""
+        return np.asarray(self.full.columns[self.full.layout.column])
+
+    @cached_property
+    def aliased(self) -> Array:
+        in_use = np.zeros(len(self.basis.scale), dtype=bool)
+        in_use[self.basis.columns] = True
+        return np.asarray(~in_use[self.design_column])
+
+    def estimable(self, weights: Array) -> Array:
+        """Flag each linear function of the reported coefficients that aliasing leaves determined."""
+        by_column = np.zeros(
+            (*weights.shape[:-1], len(self.full.layout.patterns), len(self.basis.scale))
+        )
+        by_column[..., self.full.layout.pattern, self.design_column] = weights
+        relations = self.basis.relations_in_design.T
+        broken = np.abs(by_column @ relations) > 1e-6 * (np.abs(by_column) @ np.abs(relations))
+        return np.asarray(~broken.any(axis=(-1, -2)))
+
+    @cached_property
+    def from_reported(self) -> Array:
+        """The matrix that maps the reported coefficients that are not aliased to `theta`."""
+        return np.linalg.inv(self.functionals[~self.aliased])
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    # On the working columns; under separation, the model's limit.
+    model: Model
+    coordinates: Coordinates
+    solution: Solution
+    # Without any penalty, and without the binomial coefficients.
+    loglik: float
+    # None where it says nothing about the estimate's variance.
+    information: Array | None
+    separation: Separation | None = None
+
+    @property
+    def theta(self) -> Array:
+        return self.solution.theta
+
+    @property
+    def rank(self) -> int:
+        return len(self.theta)
+
+    @cached_property
+    def free(self) -> Array:
+        """The working coordinates that the information determines."""
+        return np.arange(self.rank) if self.separation is None else self.separation.unbounded.free
+
+    @cached_property
+    def inverse_information(self) -> Array:
+        """Zero in the coordinates that separation leaves undetermined."""
+        assert self.information is not None
+        if self.separation is None:
+            return inverse(self.information)
+        result, free = np.zeros((self.rank, self.rank)), np.ix_(self.free, self.free)
+        result[free] = inverse(self.information[free])
+        return result
+
+    def value_of(self, functionals: Array) -> Array:
+        """Return linear functions of `theta`: infinite where separation leaves them unbounded."""
+        values = functionals @ self.theta
+        if self.separation is None:
+            return np.asarray(values)
+        drift = functionals @ self.separation.direction
+        falling = drift < -1e-8 * (np.abs(functionals) @ np.abs(self.separation.direction))
+        infinite = np.where(falling, -np.inf, np.inf)
+        return np.where(self.separation.unbounded.moves(functionals), infinite, values)
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """The reported coefficients: NaN if aliased, infinite if separated."""
+        coordinates = self.coordinates
+        if self.separation is None:
+            return np.where(coordinates.aliased, np.nan, coordinates.to_reported(self.theta))
+        return np.where(coordinates.aliased, np.nan, self.value_of(coordinates.functionals))
+
+    def working_rows(self, rows: Rows) -> Rows:
+        """Return any rows of the design as `model` reads them."""
+        rows = self.model.prepare(rows)
+        return rows.with_matrix(self.coordinates.basis.apply(rows.matrix))
+
+    def inestimable(self, rows: Rows) -> Array | None:
+        """Flag the rows of a design whose predictors depend on aliased coefficients, if any do."""
+        basis = self.coordinates.basis
+        flagged = basis.inestimable(self.model.prepare(rows).matrix) if basis.aliased else None
+        return flagged if flagged is not None and flagged.any() else None

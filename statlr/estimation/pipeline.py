@@ -1,0 +1,80 @@
+"""The one path from a specification and a frame to an analysis."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.design.design import check_size
+from statlr.design.frames import Frame
+from statlr.design.response import Scale
+from statlr.design.rows import InMemory
+from statlr.design.sample import Recipe, Request, read_sample
+from statlr.errors import DataError
+from statlr.estimation.analysis import Analysis, Data, Totals
+from statlr.estimation.problem import Problem
+from statlr.estimation.solve import solve
+from statlr.estimation.specification import Specification
+from statlr.families.binomial import binomial
+from statlr.families.multinomial import Multinomial
+from statlr.likelihood.model import Model
+from statlr.parallel import single_threaded_blas
+from statlr.solvers.sgd import SGD
+
+
+class Kind(NamedTuple):
+    """One kind of model: how its outcome is read, and how its likelihood is put together."""
+
+    scale: Scale
+    build: Callable[[Specification, Recipe, Array], Model]
+
+
+def _binary(specification: Specification, recipe: Recipe, columns: Array) -> Model:
+    return Model(binomial(specification.link), columns, expected_information=True)
+
+
+def _multinomial(specification: Specification, recipe: Recipe, columns: Array) -> Model:
+    family = Multinomial(len(recipe.response.labels), recipe.response.reference)
+    check_size(recipe.design, family.predictors)
+    return Model(family, columns)
+
+
+KINDS = {"logit": Kind("binary", _binary), "mnlogit": Kind("nominal", _multinomial)}
+
+
+def build_model(specification: Specification, recipe: Recipe) -> Model:
+    """Return the model on every column of the design."""
+    columns = np.arange(len(recipe.design.names))
+    return KINDS[specification.model].build(specification, recipe, columns)
+
+
+def analyse(
+    specification: Specification, frame: Frame, scope: Mapping[str, Any], among: Array | None = None
+) -> Analysis:
+    """Fit on all usable rows of the frame, or on those `among` given positions."""
+    request = Request.resolve(
+        specification.formula,
+        frame.names,
+        scope,
+        KINDS[specification.model].scale,
+        specification.roles,
+        specification.chosen,
+        specification.missing == "raise",
+    )
+    with single_threaded_blas():
+        recipe, sample = read_sample(request, frame, among)
+        # SGD visits the rows as they were given.
+        shortcuts = not isinstance(specification.solver, SGD)
+        model = build_model(specification, recipe)
+        problem = Problem.of(model, sample.rows, recipe.design.has_intercept, shortcuts=shortcuts)
+        totals = Totals.of(sample.rows)
+    if not problem.outcome_totals.all():
+        raise DataError(
+            f"{recipe.response.label!r} has only events, or none: there is nothing to model."
+        )
+    estimate = solve(problem, specification.solver, firth=specification.is_firth)
+    data = Data(frame, InMemory(sample), problem)
+    return Analysis(
+        specification, recipe, sample.accounting, totals, problem.outcome_totals, estimate, data
+    )

@@ -1,0 +1,69 @@
+"""A model with its rows made ready, from which any subset of the columns can be fitted."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.design.basis import Basis, robust_scales
+from statlr.design.rows import InMemory, Rows, Source
+from statlr.likelihood.model import Model
+
+_PILOT_SHARE = 16
+_PILOT_ROWS_PER_COEFFICIENT = 40
+_FEWEST_PILOT_ROWS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    model: Model
+    data: Source[Rows]
+    # A weighted subsample to start from. It may cost time, but never changes the answer.
+    pilot: Source[Rows] | None
+    rows: int
+    intercept: bool
+    centre: Array
+    scale: Array
+    outcome_totals: Array
+    information_cost: float
+
+    @classmethod
+    def of(cls, model: Model, rows: Rows, intercept: bool, *, shortcuts: bool = True) -> "Problem":
+        """Prepare rows in memory; with `shortcuts`, collapse repeated ones and draw a pilot."""
+        rows = model.prepare(rows.collapsed() if shortcuts else rows)
+        totals = model.outcome_totals(rows)
+        wanted = pilot_size(len(rows), model)
+        pilot = model.pilot(rows, wanted, totals) if shortcuts and 3 * wanted <= len(rows) else None
+        intercept = intercept and model.uses_intercept
+        return cls(
+            model,
+            InMemory(rows),
+            None if pilot is None else InMemory(pilot),
+            len(rows),
+            intercept,
+            *robust_scales(rows.matrix, intercept),
+            totals,
+            rows.matrix.gram_cost * (model.layout.size / max(model.layout.width, 1) + 1) / 2,
+        )
+
+    def on(self, columns: Array) -> "Problem":
+        """Return the problem with these design columns only."""
+        intercept = self.intercept and 0 in columns
+        centre = self.centre if intercept else np.zeros_like(self.centre)
+        return replace(self, model=self.model.on(columns), intercept=intercept, centre=centre)
+
+    @property
+    def plain_basis(self) -> Basis:
+        return Basis(self.centre, self.scale, self.model.solving_order())
+
+
+def pilot_size(rows: int, model: Model) -> int:
+    per_coefficient = _PILOT_ROWS_PER_COEFFICIENT * model.layout.size
+    return max(rows // _PILOT_SHARE, per_coefficient, _FEWEST_PILOT_ROWS)
+
+
+def in_basis(source: Source[Rows], basis: Basis, most_kept_values: int = 2**19) -> Source[Rows]:
+    """Return the source with working columns in place of the design's."""
+    return source.map(
+        lambda rows: rows.with_matrix(basis.apply(rows.matrix).keep_filled(most_kept_values))
+    )

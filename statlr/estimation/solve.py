@@ -1,0 +1,167 @@
+"""From a problem to its estimate: find the rank, climb, and take the limit if there is no top."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.design.rows import Rows, Source
+from statlr.errors import ConvergenceError
+from statlr.estimation.estimate import Coordinates, Estimate
+from statlr.estimation.problem import Problem, in_basis
+from statlr.estimation.rank import find_basis
+from statlr.estimation.separation import Separation, Subspace, decide, flat_directions
+from statlr.likelihood.base import Likelihood
+from statlr.likelihood.firth import Firth
+from statlr.likelihood.model import Model
+from statlr.likelihood.restricted import Restricted, coordinate_axes
+from statlr.likelihood.summed import Summed
+from statlr.parallel import single_threaded_blas
+from statlr.solvers.base import Solution, Solver
+from statlr.solvers.gradient import GradientAscent
+from statlr.solvers.newton import Newton
+
+# Beyond this many coefficients, factoring the information is worth BLAS's own threads.
+_LARGE_FACTORISATION = 1500
+# Up to this many entries, the linear program takes every direction, which is the more exact way.
+_SMALL_PROGRAM = 500_000
+_KEPT_PILOT_VALUES = 2**22
+_PILOT_SOLVER = Newton(tol=3.0)
+_DEFAULT_SOLVER = Newton()
+
+
+def solve(problem: Problem, solver: Solver = _DEFAULT_SOLVER, *, firth: bool = False) -> Estimate:
+    """Fit a problem. Only a solver that the caller has limited may stop short of the maximum."""
+    is_large = problem.model.layout.size > _LARGE_FACTORISATION
+    with nullcontext() if is_large else single_threaded_blas():
+        basis = find_basis(problem)
+        expected = isinstance(solver, Newton) and solver.expected
+        model = replace(problem.model.on(basis.columns), expected_information=expected)
+        climb = _Climb(
+            problem,
+            Summed(model, in_basis(problem.data, basis), problem.information_cost),
+            problem.pilot and in_basis(problem.pilot, basis, _KEPT_PILOT_VALUES),
+            Coordinates(basis, model.layout, problem.model),
+            firth,
+        )
+        estimate = climb.by_newton(solver) if isinstance(solver, Newton) else climb.by(solver)
+    if not estimate.solution.converged and solver.max_iter is None:
+        raise ConvergenceError(
+            f"The fit by {solver.name} did not converge in {len(estimate.solution.path) - 1:,} "
+            "iterations. Look for extreme predictors or offsets, try method='newton' with "
+            "penalty='firth', or set the solver's max_iter to see the unfinished fit."
+        )
+    return estimate
+
+
+def limit_likelihood(plain: Summed, separation: Separation) -> Restricted:
+    """Return the limit of a separated likelihood, in the coordinates that it determines."""
+    limit = replace(plain, model=plain.model.with_direction(separation.direction))
+    size = len(separation.direction)
+    return Restricted(limit, np.zeros(size), coordinate_axes(size, separation.unbounded.free))
+
+
+@dataclass(frozen=True, eq=False)
+class _Climb:
+    problem: Problem
+    plain: Summed
+    pilot: Source[Rows] | None
+    coordinates: Coordinates
+    firth: bool
+
+    @property
+    def model(self) -> Model:
+        return self.plain.model
+
+    @property
+    def objective(self) -> Likelihood:
+        return Firth(self.plain) if self.firth else self.plain
+
+    @property
+    def start(self) -> Array:
+        return self.model.start(self.problem.outcome_totals, self.problem.intercept)
+
+    def by_newton(self, solver: Newton) -> Estimate:
+        start, curvature, decided = self.start, None, False
+        if self.pilot is not None:
+            trial = _PILOT_SOLVER.maximize(Summed(self.model, self.pilot), start)
+            flat = flat_directions(trial) if trial.converged else None
+            if trial.converged and flat is None:
+                start, curvature = trial.theta, trial.information
+            elif flat is not None and len(flat.free):
+                # What the pilot's rows pin down, all rows do, so only the rest can be separated.
+                start, decided = flat.factor_out(trial.theta), not self.firth
+                if decided and (found := decide(self.model, self.plain.data, flat, trial.theta)):
+                    same = len(found.unbounded.pivots) == len(flat.pivots)
+                    return self.limit(solver, found, start, trial.information if same else None)
+        solution = solver.maximize(self.objective, start, curvature)
+        if self.firth or decided or (solver.max_iter and not solution.converged):
+            return self.record(solution)
+        searched = flat_directions(solution) if solution.converged else None
+        is_small = self.problem.rows * self.model.family.outcomes * len(start) <= _SMALL_PROGRAM
+        if is_small and (searched or not solution.converged):
+            searched = Subspace(np.eye(len(start)), np.arange(len(start)))
+        found = decide(self.model, self.plain.data, searched, solution.theta) if searched else None
+        if found is None:
+            return self.record(solution)
+        limit = self.limit(solver, found, start if is_small else solution.theta, None)
+        return replace(limit, solution=limit.solution.after(solution))
+
+    def limit(
+        self, solver: Newton, separation: Separation, start: Array, curvature: Array | None
+    ) -> Estimate:
+        limit, free = limit_likelihood(self.plain, separation), separation.unbounded.free
+        curvature = None if curvature is None else limit.restrict(curvature)
+        solution = solver.maximize(limit, separation.unbounded.factor_out(start)[free], curvature)
+        embedded = solution.mapped(limit.embed)
+        if solution.information is not None:
+            embedded = replace(
+                embedded, information=limit.axes @ (limit.axes @ solution.information).T
+            )
+        return self.record(embedded, separation)
+
+    def by(self, solver: Solver) -> Estimate:
+        """Fit by a first-order solver, which cannot itself tell separation from slow progress."""
+        limited = self.run(solver, self.objective, self.start) if solver.max_iter else None
+        if limited is not None and not limited.converged:
+            return self.record(limited)
+        separation = None if self.firth else self.by_newton(_DEFAULT_SOLVER).separation
+        if separation is None:
+            return self.record(limited or self.run(solver, self.objective, self.start))
+        limit = limit_likelihood(self.plain, separation)
+        start = separation.unbounded.factor_out(self.start)[separation.unbounded.free]
+        if not len(start):
+            return self.limit(_DEFAULT_SOLVER, separation, self.start, None)
+        return self.record(solver.maximize(limit, start).mapped(limit.embed), separation)
+
+    def run(self, solver: Solver, likelihood: Likelihood, start: Array) -> Solution:
+        if not len(start):
+            return _DEFAULT_SOLVER.maximize(likelihood, start)
+        if not (isinstance(solver, GradientAscent) and solver.learning_rate):
+            return solver.maximize(likelihood, start)
+        # The textbook method works on the coefficients as reported, from zero where that is valid.
+        origin = np.zeros(len(start))
+        reported = Restricted(likelihood, origin, self.coordinates.from_reported)
+        if not np.isfinite(likelihood.evaluate(origin, 0).loglik):
+            origin = self.coordinates.to_reported(start)[~self.coordinates.aliased]
+        return solver.maximize(reported, origin).mapped(reported.embed)
+
+    def record(self, solution: Solution, separation: Separation | None = None) -> Estimate:
+        direction = None if separation is None else separation.direction
+        expected = self.problem.model.expected_information
+        model = replace(self.model, direction=direction, expected_information=expected)
+        loglik, information = solution.loglik, solution.information
+        other_kind = expected != self.model.expected_information and not model.family.is_canonical
+        if information is None or other_kind:
+            loglik, _, information = Summed(model, self.plain.data).evaluate(solution.theta, 2)
+        elif self.firth:
+            loglik -= float(np.linalg.slogdet(information)[1]) / 2
+        return Estimate(
+            model,
+            self.coordinates,
+            replace(solution, information=None),
+            loglik,
+            information,
+            separation,
+        )

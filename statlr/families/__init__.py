@@ -1,0 +1,1 @@
+"""One row's log-likelihood and its derivatives in the linear predictors. Arrays only."""

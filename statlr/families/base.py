@@ -1,0 +1,77 @@
+"""What a family must provide. Predictors and outcomes run down axis 0, rows along axis 1."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from statlr.arrays import Array
+
+# A predictor this far out gives probabilities of exactly 0 and 1 under every link.
+FAR = 1e4
+# Along a direction of separation, a row that moves by less than this does not move.
+TIE = 1e-7
+
+
+class RowTerms(NamedTuple):
+    loglik: float
+    score: Array | None = None  # predictors by rows
+    # Minus the second derivatives, as (a, b, one value per row) for a <= b; zeros are left out.
+    curvature: Iterable[tuple[int, int, Array]] = ()
+
+
+class Family(Protocol):
+    @property
+    def predictors(self) -> int: ...
+
+    @property
+    def outcomes(self) -> int: ...
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the observed and the expected information are the same."""
+
+    def terms(
+        self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
+    ) -> RowTerms:
+        """Return the weighted log-likelihood and its derivatives up to `order`."""
+
+    def probabilities(self, eta: Array) -> Array:
+        """Return outcomes by rows."""
+
+    def log_probabilities(self, eta: Array) -> Array:
+        """Return their logarithms, accurate far into the tails."""
+
+    def pullback(self, eta: Array, values: Array) -> Array:
+        """Return the derivative in `eta` of the sum over outcomes of `values` times probabilities."""
+
+    def margins(self, eta: Array, y: Array) -> Array:
+        """Return linear functions of `eta` in each of which a row's likelihood rises, or zeros."""
+
+    def limit(self, eta: Array, drift: Array) -> Array:
+        """Return predictors that act as `eta + t * drift` does when t grows without bound."""
+
+    def start(self, totals: Array) -> Array:
+        """Return the predictors that reproduce the outcomes' overall shares."""
+
+
+def push_out(eta: Array, drift: Array) -> Array:
+    """Send each predictor that drifts at all far out in its direction."""
+    return np.where(np.abs(drift) > TIE, np.copysign(FAR, drift), eta)
+
+
+def weigh(values: Array, weights: Array | None) -> Array:
+    """Multiply a temporary array by the weights, in place."""
+    if weights is not None:
+        values *= weights
+    return values
+
+
+def sum_of_logs(values: Array, weights: Array | None) -> float:
+    """Sum the logarithms of values between 1 and a few hundred."""
+    if weights is not None:
+        return float(np.log(values) @ weights)
+    # A product of 32 such values cannot overflow, and costs far less than 32 logarithms.
+    grouped = len(values) // 32 * 32
+    products = values[:grouped].reshape(32, -1).prod(axis=0)
+    return float(np.log(products).sum() + np.log(values[grouped:]).sum())

@@ -1,0 +1,104 @@
+"""A binary outcome, or a share of events: y log F(eta) + (1 - y) log(1 - F(eta))."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from statlr.arrays import Array, weighted_sum
+from statlr.families.base import RowTerms, push_out, sum_of_logs, weigh
+from statlr.families.links import LINKS, Link
+
+
+@dataclass(frozen=True)
+class Binomial:
+    link: Link
+
+    predictors = 1
+    outcomes = 2
+    is_canonical = False
+
+    def terms(
+        self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
+    ) -> RowTerms:
+        eta = eta[0]
+        log_cdf, log_sf = self.link.log_cdf(eta), self.link.log_sf(eta)
+        loglik = weighted_sum(y * log_cdf + (1 - y) * log_sf, weights)
+        if not order:
+            return RowTerms(loglik)
+        log_pdf = self.link.log_pdf(eta)
+        rise, fall = np.exp(log_pdf - log_cdf), np.exp(log_pdf - log_sf)
+        score = weigh(y * rise - (1 - y) * fall, weights)[None]
+        if order == 1:
+            return RowTerms(loglik, score)
+        if expected:
+            return RowTerms(loglik, score, [(0, 0, weigh(rise * fall, weights))])
+        slope = self.link.pdf_slope(eta)
+        observed = y * rise * (rise - slope) + (1 - y) * fall * (fall + slope)
+        return RowTerms(loglik, score, [(0, 0, weigh(np.maximum(observed, 0), weights))])
+
+    def probabilities(self, eta: Array) -> Array:
+        return np.exp(self.log_probabilities(eta))
+
+    def log_probabilities(self, eta: Array) -> Array:
+        return np.array([self.link.log_sf(eta[0]), self.link.log_cdf(eta[0])])
+
+    def pullback(self, eta: Array, values: Array) -> Array:
+        return np.asarray(np.exp(self.link.log_pdf(eta)) * (values[1] - values[0]))
+
+    def margins(self, eta: Array, y: Array) -> Array:
+        return np.array([eta[0] * (y > 0), -eta[0] * (y < 1)])
+
+    def limit(self, eta: Array, drift: Array) -> Array:
+        return push_out(eta, drift)
+
+    def start(self, totals: Array) -> Array:
+        return self.link.quantile(np.clip(totals[1:] / totals.sum(), 1e-12, 1 - 1e-12))
+
+
+@dataclass(frozen=True)
+class Logistic(Binomial):
+    """The logit link, where one exponential gives everything and the two informations agree."""
+
+    link: Link = LINKS["logit"]
+
+    is_canonical = True
+
+    def terms(
+        self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
+    ) -> RowTerms:
+        eta = eta[0]
+        # Working with the less likely outcome keeps residuals exact when they are tiny.
+        odds = np.exp(np.copysign(eta, -1.0))
+        total = odds + 1
+        miss = np.subtract(y, ~np.signbit(eta), dtype=np.float64)
+        loglik = float(miss @ (eta if weights is None else eta * weights)) - sum_of_logs(
+            total, weights
+        )
+        if not order:
+            return RowTerms(loglik)
+        smaller = np.divide(odds, total, out=odds)
+        miss += np.copysign(smaller, eta)
+        curvature = (
+            [(0, 0, weigh(np.divide(smaller, total, out=total), weights))] if order == 2 else []
+        )
+        return RowTerms(loglik, weigh(miss, weights)[None], curvature)
+
+    def probabilities(self, eta: Array) -> Array:
+        with np.errstate(over="ignore", divide="ignore"):
+            odds = np.exp(eta[0])
+            return np.asarray(1 / (1 + np.array([odds, 1 / odds])))
+
+    def pullback(self, eta: Array, values: Array) -> Array:
+        odds = np.exp(-np.abs(eta))
+        return np.asarray(odds / (1 + odds) ** 2 * (values[1] - values[0]))
+
+    def information_slope(self, eta: Array, variance: Array) -> Array:
+        """Return the derivative in `eta` of a row's curvature times the `variance` of `eta`."""
+        odds = np.exp(-np.abs(eta))
+        return np.asarray(
+            np.copysign(odds * (1 - odds) / ((1 + odds) ** 2 * (1 + odds)), -eta) * variance[0]
+        )
+
+
+def binomial(link: str) -> Binomial:
+    return Logistic() if link == "logit" else Binomial(LINKS[link])

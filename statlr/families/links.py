@@ -1,0 +1,78 @@
+"""Link functions, each given by its distribution function F. To add one, add it to `LINKS`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from statlr.arrays import Array
+
+Function = Callable[[Array], Array]
+
+
+class Link(NamedTuple):
+    name: str
+    log_cdf: Function
+    log_sf: Function
+    log_pdf: Function
+    pdf_slope: Function  # the derivative of log_pdf
+    quantile: Function
+
+    def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
+        return link_named, (self.name,)
+
+
+def _log_expit(eta: Array) -> Array:
+    return np.asarray(np.minimum(eta, 0) - np.log1p(np.exp(-np.abs(eta))))
+
+
+def _rate(eta: Array) -> Array:
+    # Capped so that products of it stay finite; the survival function is zero long before.
+    return np.asarray(np.exp(np.minimum(eta, 100)))
+
+
+def _cloglog_log_cdf(eta: Array) -> Array:
+    rate = _rate(np.maximum(eta, -40))
+    return np.where(eta < -40, eta, log1mexp(-rate))
+
+
+def log1mexp(x: Array) -> Array:
+    """Return log(1 - exp(x)) for x <= 0, accurately at both ends."""
+    with np.errstate(divide="ignore"):
+        return np.where(x > -0.7, np.log(-np.expm1(x)), np.log1p(-np.exp(x)))
+
+
+LINKS = {
+    link.name: link
+    for link in (
+        Link(
+            "logit",
+            _log_expit,
+            lambda eta: _log_expit(-eta),
+            lambda eta: 2 * _log_expit(np.abs(eta)) - np.abs(eta),
+            lambda eta: -np.tanh(eta / 2),
+            special.logit,
+        ),
+        Link(
+            "probit",
+            special.log_ndtr,
+            lambda eta: special.log_ndtr(-eta),
+            lambda eta: -(eta**2 + np.log(2 * np.pi)) / 2,
+            np.negative,
+            special.ndtri,
+        ),
+        Link(
+            "cloglog",
+            _cloglog_log_cdf,
+            lambda eta: -_rate(eta),
+            lambda eta: np.minimum(eta, 100) - _rate(eta),
+            lambda eta: 1 - _rate(eta),
+            lambda p: np.log(-np.log1p(-p)),
+        ),
+    )
+}
+
+
+def link_named(name: str) -> Link:
+    return LINKS[name]

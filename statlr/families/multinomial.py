@@ -1,0 +1,97 @@
+"""Unordered outcomes: one log-odds against the reference for each other outcome."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from statlr.arrays import Array, weighted_sum
+from statlr.families.base import FAR, TIE, RowTerms, sum_of_logs, weigh
+
+
+@dataclass(frozen=True)
+class Multinomial:
+    outcomes: int
+    reference: int = 0
+
+    is_canonical = True
+
+    @property
+    def predictors(self) -> int:
+        return self.outcomes - 1
+
+    @cached_property
+    def others(self) -> Array:
+        """The outcome that each predictor belongs to."""
+        return np.delete(np.arange(self.outcomes), self.reference)
+
+    def with_reference(self, eta: Array) -> Array:
+        full = np.zeros((self.outcomes, eta.shape[1]))
+        full[self.others] = eta
+        return full
+
+    def _below_largest(self, eta: Array) -> Array:
+        full = self.with_reference(eta)
+        full -= full.max(axis=0)
+        return full
+
+    def terms(
+        self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
+    ) -> RowTerms:
+        shifted = self._below_largest(eta)
+        observed = y.astype(np.intp) * len(y) + np.arange(len(y))
+        loglik = weighted_sum(shifted.take(observed), weights)
+        chance = np.exp(shifted, out=shifted)
+        total = chance.sum(axis=0)
+        loglik -= sum_of_logs(total, weights)
+        if not order:
+            return RowTerms(loglik)
+        chance /= total
+        # One less a probability is found as the sum of the others, which is exact when tiny.
+        residual = -chance
+        residual.put(observed, 0)
+        residual.put(observed, -residual.sum(axis=0))
+        score = weigh(residual[self.others], weights)
+        return RowTerms(loglik, score, self._curvature(chance, weights) if order == 2 else ())
+
+    def _curvature(self, chance: Array, weights: Array | None) -> Iterator[tuple[int, int, Array]]:
+        rest = (1 - np.eye(self.outcomes))[self.others] @ chance
+        own = chance[self.others]
+        for a in range(self.predictors):
+            weighted = own[a] if weights is None else own[a] * weights
+            yield a, a, weighted * rest[a]
+            for b in range(a + 1, self.predictors):
+                yield a, b, -weighted * own[b]
+
+    def probabilities(self, eta: Array) -> Array:
+        chance = np.exp(self._below_largest(eta))
+        return np.asarray(chance / chance.sum(axis=0))
+
+    def log_probabilities(self, eta: Array) -> Array:
+        shifted = self._below_largest(eta)
+        return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))
+
+    def pullback(self, eta: Array, values: Array) -> Array:
+        chance = self.probabilities(eta)
+        return np.asarray((chance * (values - (chance * values).sum(axis=0)))[self.others])
+
+    def margins(self, eta: Array, y: Array) -> Array:
+        full = self.with_reference(eta)
+        return np.asarray(full[y, np.arange(len(y))] - full)
+
+    def limit(self, eta: Array, drift: Array) -> Array:
+        full = self.with_reference(eta)
+        behind = self._below_largest(drift) < -TIE
+        full[behind] = np.broadcast_to(full.min(axis=0) - FAR, full.shape)[behind]
+        return np.asarray(full[self.others] - full[self.reference])
+
+    def start(self, totals: Array) -> Array:
+        shares = np.log(np.maximum(totals / totals.sum(), 1e-12))
+        return np.asarray(shares[self.others] - shares[self.reference])
+
+    def information_slope(self, eta: Array, variance: Array) -> Array:
+        """Return the derivative in `eta` of the trace of a row's curvature times `variance`."""
+        chance = self.probabilities(eta)[self.others]
+        in_chance = np.einsum("aan->an", variance) - 2 * np.einsum("abn,bn->an", variance, chance)
+        return self.pullback(eta, self.with_reference(in_chance))

@@ -1,0 +1,1 @@
+"""Covariance, intervals, tests, predictions, effects and diagnostics: functions of an `Analysis`."""

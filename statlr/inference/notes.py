@@ -1,0 +1,94 @@
+"""What a reader of the fit must know, in words."""
+
+import numpy as np
+
+from statlr.errors import listing
+from statlr.estimation.analysis import Analysis, remembered
+
+
+def outcome_statement(analysis: Analysis) -> str:
+    """Say what is modelled."""
+    response, totals = analysis.recipe.response, analysis.outcome_totals
+    name, labels = response.label, response.labels
+    share = f"{100 * totals[-1] / totals.sum():.3g}%"
+    weighted = analysis.recipe.roles.prob_weights is not None
+    count = (
+        f"weighted, {share}" if weighted else f"{totals[-1]:,.0f} of {totals.sum():,.0f}, {share}"
+    )
+    if response.is_counts:
+        out_of = f"out of {response.trials}" if response.trials else "(events first)"
+        return f"{name} {out_of}; events are {count}"
+    if response.scale == "binary":
+        return f"{name} = {labels[1]} (the event: {count}) against {labels[0]}"
+    if response.scale == "nominal":
+        return f"{name}, each outcome against the reference {labels[response.reference]}"
+    shown = [*labels[:3], "...", *labels[-2:]] if len(labels) > 8 else labels
+    return f"{name}, in the order {' < '.join(map(str, shown))}"
+
+
+def rows_statement(analysis: Analysis) -> str:
+    """Say how many rows were used, and why the others were not."""
+    accounting, observations = analysis.accounting, analysis.totals.observations
+    text = f"{accounting.used:,} used"
+    if observations != accounting.used:
+        text += f", standing for {observations:,} observations"
+    reasons = [f"missing {name}: {count:,}" for name, count in accounting.missing.items()]
+    reasons += [f"{reason}: {count:,}" for reason, count in accounting.excluded.items()]
+    dropped = accounting.given - accounting.used
+    return (
+        f"{text}, {dropped:,} dropped ({'; '.join(reasons)})"
+        if dropped
+        else f"{text}, none dropped"
+    )
+
+
+@remembered
+def separated_rows(analysis: Analysis) -> int:
+    estimate = analysis.estimate
+    return analysis.rows_for("Counting separated rows").samples.total(
+        lambda sample: int(estimate.model.separated_rows(estimate.working_rows(sample.rows)).sum())
+    )
+
+
+def warnings_for(analysis: Analysis) -> list[str]:
+    """Return the notes that are too important to wait until the summary is read."""
+    estimate, specification = analysis.estimate, analysis.specification
+    notes = []
+    if not estimate.solution.converged:
+        notes.append(
+            f"Not converged: {specification.solver.name} stopped after "
+            f"{len(estimate.solution.path) - 1:,} iterations (max_iter={specification.solver.max_iter}). "
+            "The estimates are not the maximum, and their errors and tests are not valid."
+        )
+    if estimate.separation is not None:
+        infinite = np.flatnonzero(np.isinf(estimate.coefficients))
+        certain = (
+            "is predicted perfectly"
+            if len(analysis.outcome_totals) == 2
+            else "has a value ruled out"
+        )
+        notes.append(
+            f"Separation: in {separated_rows(analysis):,} of {analysis.accounting.used:,} rows the "
+            f"outcome {certain}, so the likelihood has no maximum, and these coefficients are "
+            f"infinite: {listing(analysis.flat_names[at] for at in infinite)}. The other results "
+            'are those of the limit. For finite estimates, use penalty="firth".'
+        )
+    return notes
+
+
+def notes(analysis: Analysis) -> list[str]:
+    result = warnings_for(analysis)
+    if analysis.accounting.used < analysis.accounting.given:
+        result.append(f"Rows: {rows_statement(analysis)}.")
+    coordinates, names = analysis.estimate.coordinates, analysis.recipe.design.names
+    if aliased := [names[column] for column in sorted(coordinates.basis.aliased)]:
+        result.append(
+            f"Aliased, being constant or determined by earlier columns, and so not estimated: "
+            f"{listing(aliased, 20)}."
+        )
+    if analysis.specification.is_firth:
+        result.append(
+            "Firth's penalty: estimates are bias-reduced. With profile intervals, z is the signed "
+            "root of the penalised likelihood ratio. Deviance and AIC leave the penalty out."
+        )
+    return result

@@ -1,0 +1,103 @@
+"""Predictions for the fitted rows or for new ones, one for each row given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.design.frames import Frame
+from statlr.design.rows import Rows
+from statlr.errors import StatlrError, check_choice, check_fraction, warn
+from statlr.estimation.analysis import Analysis
+from statlr.families.base import TIE
+from statlr.parallel import single_threaded_blas
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Rows to predict for: the working design of those that have one, and their places."""
+
+    index: "pd.Index[Any]"
+    rows: Rows | None
+    positions: Array | None
+    inestimable: Array | None = None
+
+    def spread(self, values: Array) -> Array:
+        """Put values, one column for each of `rows`, in their places among NaN."""
+        if self.inestimable is not None:
+            values[:, self.inestimable] = np.nan
+        if self.positions is None:
+            return values
+        result = np.full((len(values), len(self.index)), np.nan)
+        result[:, self.positions] = values
+        return result
+
+
+def targets(analysis: Analysis, newdata: Any, unseen: str) -> Targets:
+    check_choice("unseen", unseen, ("raise", "nan"))
+    recipe, estimate = analysis.recipe, analysis.estimate
+    if newdata is None:
+        data = analysis.rows_for("Predicting without new data")
+        sample = data.samples.whole("This prediction")
+        return Targets(data.frame.index, estimate.working_rows(sample.rows), sample.positions)
+    table = Frame(newdata).read(recipe.predictor_columns)
+    selection, rows = recipe.predictable(table, unseen == "nan")
+    if rows is None:
+        return Targets(table.index, None, np.zeros(0, dtype=np.intp))
+    inestimable = estimate.inestimable(rows)
+    if inestimable is not None:
+        warn(
+            f"{inestimable.sum():,} rows, first {selection.table.row_label(inestimable)}, are "
+            "predicted as NaN: they depend on aliased coefficients, which the fit cannot estimate."
+        )
+    return Targets(table.index, estimate.working_rows(rows), selection.positions, inestimable)
+
+
+def predict(
+    analysis: Analysis, newdata: Any, kind: str, threshold: float, unseen: str
+) -> "pd.Series[Any] | pd.DataFrame":
+    check_choice("type", kind, ("prob", "link", "class"))
+    response, estimate = analysis.recipe.response, analysis.estimate
+    check_threshold(analysis, threshold)
+    with single_threaded_blas():
+        wanted = targets(analysis, newdata, unseen)
+        labels = (
+            estimate.model.link_labels(response.labels) if kind == "link" else list(response.labels)
+        )
+        if wanted.rows is None:
+            values = np.zeros((len(labels), 0))
+        elif kind == "link":
+            values = _links(analysis, wanted.rows)
+        else:
+            values = estimate.model.probabilities(wanted.rows, estimate.theta)
+    values = wanted.spread(values)
+    if kind == "class":
+        classes = pd.Series(labels).take(classify(values, threshold, response.scale == "binary"))
+        return classes.set_axis(wanted.index).where(~np.isnan(values[0])).rename(response.label)
+    if response.scale == "binary" or len(values) == 1:
+        return pd.Series(values[-1], wanted.index, name=kind, copy=False)
+    return pd.DataFrame(values.T, wanted.index, pd.Index(labels, name=response.label), copy=False)
+
+
+def check_threshold(analysis: Analysis, threshold: float) -> None:
+    check_fraction("threshold", threshold, closed=True)
+    if threshold != 0.5 and analysis.recipe.response.scale != "binary":
+        raise StatlrError("threshold= is for two outcomes; with more, the likeliest is chosen.")
+
+
+def classify(probabilities: Array, threshold: float, is_binary: bool) -> Array:
+    """Return the code of the predicted outcome."""
+    return np.asarray(
+        probabilities[1] >= threshold if is_binary else probabilities.argmax(axis=0), dtype=np.intp
+    )
+
+
+def _links(analysis: Analysis, rows: Rows) -> Array:
+    model, theta = analysis.estimate.model, analysis.estimate.theta
+    links = model.links(rows, theta)
+    if model.direction is None:
+        return links
+    drift = model.links(Rows(rows.matrix, rows.y, strata=rows.strata), model.direction)
+    return np.where(np.abs(drift) > TIE, np.copysign(np.inf, drift), links)

@@ -1,0 +1,163 @@
+"""The profile likelihood of a linear function of the coefficients: plain, penalised or separated."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.errors import ConvergenceError, StatlrError
+from statlr.estimation.analysis import Analysis
+from statlr.estimation.solve import limit_likelihood
+from statlr.likelihood.base import Likelihood
+from statlr.likelihood.firth import Firth
+from statlr.likelihood.restricted import Restricted, axes_keeping
+from statlr.solvers.newton import Newton
+
+# Leaves an error of about 1e-8 in the log-likelihood.
+_SOLVER = Newton(tol=1e-4)
+_CLOSE_ENOUGH = 1e-4
+
+
+def check_likelihood_inference(analysis: Analysis, purpose: str) -> None:
+    """Refuse what rests on likelihood ratios, where they are not valid."""
+    if not analysis.specification.likelihood_is_valid:
+        raise StatlrError(
+            f"{purpose} assumes that the likelihood is right, which this fit's weights, penalty or "
+            "covariance say it is not. Use Wald's method or the bootstrap."
+        )
+    if not analysis.estimate.solution.converged:
+        raise StatlrError(f"{purpose} needs a fit that has converged; raise or remove max_iter.")
+
+
+def objective(analysis: Analysis, purpose: str) -> Likelihood:
+    """Return the function that the fit maximised."""
+    check_likelihood_inference(analysis, purpose)
+    plain = analysis.likelihood(purpose)
+    return Firth(plain) if analysis.specification.is_firth else plain
+
+
+def maximum(analysis: Analysis, likelihood: Likelihood) -> tuple[Array, float]:
+    """Return the top of the objective, finishing the climb if the solver only came near it."""
+    estimate = analysis.estimate
+    if isinstance(analysis.specification.solver, Newton) or not len(estimate.free):
+        return estimate.theta, estimate.solution.loglik
+    if estimate.separation is None:
+        top = Newton().maximize(likelihood, estimate.theta)
+        return top.theta, top.loglik
+    limit = limit_likelihood(analysis.likelihood(""), estimate.separation)
+    top = Newton().maximize(limit, estimate.theta[estimate.free])
+    return limit.embed(top.theta), top.loglik
+
+
+class Profile:
+    """The highest likelihood at each value of `functional @ theta`."""
+
+    def __init__(self, analysis: Analysis, functional: Array) -> None:
+        estimate = analysis.estimate
+        self._likelihood = objective(analysis, "A profile likelihood")
+        self._separation = separation = estimate.separation
+        self._functional = self._whole_functional = functional
+        theta, self._top = maximum(analysis, self._likelihood)
+        self._information = estimate.information
+        self._is_infinite = separation is not None and bool(separation.unbounded.moves(functional))
+        if separation is not None and self._is_infinite:
+            theta, self._information = self._far_out(theta, separation.direction), None
+            unbounded = separation.unbounded.directions
+            ways = [unbounded @ functional @ unbounded, separation.direction]
+            self._scale = float(np.linalg.norm(unbounded @ functional))
+        else:
+            way = estimate.inverse_information @ functional
+            self._scale = math.sqrt(way @ functional)
+            if separation is not None:
+                self._likelihood = limit = limit_likelihood(analysis.likelihood(""), separation)
+                self._information = limit.restrict(np.asarray(estimate.information))
+                theta, way, self._functional = (v[estimate.free] for v in (theta, way, functional))
+            ways = [way]
+        # Ways to change the value by one, from which the next inner fit starts.
+        self._ways = [
+            way / gain
+            for way in ways
+            if abs(gain := way @ self._functional) > 1e-9 * self._scale**2
+        ]
+        self._axes = axes_keeping(self._functional[None])
+        self.centre = float(self._functional @ theta)
+        self._solved = {self.centre: theta}
+
+    def _far_out(self, theta: Array, direction: Array) -> Array:
+        """Return a finite point whose likelihood is that of the limit."""
+        for doublings in range(60):
+            point = theta + 2.0**doublings * direction
+            if self._likelihood.evaluate(point, 0).loglik > self._top - 1e-9 - 1e-13 * abs(
+                self._top
+            ):
+                break
+        return point
+
+    def deviance(self, value: float) -> float:
+        """Return twice the fall in the log-likelihood when the function is held at `value`."""
+        target = value
+        for _ in range(200):
+            nearest = min(self._solved, key=lambda known: abs(known - target))
+            starts = [self._solved[nearest] + (target - nearest) * way for way in self._ways]
+            if len(starts) > 1:
+                starts.sort(key=lambda start: -self._likelihood.evaluate(start, 0).loglik)
+            held = Restricted(self._likelihood, starts[0], self._axes)
+            curvature = None if self._information is None else held.restrict(self._information)
+            start = np.zeros(len(self._functional) - 1)
+            solution = _SOLVER.maximize(held, start, curvature, height_only=True)
+            if not solution.converged:
+                # Too long a stride: go half way first.
+                target = (target + nearest) / 2
+                continue
+            self._solved[target] = held.embed(solution.theta)
+            if target == value:
+                return max(2 * (self._top - solution.loglik), 0.0)
+            target = value
+        raise ConvergenceError(f"The profile likelihood could not be maximised at {value:g}.")
+
+    def bound(self, side: int, critical: float) -> float:
+        """Return where, below (-1) or above (+1) the estimate, the deviance is `critical` squared."""
+        separation = self._separation if self._is_infinite else None
+        if separation is not None and separation.can_increase(side * self._whole_functional):
+            return side * math.inf
+        inside, outside = 0.0, math.inf
+        last, last_root = 0.0, 0.0
+        distance = critical * self._scale
+        # The root of the deviance is nearly linear, so secant steps within the bracket are quick.
+        for attempt in range(200):
+            root = math.sqrt(self.deviance(self.centre + side * distance))
+            inside, outside = (distance, outside) if root < critical else (inside, distance)
+            slope = (root - last_root) / (distance - last)
+            proposal = distance + (critical - root) / slope if slope > 0 else math.inf
+            if abs(root - critical) < _CLOSE_ENOUGH and slope > 0:
+                return self.centre + side * proposal
+            if outside - inside < 1e-10 * inside:
+                return self.centre + side * distance
+            if outside == math.inf:
+                proposal = min(proposal, 2 * distance)
+            elif not inside < proposal < outside or attempt % 6 == 5:
+                proposal = (inside + outside) / 2
+            last, last_root, distance = distance, root, proposal
+        raise ConvergenceError("The profile likelihood interval could not be bracketed.")
+
+
+def held_at_zero(analysis: Analysis, functionals: Array) -> float:
+    """Return twice the fall in the objective when independent linear functions are all zero."""
+    likelihood = objective(analysis, "A likelihood-ratio test")
+    estimate, problem = analysis.estimate, analysis.rows_for("").problem
+    theta, top = maximum(analysis, likelihood)
+    # The quadratic approximation is the better start unless the hypothesis is far from true.
+    plain_start = estimate.model.start(problem.outcome_totals, problem.intercept)
+    starts = [plain_start - np.linalg.lstsq(functionals, functionals @ plain_start, rcond=None)[0]]
+    if estimate.separation is None:
+        ways = estimate.inverse_information @ functionals.T
+        starts.append(theta - ways @ np.linalg.solve(functionals @ ways, functionals @ theta))
+    start = max(starts, key=lambda point: analysis.likelihood("").evaluate(point, 0).loglik)
+    held = Restricted(likelihood, start, axes_keeping(functionals))
+    curvature = held.restrict(np.asarray(estimate.information)) if start is not starts[0] else None
+    free = np.zeros(estimate.rank - len(functionals))
+    solution = replace(_SOLVER, tol=1e-5).maximize(held, free, curvature, height_only=True)
+    if not solution.converged:
+        raise ConvergenceError("The model could not be fitted under the hypothesis.")
+    return max(2 * (top - solution.loglik), 0.0)

@@ -1,0 +1,147 @@
+"""Numbers that describe the fit as a whole, and the likelihood at any coefficients."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.design.basis import Basis
+from statlr.errors import StatlrError, listing
+from statlr.estimation.analysis import Analysis, remembered
+from statlr.estimation.problem import in_basis
+from statlr.estimation.solve import solve
+from statlr.inference.profile import held_at_zero
+from statlr.inference.wald import chi_squared_p
+from statlr.likelihood.base import Evaluation
+from statlr.likelihood.summed import Summed
+
+
+@remembered
+def null_fit(analysis: Analysis) -> tuple[float, int]:
+    """Return the log-likelihood and rank of the model with the intercept and offsets alone."""
+    recipe, problem = analysis.recipe, analysis.rows_for("The null model").problem
+    if problem.intercept and not recipe.offsets and recipe.roles.offset is None:
+        totals = analysis.outcome_totals
+        return float(totals @ np.log(totals / totals.sum())), len(totals) - 1
+    null = solve(problem.on(np.arange(problem.intercept)))
+    return null.loglik, null.rank
+
+
+def loglik(analysis: Analysis) -> float:
+    return analysis.estimate.loglik + analysis.totals.constant
+
+
+def deviance(analysis: Analysis, kernel: float | None = None) -> float:
+    kernel = analysis.estimate.loglik if kernel is None else kernel
+    return max(2 * (analysis.totals.saturated - kernel), 0.0)
+
+
+def criterion(analysis: Analysis, per_coefficient: float) -> float:
+    """Return AIC or BIC, by what each charges for a coefficient."""
+    return -2 * loglik(analysis) + per_coefficient * analysis.estimate.rank
+
+
+def aic(analysis: Analysis) -> float:
+    return criterion(analysis, 2)
+
+
+def bic(analysis: Analysis) -> float:
+    return criterion(analysis, math.log(analysis.totals.observations))
+
+
+@remembered
+def overall_test(analysis: Analysis) -> tuple[str, float, int, float]:
+    """Test that every slope is zero; return the test's name, statistic, df and p-value."""
+    estimate = analysis.estimate
+    null_loglik, null_rank = null_fit(analysis)
+    df = estimate.rank - null_rank
+    name, statistic = "Likelihood ratio", max(2 * (estimate.loglik - null_loglik), 0.0)
+    if analysis.specification.is_firth and df and estimate.solution.converged:
+        slopes = estimate.coordinates.functionals[analysis.is_slope & ~estimate.coordinates.aliased]
+        name, statistic = "Penalised likelihood ratio", held_at_zero(analysis, slopes)
+    return name, statistic, df, chi_squared_p(statistic, df)
+
+
+def pseudo_r2(analysis: Analysis) -> dict[str, float]:
+    """Counts are taken as their single trials, so that grouping the rows changes nothing."""
+    fitted, (null, _) = analysis.estimate.loglik, null_fit(analysis)
+    trials = float(analysis.outcome_totals.sum())
+    cox_snell = -math.expm1(min(2 * (null - fitted) / trials, 700))
+    return {
+        "mcfadden": 1 - fitted / null if null else 0.0,
+        "cox_snell": cox_snell,
+        "nagelkerke": cox_snell / -math.expm1(2 * null / trials) if null else 0.0,
+    }
+
+
+def glance(analysis: Analysis) -> dict[str, Any]:
+    observations, estimate = analysis.totals.observations, analysis.estimate
+    null_loglik, null_rank = null_fit(analysis)
+    _, statistic, df, p_value = overall_test(analysis)
+    return {
+        "nobs": observations,
+        "df_model": df,
+        "df_resid": observations - estimate.rank,
+        "df_null": observations - null_rank,
+        "loglik": loglik(analysis),
+        "deviance": deviance(analysis),
+        "null_deviance": deviance(analysis, null_loglik),
+        "aic": aic(analysis),
+        "bic": bic(analysis),
+        "statistic": statistic,
+        "p_value": p_value,
+        **{f"r2_{name}": value for name, value in pseudo_r2(analysis).items()},
+        "converged": estimate.solution.converged,
+        "n_iter": len(estimate.solution.path) - 1,
+    }
+
+
+def history(analysis: Analysis) -> pd.DataFrame:
+    solution, coordinates = analysis.estimate.solution, analysis.estimate.coordinates
+    path = coordinates.to_reported(np.array(solution.path))
+    path[:, coordinates.aliased] = np.nan
+    path[-1] = analysis.estimate.coefficients
+    logliks = np.array(solution.logliks) + analysis.totals.constant
+    table = pd.DataFrame(np.column_stack([logliks, path]), columns=["loglik", *analysis.flat_names])
+    return table.rename_axis("iteration")
+
+
+def evaluate_at(analysis: Analysis, coefficients: Any, order: int) -> Evaluation:
+    """Return the unpenalised log-likelihood, and its score, at reported coefficients.
+
+    NaN for an aliased coefficient counts as zero. Infinities like those of a separated fit stand
+    for that fit's limit.
+    """
+    estimate, problem = analysis.estimate, analysis.rows_for("The likelihood").problem
+    given = _in_order(analysis, coefficients)
+    values = np.where(np.isnan(given) & estimate.coordinates.aliased, 0, given)
+    infinite = np.isinf(estimate.coefficients)
+    direction = None
+    if estimate.separation is not None and np.array_equal(
+        values[infinite], estimate.coefficients[infinite]
+    ):
+        values[infinite] = estimate.coordinates.to_reported(estimate.theta)[infinite]
+        direction = estimate.coordinates.to_reported(estimate.separation.direction)
+    if not np.isfinite(values).all():
+        raise StatlrError("The coefficients must be finite.")
+    model = problem.model.with_direction(direction)
+    width = len(problem.scale)
+    data = in_basis(problem.data, Basis(np.zeros(width), np.ones(width), model.columns))
+    result = Summed(model, data).evaluate(values, order)
+    return result._replace(loglik=result.loglik + analysis.totals.constant)
+
+
+def _in_order(analysis: Analysis, coefficients: Any) -> Array:
+    index = analysis.index
+    if isinstance(coefficients, dict):
+        coefficients = pd.Series(coefficients)
+    if isinstance(coefficients, pd.Series) and not isinstance(coefficients.index, pd.RangeIndex):
+        if set(coefficients.index) != set(index):
+            raise StatlrError(f"The coefficients must be named {listing(index)}.")
+        coefficients = coefficients.reindex(index)
+    values = np.array(coefficients, dtype=np.float64)
+    if values.shape != (len(index),):
+        raise StatlrError(f"Give one value for each of the {len(index)} coefficients, in order.")
+    return values

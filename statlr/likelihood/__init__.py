@@ -1,0 +1,1 @@
+"""A family summed over a design, and wrappers that penalise or restrict the sum."""

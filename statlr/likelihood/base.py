@@ -1,0 +1,36 @@
+"""The one thing that solvers and inference see of a model."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from statlr.arrays import Array
+
+NOTHING = np.zeros(0)
+
+
+class Evaluation(NamedTuple):
+    """The log-likelihood and the derivatives that were asked for. It adds across rows."""
+
+    loglik: float
+    score: Array = NOTHING
+    information: Array | None = None
+
+
+class Likelihood(Protocol):
+    @property
+    def information_cost(self) -> float:
+        """Roughly, the extra time for the information over the time for the score."""
+
+    @property
+    def information_is_hessian(self) -> bool:
+        """False when the information only approximates minus the second derivative."""
+
+    def evaluate(self, theta: Array, order: int) -> Evaluation:
+        """Return the log-likelihood; at order 1 the score too; at order 2 the information too."""
+
+    def units(self) -> int:
+        """Count the independent pieces, rows or strata, of which this is the sum."""
+
+    def subset(self, units: Array) -> "Likelihood":
+        """Return the sum over some units only."""

@@ -1,0 +1,60 @@
+"""Firth's penalty: the log-likelihood plus half the log-determinant of the information."""
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+
+from statlr.arrays import Array, cholesky, cholesky_inverse
+from statlr.design.block import Block
+from statlr.design.rows import Rows, part
+from statlr.errors import StatlrError
+from statlr.families.base import weigh
+from statlr.families.binomial import Logistic
+from statlr.families.multinomial import Multinomial
+from statlr.likelihood.base import Evaluation
+from statlr.likelihood.model import Model
+from statlr.likelihood.summed import Summed
+
+
+@dataclass(frozen=True, eq=False)
+class Firth:
+    plain: Summed
+
+    information_cost = 0.0
+    information_is_hessian = False
+
+    def evaluate(self, theta: Array, order: int) -> Evaluation:
+        loglik, score, information = self.plain.evaluate(theta, 2)
+        assert information is not None
+        factor = cholesky(information)
+        penalised = loglik + float(np.log(factor.diagonal()).sum())
+        if not order:
+            return Evaluation(penalised)
+        model, covariance = self.plain.model, cholesky_inverse(factor)
+        slope = self.plain.data.total(
+            lambda rows: _determinant_slope(model, rows, theta, covariance)
+        )
+        return Evaluation(penalised, score + slope / 2, information)
+
+    def units(self) -> NoReturn:
+        raise StatlrError("Firth's penalty is not a sum over rows, so SGD cannot fit it.")
+
+    def subset(self, units: Array) -> NoReturn:
+        self.units()
+
+
+def _determinant_slope(model: Model, rows: Rows, theta: Array, covariance: Array) -> Array:
+    """Return these rows' share of the derivative of log det(information)."""
+    family = model.family
+    assert isinstance(family, Logistic | Multinomial)
+    predict = model.predictor(rows, theta)
+    variance = model.predictor_covariance(rows.matrix, covariance)
+
+    def visit(block: Block, at: slice) -> Array:
+        slope = family.information_slope(predict(block, at), variance(block))
+        return block.transposed_times(weigh(slope, part(rows.weights, at)))
+
+    return model.layout.pull(
+        rows.matrix.narrow(rows.matrix.sum_blocks(visit, family.predictors**2))
+    )

@@ -1,0 +1,190 @@
+"""The summary of a fit, for a terminal of 80 columns and for a notebook."""
+
+import math
+import textwrap
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from statlr.estimation.analysis import Analysis
+from statlr.inference import coefficients, notes, statistics
+from statlr.inference.covariance import covariance
+from statlr.report.numbers import fixed_width, p_clause, p_value
+
+WIDTH = 80
+_TITLES = {
+    "logit": "{} regression",
+    "mnlogit": "Multinomial {} regression",
+    "ologit": "Ordinal {} regression",
+    "clogit": "Conditional {} regression",
+}
+_LINK_NAMES = {"logit": "logistic", "probit": "probit", "cloglog": "complementary log-log"}
+
+Facts = list[tuple[str, str]]
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Prints as text and renders in a notebook. A row of one cell is a heading within the table."""
+
+    title: str
+    above: Facts
+    header: list[str]
+    rows: list[list[str]]
+    below: Facts
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        facts = [*self.above, *self.below]
+        indent = max((len(name) for name, _ in facts), default=0) + 2
+        above, below = (
+            "\n".join(_wrapped(text, f"{name}:".ljust(indent)) for name, text in part)
+            for part in (self.above, self.below)
+        )
+        remarks = "\n".join(_wrapped(note, "* ") for note in self.notes)
+        sections = [f"{self.title}\n{above}", "\n".join(self._table_lines()), below, remarks]
+        return "\n\n".join(section.strip("\n") for section in sections if section)
+
+    def _table_lines(self) -> list[str]:
+        full_rows = [self.header, *(row for row in self.rows if len(row) > 1)]
+        name_width, *widths = (max(map(len, cells)) for cells in zip(*full_rows, strict=True))
+        gap = 2 if name_width + sum(widths) + 2 * len(widths) <= WIDTH else 1
+        numbers_width = sum(widths) + gap * len(widths)
+        name_width = max(min(name_width, WIDTH - numbers_width), 0)
+        lines = []
+        for name, *cells in (self.header, *self.rows):
+            if not cells or len(name) > name_width:
+                lines += textwrap.wrap(name, WIDTH, subsequent_indent="    ")
+                name = ""
+            if cells:
+                numbers = "".join(
+                    cell.rjust(gap + w) for cell, w in zip(cells, widths, strict=True)
+                )
+                lines.append((name.ljust(name_width) + numbers).rstrip())
+        rule = "-" * (name_width + numbers_width)
+        return [lines[0], rule, *lines[1:], rule]
+
+    def _repr_html_(self) -> str:
+        def cell(tag: str, text: str, align: str, span: int = 1) -> str:
+            return f'<{tag} colspan="{span}" style="text-align:{align}">{escape(text)}</{tag}>'
+
+        def row(cells: list[str], tag: str) -> str:
+            if len(cells) == 1:
+                return f"<tr>{cell('th', cells[0], 'left', len(self.header))}</tr>"
+            numbers = "".join(cell(tag, text, "right") for text in cells[1:])
+            return f"<tr>{cell(tag, cells[0].strip(), 'left')}{numbers}</tr>"
+
+        def facts(pairs: Facts) -> str:
+            lines = (
+                f"<tr>{cell('th', name, 'left')}{cell('td', text, 'left')}</tr>"
+                for name, text in pairs
+            )
+            return f"<table>{''.join(lines)}</table>"
+
+        body = "".join(row(cells, "td") for cells in self.rows)
+        remarks = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return (
+            f'<div class="statlr-summary tex2jax_ignore mathjax_ignore"><h4>{escape(self.title)}</h4>'
+            f"{facts(self.above)}<table><thead>{row(self.header, 'th')}</thead>"
+            f"<tbody>{body}</tbody></table>{facts(self.below)}{remarks}</div>"
+        )
+
+
+def _wrapped(text: str, lead: str) -> str:
+    return textwrap.fill(
+        text, WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
+    )
+
+
+def model_title(analysis: Analysis) -> str:
+    specification = analysis.specification
+    title = _TITLES[specification.model].format(_LINK_NAMES[specification.link])
+    return (
+        title[0].upper() + title[1:] + (" with Firth's penalty" if specification.is_firth else "")
+    )
+
+
+def summarise(analysis: Analysis, level: float, method: str | None) -> Summary:
+    table = coefficients.tidy(analysis, level, method)
+    specification = analysis.specification
+    has_odds = specification.link == "logit"
+    roles = vars(analysis.recipe.roles)
+    named = [
+        f"{role}={roles[role]}"
+        for role in ("freq_weights", "prob_weights", "offset", "strata")
+        if roles[role]
+    ]
+    above = [
+        ("Formula", textwrap.shorten(specification.formula.text, 600, placeholder=" ...")),
+        ("Outcome", notes.outcome_statement(analysis)),
+        ("Rows", notes.rows_statement(analysis)),
+        *([("Using", ", ".join(named))] if named else []),
+        ("Errors", f"{covariance(analysis).description}; {table.columns.name} intervals"),
+    ]
+    statistic = "z" if covariance(analysis).df == math.inf else "t"
+    limits = [f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"]
+    header = ["", "Coef", "SE", statistic, "p", *(["Odds ratio"] if has_odds else []), *limits]
+    remarks = [note for note in notes.notes(analysis) if not note.startswith("Rows:")]
+    rows = _rows(analysis, table, has_odds)
+    return Summary(model_title(analysis), above, header, rows, _fit_facts(analysis), remarks)
+
+
+def _rows(analysis: Analysis, table: pd.DataFrame, has_odds: bool) -> list[list[str]]:
+    response = analysis.recipe.response
+    shown = (
+        coefficients.as_odds_ratios(table).iloc[:, :3]
+        if has_odds
+        else table[["conf_low", "conf_high"]]
+    )
+    rows: list[list[str]] = []
+    last_heading = None
+    name: Any
+    for name, own, right, is_slope in zip(
+        table.index, table.to_numpy(), shown.to_numpy(), analysis.is_slope, strict=True
+    ):
+        heading = "Cut points" if response.scale == "ordinal" and not is_slope else None
+        if isinstance(name, tuple):
+            heading = f"{response.label} = {name[0]} against {response.labels[response.reference]}"
+            name = name[1]
+        if heading != last_heading:
+            rows.append([str(last_heading := heading)])
+        estimate, error, statistic, p = own[:4]
+        cells = [
+            fixed_width(estimate) or "aliased",
+            fixed_width(error),
+            fixed_width(statistic, 6, 2),
+        ]
+        if abs(statistic) < 0.1:
+            cells[2] = f"{statistic:.2f}"
+        ends = [fixed_width(value, 8, 3) if is_slope or not has_odds else "" for value in right]
+        rows.append([("  " if heading else "") + name, *cells, p_value(p), *ends])
+    return rows
+
+
+def _fit_facts(analysis: Analysis) -> Facts:
+    fit = statistics.glance(analysis)
+    test, statistic, df, p = statistics.overall_test(analysis)
+    steps = f"{fit['n_iter']:,} iteration{'s' * (fit['n_iter'] != 1)} of {analysis.specification.solver.name}"
+    criteria = "" if math.isnan(fit["aic"]) else f", AIC {fit['aic']:.2f}, BIC {fit['bic']:.2f}"
+    tested = (
+        [("Test", f"{test} {statistic:.2f} on {df:,} df, {p_clause(p)}")]
+        if not math.isnan(p)
+        else []
+    )
+    return [
+        (
+            "Deviance",
+            f"{fit['deviance']:.2f} on {fit['df_resid']:,} df; "
+            f"null {fit['null_deviance']:.2f} on {fit['df_null']:,} df",
+        ),
+        ("Fit", f"log-likelihood {fit['loglik']:.2f}{criteria}"),
+        *tested,
+        (
+            "Pseudo-R2",
+            f"McFadden {fit['r2_mcfadden']:.3f}, Cox-Snell {fit['r2_cox_snell']:.3f}, "
+            f"Nagelkerke {fit['r2_nagelkerke']:.3f}",
+        ),
+        ("Solver", f"converged in {steps}" if fit["converged"] else f"NOT CONVERGED after {steps}"),
+    ]

@@ -1,0 +1,1 @@
+"""Ways to climb a `Likelihood`. They see nothing else of the model."""

@@ -1,0 +1,85 @@
+"""What solvers return, and the line search that they share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from scipy import linalg
+
+from statlr.arrays import Array, cholesky, cholesky_solve
+from statlr.errors import check_positive
+from statlr.likelihood.base import Evaluation, Likelihood
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The path that a solver took, from its start to where it stopped."""
+
+    path: list[Array]
+    logliks: list[float]
+    converged: bool
+    # At the last point, if the solver had reason to compute it.
+    information: Array | None = None
+
+    @property
+    def theta(self) -> Array:
+        return self.path[-1]
+
+    @property
+    def loglik(self) -> float:
+        return self.logliks[-1]
+
+    def after(self, earlier: "Solution") -> "Solution":
+        """Return this path as the continuation of an earlier one."""
+        return replace(self, path=earlier.path + self.path, logliks=earlier.logliks + self.logliks)
+
+    def mapped(self, function: Callable[[Array], Array]) -> "Solution":
+        """Return the same path in other coordinates."""
+        return replace(self, path=[function(theta) for theta in self.path], information=None)
+
+
+class Solver(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def max_iter(self) -> int | None:
+        """The caller's own limit, at which stopping is no error."""
+
+    def maximize(self, likelihood: Likelihood, start: Array) -> Solution: ...
+
+
+def check_limits(max_iter: int | None, tol: float) -> None:
+    check_positive("tol", tol)
+    if max_iter is not None:
+        check_positive("max_iter", max_iter, whole=True)
+
+
+def search_line(
+    likelihood: Likelihood, theta: Array, current: Evaluation, step: Array, order: int
+) -> tuple[Array, Evaluation] | None:
+    """Halve `step` until it gains enough; return the step taken and the evaluation there."""
+    slope = float(current.score @ step)
+    # Near the maximum the gain is below the rounding of the log-likelihood itself.
+    rounding = 1e-13 * abs(current.loglik) + 1e-11
+    for halvings in range(60):
+        trial = likelihood.evaluate(theta + step, order if halvings < 2 else 0)
+        if trial.loglik >= current.loglik + 1e-4 * slope - rounding:
+            return step, trial if halvings < 2 else likelihood.evaluate(theta + step, order)
+        step, slope = step / 2, slope / 2
+    return None
+
+
+def distance_to_maximum(evaluation: Evaluation) -> float:
+    """Return the root of the Newton decrement: no coefficient is more standard errors away."""
+    assert evaluation.information is not None
+    step = cholesky_solve(cholesky(evaluation.information), evaluation.score)
+    return float(np.sqrt(np.maximum(evaluation.score @ step, 0)))
+
+
+def whitening_axes(information: Array | None) -> Array:
+    """Return axes in which the information is the identity."""
+    assert information is not None
+    factor = cholesky(information)
+    return np.asarray(linalg.solve_triangular(factor, np.eye(len(factor)), lower=True).T)

@@ -1,0 +1,143 @@
+"""Newton's method with a line search."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from statlr.arrays import Array, cholesky, cholesky_solve
+from statlr.likelihood.base import Likelihood
+from statlr.solvers.base import Solution, check_limits, search_line
+
+_DEFAULT_LIMIT = 300
+# The last information is computed at most this far from the maximum, in standardised units,
+# which bounds the relative error of the standard errors.
+_LAST_STEP = 1e-8
+_MOST_UPDATES = 12
+
+
+@dataclass(frozen=True)
+class Newton:
+    """Newton's method, the default solver.
+
+    Parameters
+    ----------
+    max_iter
+        Stop after this many iterations, and return the fit as it then is.
+    tol
+        Converge when no coefficient is more than this many standard errors from the maximum.
+        One more step is then taken, which leaves about the square of that.
+    expected
+        Use the expected information: Fisher scoring, also called IRLS. Under the logit link
+        the steps are the same.
+    """
+
+    max_iter: int | None = None
+    tol: float = 1e-6
+    expected: bool = False
+
+    def __post_init__(self) -> None:
+        check_limits(self.max_iter, self.tol)
+
+    @property
+    def name(self) -> str:
+        return "IRLS" if self.expected else "Newton"
+
+    def maximize(
+        self,
+        likelihood: Likelihood,
+        start: Array,
+        curvature: Array | None = None,
+        *,
+        height_only: bool = False,
+    ) -> Solution:
+        """Climb from `start`.
+
+        Given an approximate information in `curvature`, it is updated from the scores for as long
+        as that is cheaper than computing it. With `height_only`, the caller wants the supremum
+        of the log-likelihood, and neither the exact point nor the information there.
+        """
+        reuse = curvature is not None and (height_only or likelihood.information_cost > 0)
+        current = likelihood.evaluate(start, 1 if reuse else 2)
+        metric = _Metric()
+        metric.reset(curvature if current.information is None else current.information)
+        path, logliks = [start], [current.loglik]
+        last_step = self.tol if height_only else _LAST_STEP * max(self.tol / 1e-6, 1)
+        previous_size, flat = math.inf, 0
+        while math.isfinite(current.loglik):
+            step = metric.solve(current.score)
+            decrement = float(current.score @ step)
+            size = (
+                math.sqrt(max(decrement, 0)) if height_only else float(np.abs(step).max(initial=0))
+            )
+            settled = decrement <= self.tol**2 and (size <= last_step or decrement < 1e-20)
+            # Long steps that gain nothing mean a flat direction: the estimation layer looks into it.
+            flat = flat + 1 if decrement <= 1e-12 + 1e-15 * abs(current.loglik) else 0
+            done = settled or flat >= (3 if size > 1e-4 else 20)
+            if done and (height_only or current.information is not None):
+                if settled:
+                    path[-1], logliks[-1] = path[-1] + step, current.loglik + decrement / 2
+                return Solution(path, logliks, True, current.information)
+            if len(path) > (self.max_iter or _DEFAULT_LIMIT):
+                break
+            rate = size / previous_size if current.information is None else min(size, 0.1)
+            reusable = reuse and _worth_reusing(size, rate, last_step, likelihood, height_only)
+            # A step far beyond the coefficients' own size would land where all weights vanish.
+            reach = (5 + 2 * np.abs(path[-1]).max()) / max(np.abs(step).max(), 1e-300)
+            order = 1 if reusable and not done else 2
+            found = search_line(likelihood, path[-1], current, step * min(reach, 1), order)
+            if found is None:
+                break
+            step, following = found
+            metric.update(step, current.score - following.score)
+            if following.information is not None:
+                metric.reset(
+                    following.information, keep_updates=not likelihood.information_is_hessian
+                )
+            current, previous_size = following, size
+            path.append(path[-1] + step)
+            logliks.append(current.loglik)
+        return Solution(path, logliks, False, current.information)
+
+
+def _worth_reusing(
+    size: float, rate: float, last_step: float, likelihood: Likelihood, height_only: bool
+) -> bool:
+    """Tell whether the next pass should skip the information, if steps shrink by `rate`."""
+    if rate == 0:
+        return height_only or size > last_step
+    # A wrong guess that the next point is the last would cost the information twice.
+    if size * rate * (1 + likelihood.information_cost / 2) <= last_step:
+        return height_only
+    passes_left = math.log(last_step / size) / math.log(rate) if rate < 0.7 else math.inf
+    passes_if_exact = math.log2(math.log(last_step) / math.log(min(size * rate, 0.3)))
+    return passes_left <= 1.5 + passes_if_exact + likelihood.information_cost
+
+
+class _Metric:
+    """An information matrix, corrected by how the score changed over recent steps (BFGS)."""
+
+    def __init__(self) -> None:
+        self._factor = np.zeros((0, 0))
+        self._updates: list[tuple[Array, Array, float]] = []
+
+    def reset(self, information: Array | None, *, keep_updates: bool = False) -> None:
+        assert information is not None
+        self._factor = cholesky(information)
+        if not keep_updates:
+            self._updates = []
+
+    def update(self, step: Array, fall: Array) -> None:
+        bend = float(step @ fall)
+        if bend > 1e-22:
+            self._updates = [*self._updates[1 - _MOST_UPDATES :], (step, fall, bend)]
+
+    def solve(self, score: Array) -> Array:
+        shares = []
+        for step, fall, bend in reversed(self._updates):
+            shares.append(step @ score / bend)
+            score = score - shares[-1] * fall
+        result = cholesky_solve(self._factor, score)
+        for (step, fall, bend), share in zip(self._updates, reversed(shares), strict=True):
+            result = result + (share - fall @ result / bend) * step
+        return result

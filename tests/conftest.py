@@ -1,0 +1,41 @@
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+import statlr
+from tests.support import BIRTH_FORMULA, REFERENCE
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def births():
+    return statlr.datasets.load("birthwt")
+
+
+@pytest.fixture
+def birth_fit(births):
+    return statlr.logit(BIRTH_FORMULA, births)
+
+
+@pytest.fixture
+def endometrial():
+    return statlr.datasets.load("endometrial")
+
+
+@pytest.fixture
+def iris():
+    return statlr.datasets.load("iris")
+
+
+@pytest.fixture
+def study():
+    """Simulated rows with every kind of outcome; `reference/study.R` writes them."""
+    return pd.read_csv(REFERENCE / "study.csv")

@@ -1,0 +1,54 @@
+"""What several test files share."""
+
+import functools
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import statlr
+
+ROOT = Path(__file__).parents[1]
+REFERENCE = ROOT / "tests" / "reference"
+BIRTH_FORMULA = "low ~ age + lwt + race + smoke + ht + ui"
+
+
+@functools.cache
+def from_r(name):
+    """Return the values that `reference/<name>.R` wrote."""
+    return json.loads((REFERENCE / f"{name}.json").read_text())
+
+
+def close(actual, expected, tolerance=1e-8, absolute=None):
+    """Assert agreement to a relative tolerance; near zero, to a hundredth of it."""
+    actual, expected = (np.asarray(values, dtype=float) for values in (actual, expected))
+    assert actual.shape == expected.shape or expected.ndim == 0
+    absolute = tolerance / 100 if absolute is None else absolute
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=absolute)
+
+
+def same_fit(actual, expected, tolerance=1e-8):
+    close(actual.coef, expected.coef, tolerance)
+    close(actual.se, expected.se, tolerance)
+    close(actual.loglik, expected.loglik, tolerance)
+
+
+def separated(model, *arguments, **keywords):
+    """Fit a model that must give exactly one warning, of separation."""
+    with pytest.warns(statlr.StatlrWarning, match="Separation") as caught:
+        fit = model(*arguments, **keywords)
+    assert len(caught) == 1
+    return fit
+
+
+def repeated(frame, weights):
+    return frame.loc[frame.index.repeat(frame[weights])].reset_index(drop=True)
+
+
+# Each model with an outcome of the study table that suits it.
+every_model = pytest.mark.parametrize(
+    ("model", "outcome"),
+    [(statlr.logit, "y"), (statlr.mnlogit, "m")],
+    ids=["logit", "mnlogit"],
+)

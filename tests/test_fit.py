@@ -1,0 +1,133 @@
+import copy
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize
+
+import statlr
+from benchmarks.workloads import Workload, simulate
+from tests.support import BIRTH_FORMULA, close, every_model, from_r, repeated
+
+
+def test_birthwt_is_as_in_r(birth_fit):
+    expected = from_r("fitting")["birthwt"]
+    for name in ("coef", "se", "deviance", "null_deviance", "aic", "bic", "df_resid"):
+        close(getattr(birth_fit, name), expected[name])
+    close([birth_fit.coef["ht"], birth_fit.se["ht"]], [1.85761692, 0.68885258], 1e-4)
+
+
+def test_tables_have_the_documented_shape(birth_fit):
+    names = ["Intercept", "age", "lwt", "race[T.black]", "race[T.other]", "smoke", "ht", "ui"]
+    tidy, ratios = birth_fit.tidy(), birth_fit.odds_ratios()
+    assert list(tidy.index) == names
+    assert list(tidy) == ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
+    assert list(ratios) == ["odds_ratio", "conf_low", "conf_high", "p_value"]
+    close(ratios.iloc[:, :3], np.exp(tidy[["estimate", "conf_low", "conf_high"]][1:]))
+    assert ratios.attrs["method"] == "wald"
+    assert len(birth_fit.glance()) == 1
+
+
+def test_interactions_follow_main_effects_in_written_order(study):
+    names = statlr.logit("y ~ x:h + z + g + x", study).coef.index
+    assert list(names) == ["Intercept", "z", "g[T.b]", "g[T.c]", "x", "x:h"]
+
+
+def test_multinomial_with_an_offset_is_as_in_vgam(study):
+    fit, expected = (
+        statlr.mnlogit("m ~ x + z + g", study, offset="t"),
+        from_r("fitting")["multinomial"],
+    )
+    for name, values in expected.items():
+        close(getattr(fit, name), values, 1e-6)
+
+
+@every_model
+def test_changing_the_frame_or_a_table_changes_nothing(study, model, outcome):
+    fit = model(f"{outcome} ~ x + g", study)
+    untouched = model(f"{outcome} ~ x + g", study.copy())
+    study.loc[:, "x"] = 0.0
+    study.iloc[:50, study.columns.get_loc("g")] = "a"
+    del study[outcome]
+    for table in (fit.coef, fit.se, fit.vcov, fit.tidy()):
+        table.iloc[0] = 99.0
+    assert fit.tidy(method="profile").equals(untouched.tidy(method="profile"))
+    assert fit.predict().equals(untouched.predict())
+    with pytest.raises(AttributeError):
+        fit.coef = 0
+
+
+def test_changing_a_dict_of_arrays_changes_nothing(study):
+    arrays = {name: study[name].to_numpy().copy() for name in ("x", "y")}
+    fit = statlr.logit("y ~ x", arrays)
+    arrays["x"][:] = 0
+    close(fit.predict(), fit.predict(study))
+
+
+@every_model
+def test_frequency_weights_equal_repeated_rows(study, model, outcome):
+    formula = f"{outcome} ~ ns(x, df=3) + poly(z, 2) + standardize(t) + I(w > mean(w)) + g"
+    study.loc[:9, "f"] = 0
+    fit, expected = model(formula, study, freq_weights="f"), model(formula, repeated(study, "f"))
+    close(fit.tidy(method="profile"), expected.tidy(method="profile"), 1e-6)
+    close(fit.glance().iloc[0, :-1], expected.glance().iloc[0, :-1])
+
+
+@every_model
+def test_a_general_optimiser_finds_the_same_maximum(study, model, outcome):
+    fit = model(f"{outcome} ~ z + h", study)
+    result = optimize.minimize(
+        lambda b: -fit.loglik_at(b),
+        np.zeros(len(fit.coef)),
+        jac=lambda b: -fit.score_at(b),
+        tol=1e-9,
+    )
+    close(result.x, fit.coef, 1e-5, absolute=1e-6)
+    close(fit.loglik_at(fit.coef[::-1]), fit.loglik)
+    with pytest.raises(statlr.StatlrError, match="one value for each"):
+        fit.loglik_at([1.0])
+
+
+def test_the_number_of_threads_does_not_change_a_bit(monkeypatch):
+    formula, data = simulate(Workload(150_000, 4, (12,)))
+    results = []
+    for threads in "135":
+        monkeypatch.setenv("STATLR_NUM_THREADS", threads)
+        results.append(statlr.logit(formula, data).tidy())
+    assert results[0].equals(results[1])
+    assert results[0].equals(results[2])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda fit: pickle.loads(pickle.dumps(fit))])
+def test_a_fit_pickles_and_copies(births, clone):
+    fit = statlr.logit("low ~ np.log(lwt) + bs(age, df=4) + C(race, Sum)", births)
+    assert str(clone(fit).summary()) == str(fit.summary())
+    pd.testing.assert_series_equal(clone(fit).predict(births), fit.predict())
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"method": "bfgs"}, "'newton'"),
+        ({"missing": "keep"}, "'drop'"),
+        ({"penalty": "l2"}, "'firth'"),
+        ({"offset": np.zeros(189)}, "name of a column"),
+        ({"freq_weights": "count"}, "no column 'count'"),
+    ],
+)
+def test_a_bad_keyword_names_the_way_out(births, keywords, message):
+    with pytest.raises(statlr.StatlrError, match=message):
+        statlr.logit(BIRTH_FORMULA, births, **keywords)
+
+
+def test_a_first_fit_loads_no_heavy_module():
+    program = (
+        "import sys, statlr; str(statlr.logit('low ~ age + race', statlr.datasets.load('birthwt'))"
+        ".summary()); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    heavy = {"matplotlib", "sklearn", "dask", "statsmodels", "scipy.stats", "scipy.optimize"}
+    assert not heavy.intersection(loaded)

@@ -1,0 +1,108 @@
+"""Random frames and formulas: a true maximum or a clear error, whatever the input."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import statlr
+from tests.support import close
+
+TERMS = [
+    *("x", "z", "k", "g", "h", "b", "C(k)", "C(g, Sum)", "x:z", "g:x", "g:h", "g * h", "b:z"),
+    *("I(x^2)", "log(z)", "center(x)", "standardize(k)", "poly(x, 2)", "ns(z, df=2)"),
+    *("bs(x, df=4)", "I(x > 0)", "I(2 * x + 1)", "offset(x / 4)", "0"),
+]
+MODELS = {"logit": 2, "mnlogit": 3}
+
+
+def random_frame(rng, rows, outcomes):
+    x = rng.normal(size=rows).round(rng.choice([0, 1, 6]))
+    noise = rng.choice([0.1, 1, 3]) * rng.logistic(size=rows)
+    return pd.DataFrame(
+        {
+            "y": np.digitize(x + noise, np.linspace(-0.7, 0.7, outcomes - 1)),
+            "x": x,
+            "z": rng.gamma(2, size=rows),
+            "k": rng.integers(0, 4, rows),
+            "g": rng.choice(["p", "q", "r"], rows, p=[0.6, 0.3, 0.1]),
+            "h": rng.choice(["u", "v"], rows),
+            "b": rng.random(rows) < 0.3,
+            "w": rng.integers(0, 4, rows),
+        }
+    )
+
+
+def quietly(name, *arguments, **keywords):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", statlr.StatlrWarning)
+        return getattr(statlr, name)(*arguments, **keywords)
+
+
+@settings(max_examples=400)
+@given(
+    seed=st.integers(0, 10**6),
+    rows=st.sampled_from([0, 1, 3, 8, 20, 60, 200]),
+    name=st.sampled_from(list(MODELS)),
+    terms=st.lists(st.sampled_from(TERMS), min_size=1, max_size=4, unique=True),
+    damage=st.sampled_from([None, None, None, np.nan, np.inf, 0, 1e6]),
+    weighted=st.booleans(),
+)
+def test_every_input_gives_a_maximum_or_a_statlr_error(seed, rows, name, terms, damage, weighted):
+    rng = np.random.default_rng(seed)
+    frame = random_frame(rng, rows, MODELS[name])
+    if damage is not None:
+        frame.loc[rng.random(rows) < 0.1, "z"] = damage
+    try:
+        fit = quietly(
+            name, "y ~ " + " + ".join(terms), frame, freq_weights="w" if weighted else None
+        )
+    except (statlr.DataError, statlr.FormulaError):
+        return
+    finite = np.isfinite(fit.coef)
+    assert (
+        np.abs(fit.score_at(fit.coef))[finite] < 1e-6 * frame.z[np.isfinite(frame.z)].max()
+    ).all()
+    assert (fit.se[finite] > 0).all()
+    assert fit.coef.isna().any() == any("Aliased" in note for note in fit.notes)
+    assert np.isinf(fit.coef).any() == any("Separation" in note for note in fit.notes)
+    assert np.isfinite([fit.loglik, fit.aic, fit.deviance, fit.null_deviance]).all()
+    assert np.isfinite(fit.predict()).to_numpy().reshape(rows, -1).all(axis=1).sum() >= (
+        fit._analysis.accounting.used
+    )
+    assert max(map(len, str(fit.summary(method="wald")).splitlines())) <= 80
+
+
+@settings(max_examples=80)
+@given(
+    seed=st.integers(0, 10**6),
+    rows=st.sampled_from([25, 150]),
+    name=st.sampled_from(list(MODELS)),
+    unit=st.sampled_from([2.0**-30, 0.125, 1.0, 2.0**30]),
+    origin=st.sampled_from([0.0, -1024.0, 2.0**30]),
+    storage=st.sampled_from(["plain", "nullable", "arrow", "object", "polars"]),
+)
+def test_order_units_origin_and_storage_change_nothing(seed, rows, name, unit, origin, storage):
+    rng = np.random.default_rng(seed)
+    frame = random_frame(rng, rows, MODELS[name])
+    # Multiples of a power of two survive the shift exactly, so any difference is the fit's own.
+    frame["x"] = (frame.x * 1024).round() / 1024
+    changed = frame.assign(x=(frame.x + origin) * unit).sample(frac=1, random_state=seed)
+    stored = {
+        "plain": lambda: changed,
+        "nullable": changed.convert_dtypes,
+        "arrow": lambda: changed.convert_dtypes(dtype_backend="pyarrow"),
+        "object": lambda: changed.astype(object),
+        "polars": lambda: pl.from_pandas(changed),
+    }[storage]()
+    fit, other = (quietly(name, "y ~ x + z + g + b", data) for data in (frame, stored))
+    terms = fit.coef.index.get_level_values("term")
+    slopes = np.array(["Intercept" not in term and "|" not in term for term in terms])
+    scale = np.where(terms == "x", unit, 1)
+    close((other.coef * scale)[slopes], fit.coef[slopes], 1e-6, absolute=1e-7)
+    close((other.se * scale)[slopes], fit.se[slopes], 1e-6)
+    close(other.loglik, fit.loglik, 1e-8, absolute=1e-8)
+    close(other.predict(), fit.predict().loc[changed.index], 1e-6, absolute=1e-7)
