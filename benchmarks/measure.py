@@ -2,8 +2,12 @@
 
 import gc
 import statistics
+import subprocess
+import tempfile
 import time
 import tracemalloc
+from functools import partial
+from pathlib import Path
 
 
 def seconds(job, budget=3.0, most=200):
@@ -43,3 +47,40 @@ class Table:
 
     def row(self, *cells):
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def seconds_in_r(frame, setup, timed, repeats=1):
+    """Run `setup` on the frame `d` in R, then return the median time of `timed`, and its value."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "data.csv"
+        frame.to_csv(path, index=False)
+        program = f"""
+            d <- read.csv("{path.as_posix()}", stringsAsFactors = TRUE)
+            suppressMessages({{ {setup} }})
+            times <- c()
+            for (i in 1:{repeats})
+                times[i] <- system.time(value <- suppressMessages({{ {timed} }}))[["elapsed"]]
+            cat(format(c(median(times), value), digits = 15))
+        """
+        script = Path(folder) / "job.R"
+        script.write_text(program)
+        output = subprocess.check_output(["Rscript", script], text=True)
+    elapsed, *values = map(float, output.split())
+    return elapsed, values
+
+
+def run_comparisons(jobs, seed, only):
+    """Print one row for each job, which returns its peer's name, our time and the peer's."""
+    table = Table("Job", "Peer", "statlr", "Peer's time", "Ratio")
+    for name in only or jobs:
+        peer, ours, theirs = jobs[name](seed)
+        table.row(name, peer, duration(ours), duration(theirs), f"{theirs / ours:.1f}×")
+
+
+def seconds_after(prepare, job, budget=3.0):
+    """Time `job(prepare())` without `prepare`, so that nothing is remembered between runs."""
+    times = []
+    while not times or (sum(times) < budget and len(times) < 9):
+        elapsed, result = seconds(partial(job, prepare()), budget=0)
+        times.append(elapsed)
+    return statistics.median(times), result

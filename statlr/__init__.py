@@ -2,7 +2,8 @@
 
 from statlr import datasets
 from statlr.errors import ConvergenceError, DataError, FormulaError, StatlrError, StatlrWarning
-from statlr.fit import Fit
+from statlr.estimation.specification import Bootstrap
+from statlr.fit import Fit, compare
 from statlr.models import logit, mnlogit
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
@@ -12,6 +13,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "SGD",
+    "Bootstrap",
     "ConvergenceError",
     "DataError",
     "Fit",
@@ -20,6 +22,7 @@ __all__ = [
     "Newton",
     "StatlrError",
     "StatlrWarning",
+    "compare",
     "datasets",
     "logit",
     "mnlogit",

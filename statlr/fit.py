@@ -1,13 +1,28 @@
 """`Fit`: what every model returns. Its methods only delegate."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statlr import calls
 from statlr.arrays import Array
+from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
-from statlr.inference import coefficients, notes, prediction, statistics
+from statlr.estimation.specification import Bootstrap
+from statlr.inference import (
+    checks,
+    coefficients,
+    comparison,
+    effects,
+    hypotheses,
+    notes,
+    odds,
+    prediction,
+    residuals,
+    statistics,
+)
 from statlr.inference.covariance import reported_covariance
 from statlr.report.summary import Summary, model_title, summarise
 
@@ -121,15 +136,16 @@ class Fit:
         """Return the gradient of `loglik_at`."""
         return self._by_coefficient(statistics.evaluate_at(self._analysis, coef, 1).score, "score")
 
-    def summary(self, *, level: float = 0.95, method: str | None = None) -> Summary:
+    def summary(self, *, level: float = 0.95, method: str | Bootstrap | None = None) -> Summary:
         """Return the whole fit at a glance. It prints as text and renders in a notebook."""
         return summarise(self._analysis, level, method)
 
-    def tidy(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
+    def tidy(self, *, level: float = 0.95, method: str | Bootstrap | None = None) -> pd.DataFrame:
         """Return `estimate, std_error, statistic, p_value, conf_low, conf_high` by coefficient.
 
-        `method` is "wald" or "profile". The default is Wald, or profile for Firth and separated
-        fits. The table's corner and its `attrs` say which was used.
+        `method` is "wald", "profile", "bootstrap" (percentiles) or a `Bootstrap`. The default is
+        Wald, or profile for Firth and separated fits.
+        The table's corner and its `attrs` say which was used.
         """
         return coefficients.tidy(self._analysis, level, method)
 
@@ -137,16 +153,94 @@ class Fit:
         """Return one row for the model. `statistic` and `p_value` test that all slopes are zero."""
         return pd.DataFrame([statistics.glance(self._analysis)])
 
-    def confint(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
+    def confint(
+        self, *, level: float = 0.95, method: str | Bootstrap | None = None
+    ) -> pd.DataFrame:
         """Return `conf_low, conf_high` by coefficient; see `tidy` for `method`."""
         return self.tidy(level=level, method=method)[["conf_low", "conf_high"]]
 
-    def odds_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
-        """Return `odds_ratio, conf_low, conf_high, p_value` for each slope."""
-        coefficients.check_has_odds(self._analysis)
-        return coefficients.as_odds_ratios(
-            self.tidy(level=level, method=method)[self._analysis.is_slope]
-        )
+    def odds_ratios(
+        self,
+        *,
+        level: float = 0.95,
+        method: str | Bootstrap | None = None,
+        units: Mapping[str, Any] | None = None,
+        at: Mapping[str, Any] | None = None,
+    ) -> pd.DataFrame:
+        """Return `odds_ratio, conf_low, conf_high, p_value` for each slope.
+
+        `units={"age": 10}` reports a step of ten, and `units={"age": (20, 30)}` the change from
+        one value to another. `at={"age": [20, 40]}` reports the variables that interact with age
+        at those ages. Either adds a `contrast` column that says what is compared.
+        """
+        return odds.odds_ratios(self._analysis, level, method, units, at)
+
+    def contrasts(
+        self,
+        variable: str,
+        *,
+        adjust: str | None = "tukey",
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        method: str | Bootstrap | None = None,
+    ) -> pd.DataFrame:
+        """Return the odds ratio for every pair of a factor's levels.
+
+        `adjust` is "tukey", "holm", "bonferroni" or "none". It applies to p-values and intervals;
+        Holm's intervals are Bonferroni's. A factor in an interaction is compared at each value in
+        `at`, or else at each level or the mean, of the variables it interacts with.
+        """
+        return odds.contrasts(self._analysis, variable, adjust, at, level, method)
+
+    def anova(self, *, type: int = 2, test: str | None = None) -> pd.DataFrame:
+        """Return `df, statistic, p_value` for each term.
+
+        Type 1 adds terms in order, type 2 tests each after all that do not contain it, and type 3
+        after all others. `test` is "lr", "wald" or "score". The default is the likelihood ratio,
+        or Wald where the likelihood is not valid.
+        """
+        return hypotheses.anova(self._analysis, type, test)
+
+    def test(
+        self, hypothesis: str | Sequence[str], *, test: str = "wald", level: float = 0.95
+    ) -> pd.DataFrame:
+        """Test linear hypotheses jointly, such as `"smoke = ht"` or `"age = 0, lwt = 0"`.
+
+        Multinomial coefficients are written `outcome:term`. A single hypothesis also gets the
+        estimate and interval of its left side less its right.
+        """
+        return hypotheses.linear_test(self._analysis, hypothesis, test, level)
+
+    def update(self, formula: str | None = None, data: Any = None, **keywords: Any) -> "Fit":
+        """Refit with a changed formula, such as `". ~ . + x"`, or changed keywords.
+
+        The refit uses this fit's rows, unless other `data` are given.
+        """
+        return Fit(calls.update(self._analysis, formula, data, keywords, calls.callers_names(1)))
+
+    def marginal_effects(
+        self,
+        variables: Any = None,
+        *,
+        at: Any = None,
+        by: Any = None,
+        scale: str = "difference",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Return each variable's average effect on the probabilities, through the formula.
+
+        A number gets its slope, and a factor or 0/1 column its change from the reference level.
+        A dict of variables chooses the change: `{"age": 10}` or `{"age": (20, 30)}`. `at` sets
+        variables to given values in every row, and `by` averages within groups of rows.
+        `scale="ratio"` gives risk ratios, for which a number rises by one.
+        """
+        return effects.marginal_effects(self._analysis, variables, at, by, scale, level)
+
+    def margins(
+        self, variables: Any = None, *, at: Any = None, by: Any = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Return adjusted risks: the average probability with every row set to each level."""
+        return effects.margins(self._analysis, variables, at, by, level)
 
     def predict(
         self,
@@ -165,5 +259,54 @@ class Fit:
         """
         return prediction.predict(self._analysis, newdata, type, threshold, unseen)
 
+    def predict_interval(
+        self, newdata: Any = None, *, level: float = 0.95, unseen: str = "raise"
+    ) -> pd.DataFrame:
+        """Return `estimate, std_error, conf_low, conf_high` for each row's probability.
+
+        With several outcomes, each of the four holds a column for every outcome.
+        """
+        return prediction.predict_interval(self._analysis, newdata, level, unseen)
+
+    def residuals(self, kind: str = "deviance", *, seed: int = 0) -> Any:
+        """Return a residual for each row used.
+
+        `kind` is "response", "pearson", "deviance", "standardized", "standardized_pearson" or
+        "quantile", which is randomised by `seed`. With several outcomes, response, Pearson and
+        standardised residuals have a column for each.
+        """
+        return residuals.residuals(self._analysis, kind, seed)
+
+    def influence(self, *, dfbetas: bool = True) -> pd.DataFrame:
+        """Return `leverage`, `cooks_distance` and `dfbetas_<coefficient>` for each row used."""
+        return residuals.influence(self._analysis, dfbetas)
+
+    def augment(self) -> pd.DataFrame:
+        """Return the rows used, with fitted values, residuals, leverage and Cook's distance."""
+        return residuals.augment(self._analysis)
+
+    def vif(self) -> pd.DataFrame:
+        """Return each term's generalised variance inflation factor, and its (2 df)-th root."""
+        return checks.vif(self._analysis)
+
+    def goodness_of_fit(self, tests: Any = None, *, groups: int = 10) -> pd.DataFrame:
+        """Return `df, statistic, p_value` for each check that has a meaning for this model.
+
+        `tests` chooses among "hosmer_lemeshow", "le_cessie", "link", "linearity" and
+        "events_per_parameter". The table's `attrs["omitted"]` says why any is left out.
+        """
+        return checks.goodness_of_fit(self._analysis, tests, groups)
+
     def _by_coefficient(self, values: Array, name: str) -> "pd.Series[float]":
         return pd.Series(values, self._analysis.index.copy(), name=name, copy=True)
+
+
+def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:
+    """Set fits to the same rows side by side, testing each against the one before if nested."""
+    return comparison.compare(analyses_of(fits), test)
+
+
+def analyses_of(fits: Sequence[Fit]) -> list[Analysis]:
+    if not all(isinstance(fit, Fit) for fit in fits):
+        raise StatlrError("Give fits, each as its own argument.")
+    return [fit._analysis for fit in fits]

@@ -1,24 +1,11 @@
 """The functions that fit a model."""
 
-import sys
-from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
-from statlr.design.formula import parse
-from statlr.design.frames import Frame
-from statlr.design.sample import Roles
-from statlr.errors import FormulaError, warn
-from statlr.estimation.pipeline import analyse
-from statlr.estimation.specification import (
-    Method,
-    ModelName,
-    Penalty,
-    Specification,
-    checked_roles,
-)
+from statlr import calls
+from statlr.estimation.specification import Method, ModelName, Penalty, Vcov
 from statlr.fit import Fit
-from statlr.inference.notes import warnings_for
 
 
 def logit(
@@ -27,17 +14,50 @@ def logit(
     *,
     event: Any = None,
     trials: str | None = None,
+    link: str = "logit",
     method: Method = "newton",
     penalty: Penalty = None,
     freq_weights: str | None = None,
+    prob_weights: str | None = None,
     offset: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    vcov: Vcov = None,
     missing: str = "drop",
 ) -> Fit:
-    """Fit a binary outcome, or events out of trials."""
-    roles = checked_roles(trials=trials, freq_weights=freq_weights, offset=offset)
-    return _fit(
-        "logit", formula, data, roles, chosen=event, method=method, penalty=penalty, missing=missing
-    )
+    """Fit a binary outcome, or events out of trials.
+
+    The keywords from `method` on mean the same in every model.
+
+    Parameters
+    ----------
+    formula
+        Such as `"low ~ age + race"`, or `"cbind(events, failures) ~ dose"`.
+    data
+        A pandas or Polars frame, an Arrow table or a dict of arrays.
+    event
+        The outcome's value whose probability is modelled. By default the second, or "yes".
+    trials
+        The column of trials, when the outcome counts events.
+    link
+        "logit", "probit" or "cloglog".
+    method
+        "newton", "irls", "gradient", "sgd", or a `Newton`, `GradientAscent` or `SGD`.
+    penalty
+        "firth", or a `Ridge`, `Lasso` or `ElasticNet`.
+    freq_weights
+        The column that says how many identical observations each row stands for.
+    prob_weights
+        The column of sampling weights. It implies robust errors.
+    offset
+        The column added to the linear predictor.
+    cluster
+        One column, or two, within which rows may be correlated. It implies robust errors.
+    vcov
+        "model", "HC0" to "HC3", "quasi", "bootstrap" or a `Bootstrap`.
+    missing
+        "drop" leaves out, and counts, the rows with a missing value; "raise" refuses them.
+    """
+    return _fit("logit", **locals())
 
 
 def mnlogit(
@@ -48,34 +68,21 @@ def mnlogit(
     method: Method = "newton",
     penalty: Penalty = None,
     freq_weights: str | None = None,
+    prob_weights: str | None = None,
     offset: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    vcov: Vcov = None,
     missing: str = "drop",
 ) -> Fit:
-    """Fit an unordered outcome."""
-    roles = checked_roles(freq_weights=freq_weights, offset=offset)
-    return _fit(
-        "mnlogit",
-        formula,
-        data,
-        roles,
-        chosen=reference,
-        method=method,
-        penalty=penalty,
-        missing=missing,
-    )
+    """Fit an unordered outcome. See `logit` for the shared keywords.
+
+    Parameters
+    ----------
+    reference
+        The outcome that the others are compared with. By default the first.
+    """
+    return _fit("mnlogit", **locals())
 
 
-def _fit(model: ModelName, formula: str, data: Any, roles: Roles, **options: Any) -> Fit:
-    if not isinstance(formula, str):
-        raise FormulaError("The formula comes first, as text: logit('y ~ x', data).")
-    frame = Frame(data, snapshot=True)
-    specification = Specification(model, parse(formula, frame.names, roles.names), roles, **options)
-    analysis = analyse(specification, frame, _callers_names())
-    for message in warnings_for(analysis):
-        warn(message)
-    return Fit(analysis)
-
-
-def _callers_names() -> Mapping[str, Any]:
-    frame = sys._getframe(3)
-    return ChainMap(frame.f_locals, frame.f_globals)
+def _fit(model: ModelName, formula: str, data: Any, **keywords: Any) -> Fit:
+    return Fit(calls.fit(model, formula, data, keywords, calls.callers_names(2)))

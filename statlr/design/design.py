@@ -104,6 +104,13 @@ class Design:
         """Evaluate every factor on rows that have no missing value."""
         return [factor.evaluate(table) for factor in self.factors]
 
+    def known_values(self, table: Table) -> Values:
+        """Evaluate every factor, refusing a level that the fit never saw."""
+        values = self.values(table)
+        for factor, unseen in self.unseen(values):
+            raise factor.unseen_error(table, unseen)
+        return values
+
     def unseen(self, values: Values) -> Iterator[tuple[Factor, Array]]:
         """Yield each factor that has a level the fit never saw, with the rows that have it."""
         for factor, arrays in zip(self.factors, values, strict=True):

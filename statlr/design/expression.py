@@ -76,6 +76,11 @@ class Expression:
         return _column_name(_syntax(self.piece.code), self.columns) is not None
 
     @property
+    def is_affine(self) -> bool:
+        """Whether this is one column, at most centred, scaled or multiplied by a number."""
+        return len(self.columns) == 1 and _is_affine(_syntax(self.piece.code), self.columns)
+
+    @property
     def required(self) -> tuple[str, ...]:
         """The columns in which a missing value drops the row."""
         return self.columns if self.is_column or not self.handles_missing else ()
@@ -165,6 +170,17 @@ def _column_name(node: ast.AST, columns: Collection[str]) -> str | None:
     return None
 
 
+def _is_affine(node: ast.AST, columns: Collection[str]) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id="I" | "center" | "standardize" | "scale"), args=[inner, *_]):
+            return _is_affine(inner, columns)
+        case ast.BinOp(
+            left=inner, op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right=ast.Constant()
+        ):
+            return _is_affine(inner, columns)
+    return _column_name(node, columns) is not None
+
+
 def _outside_name(node: ast.AST, columns: Collection[str], called: bool) -> str | None:
     """Return the dotted name of a function or constant; a called name is never a column."""
     name = _dotted(node)
@@ -190,7 +206,7 @@ def _references(
 
 def _find_outside(name: str, scope: Mapping[str, Any]) -> Any:
     """Return the caller's object of this name, unless the built-in meaning should win."""
-    root, *members = name.split(".")
+    root, *members = [name] if name in scope else name.split(".")
     found = scope.get(root, _MODULES.get(root, vars(python_builtins).get(root)))
     for member in members:
         found = getattr(found, member, None)

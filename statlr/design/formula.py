@@ -8,9 +8,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import patsy
 
-from statlr.errors import FormulaError
+from statlr.arrays import Array
+from statlr.errors import FormulaError, listing
 
 _TOKEN = re.compile(
     r"""(?P<quoted>`[^`]+`)
@@ -304,3 +306,22 @@ def _balanced_sum(parts: Sequence[str]) -> str:
         return f"({parts[0]})" if parts else "(1)"
     middle = len(parts) // 2
     return f"({_balanced_sum(parts[:middle])} + {_balanced_sum(parts[middle:])})"
+
+
+def linear_constraints(text: str, names: Sequence[str]) -> tuple[Array, Array]:
+    """Read hypotheses such as 'a = 2 * b, c = 0' as `weights @ coefficients = values`."""
+    # Patsy takes the first name that matches, so longer ones must come before their prefixes.
+    order = sorted(range(len(names)), key=lambda at: -len(names[at]))
+    symbols = {names[at]: f"c{at}_" for at in order}
+    pattern = "|".join(rf"(?<![\w.]){re.escape(name)}(?![\w.\[:])" for name in symbols)
+    spelt = re.sub(
+        pattern, lambda found: symbols[found[0]], text.replace("`", "").replace("==", "=")
+    )
+    try:
+        parsed = patsy.DesignInfo([f"c{at}_" for at in range(len(names))]).linear_constraint(spelt)
+    except (patsy.PatsyError, ValueError):
+        raise FormulaError(
+            f"{text!r} is not a linear hypothesis, such as 'a = 2 * b', about the coefficients "
+            f"{listing(names, 20)}."
+        ) from None
+    return np.asarray(parsed.coefs), np.ravel(parsed.constants)

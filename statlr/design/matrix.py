@@ -171,20 +171,28 @@ class Matrix:
         rows = max(rows, levels[-1] * levels[-2] // 4 if len(levels) > 1 else 0)
         return sum_over_blocks(lambda span: function(self.block(span), span), self.rows, rows)
 
-    def map_blocks(self, function: Callable[[Block, slice], Array], depth: int) -> Array:
-        """Gather `function(block, rows)`, which gives `depth` values for each row."""
-        result = np.empty((depth, self.rows))
+    def map_blocks(
+        self, function: Callable[[Block, slice], Array], count: int, depth: int = 1
+    ) -> Array:
+        """Gather `function(block, rows)`, which gives `count` values for each row."""
+        result = np.empty((count, self.rows))
 
         def store(block: Block, rows: slice) -> None:
             result[:, rows] = function(block, rows)
 
-        self.sum_blocks(store, max(depth, 1))
+        self.sum_blocks(store, max(count, depth))
         return result
 
     def times(self, coefficients: Array) -> Array:
         """Return Xb for each row b of `coefficients`."""
         wide = self.widen(coefficients)
         return self.map_blocks(lambda block, _: block.times(wide), len(wide))
+
+    def transposed_times(self, values: Array) -> Array:
+        """Return X'v for each row v of `values`."""
+        return self.narrow(
+            self.sum_blocks(lambda block, rows: block.transposed_times(values[:, rows]))
+        )
 
     def gram(self, weights: Array | None = None) -> Array:
         """Return X'WX."""

@@ -1,7 +1,7 @@
 """Rows as a likelihood sees them, and the sources that hold them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
@@ -10,10 +10,12 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.design.design import joint_codes
 from statlr.design.matrix import Matrix
+from statlr.parallel import add_all
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 R = TypeVar("R")
+Keyed = Iterable[tuple[Any, Array]]
 
 _FEWEST_COLLAPSED_ROWS = 2000
 _MOST_DISCRETE_VALUES = 128
@@ -119,6 +121,13 @@ class Source(ABC, Generic[T_co]):
         """Add `function(piece)` over all pieces, as `parallel.add` does."""
 
     @abstractmethod
+    def total_by_key(self, keyed: Callable[[T_co], Keyed], function: Callable[[Array], R]) -> R:
+        """Add up the rows that share a key, then add `function(rows)` over batches of those sums.
+
+        `keyed(piece)` yields batches of keys and rows, and never repeats a key within a piece.
+        """
+
+    @abstractmethod
     def map(self, function: Callable[[T_co], R]) -> "Source[R]":
         """Return the source whose pieces are `function(piece)`."""
 
@@ -137,6 +146,9 @@ class InMemory(Source[T]):
 
     def total(self, function: Callable[[T], R]) -> R:
         return function(self.piece)
+
+    def total_by_key(self, keyed: Callable[[T], Keyed], function: Callable[[Array], R]) -> R:
+        return add_all(function(rows) for _, rows in keyed(self.piece))
 
     def map(self, function: Callable[[T], R]) -> Source[R]:
         return InMemory(function(self.piece))

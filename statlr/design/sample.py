@@ -34,6 +34,11 @@ class Roles:
         single = (self.trials, self.freq_weights, self.prob_weights, self.offset, self.strata)
         return (*(name for name in single if name is not None), *self.cluster)
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The columns within which rows may depend on each other."""
+        return self.cluster or ((self.strata,) if self.strata else ())
+
 
 class Accounting(NamedTuple):
     """What became of the frame's rows. It adds across partitions."""
@@ -49,6 +54,7 @@ class Accounting(NamedTuple):
 class Sample:
     """The rows used: their columns as given, their place in the frame, and their design."""
 
+    frame: Frame
     table: Table
     positions: Array | None  # None when every row is used
     rows: Rows
@@ -188,6 +194,12 @@ class Recipe:
         return [*(factor.expression for factor in self.design.factors), *self.offsets]
 
     @property
+    def captured(self) -> dict[str, Any]:
+        """The caller's functions and constants that the formula uses."""
+        expressions = (self.response.expression, *self.predictor_expressions)
+        return {name: found for own in expressions for name, found in own.captured.items()}
+
+    @property
     def predictor_columns(self) -> list[str]:
         """The columns that a prediction reads."""
         used = [name for expression in self.predictor_expressions for name in expression.columns]
@@ -199,10 +211,7 @@ class Recipe:
 
     def predictors(self, table: Table, values: Values | None = None) -> Rows:
         """Return the design, offset and strata of complete rows, with no outcome."""
-        if values is None:
-            values = self.design.values(table)
-            for factor, unseen in self.design.unseen(values):
-                raise factor.unseen_error(table, unseen)
+        values = self.design.known_values(table) if values is None else values
         offsets = [
             numbers_of(as_columns(e.evaluate(table), e.label, table)[0], e.label, table)
             for e in self.offsets
@@ -223,11 +232,8 @@ class Recipe:
         selection = selection.without_missing([*required, *self._predictor_roles])
         if not len(selection.table):
             return selection, None
-        values = self.design.values(selection.table)
-        unseen = list(self.design.unseen(values))
-        if unseen and not skip_unseen:
-            raise unseen[0][0].unseen_error(selection.table, unseen[0][1])
-        if unseen:
+        values = (self.design.values if skip_unseen else self.design.known_values)(selection.table)
+        if unseen := list(self.design.unseen(values)):
             dropped = functools.reduce(np.logical_or, [rows for _, rows in unseen])
             selection = selection.without(dropped, "unseen level")
             values = [[array[~dropped] for array in arrays] for arrays in values]
@@ -235,6 +241,7 @@ class Recipe:
 
     def sample(
         self,
+        frame: Frame,
         selection: Selection,
         values: Values | None = None,
         outcome: tuple[Array, Array | None] | None = None,
@@ -252,10 +259,10 @@ class Recipe:
         rows = replace(
             self.predictors(table, values), y=y, weights=weights, frequency=frequency, trials=trials
         )
-        return Sample(table, selection.positions, rows, selection.accounting)
+        return Sample(frame, table, selection.positions, rows, selection.accounting)
 
 
-def learn(request: Request, selection: Selection) -> tuple[Recipe, Sample]:
+def learn(request: Request, frame: Frame, selection: Selection) -> tuple[Recipe, Sample]:
     """Learn the recipe from usable rows, and apply it to them."""
     selection.check_not_empty()
     table, roles = selection.table, request.roles
@@ -263,7 +270,7 @@ def learn(request: Request, selection: Selection) -> tuple[Recipe, Sample]:
     response, y, trials = learn_response(request.response, table, frequency, request.chosen)
     for dropped, reason in _uninformative(table, roles, y, trials):
         if dropped.any():
-            return learn(request, selection.without(dropped, reason))
+            return learn(request, frame, selection.without(dropped, reason))
     design, values = learn_design(request.terms, request.intercept, table, frequency)
     if repeated := _repeated(design.names):
         raise FormulaError(f"Two coefficients would be named {listing(repeated)}; rename a column.")
@@ -274,7 +281,7 @@ def learn(request: Request, selection: Selection) -> tuple[Recipe, Sample]:
             np.average(table.numbers(roles.prob_weights, "weights"), weights=frequency)
         )
     recipe = Recipe(response, design, offsets, roles, scale)
-    return recipe, recipe.sample(selection, values, (y, trials))
+    return recipe, recipe.sample(frame, selection, values, (y, trials))
 
 
 def _uninformative(
@@ -300,4 +307,4 @@ def read_sample(
     request: Request, frame: Frame, among: Array | None = None
 ) -> tuple[Recipe, Sample]:
     """Read a frame's columns, choose the usable rows and learn from them."""
-    return learn(request, request.usable(frame.read(request.columns), among))
+    return learn(request, frame, request.usable(frame.read(request.columns), among))

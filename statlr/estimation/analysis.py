@@ -1,8 +1,8 @@
 """A finished fit with all that it was made from. Inference is functions of this record."""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
@@ -17,6 +17,7 @@ from statlr.design.sample import Accounting, Recipe, Sample
 from statlr.errors import StatlrError
 from statlr.estimation.estimate import Estimate
 from statlr.estimation.problem import Problem, in_basis
+from statlr.estimation.solve import solve
 from statlr.estimation.specification import Specification
 from statlr.likelihood.summed import Summed
 
@@ -24,7 +25,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # Refits read the matrix many times, so up to 64 MB of it is filled once.
-_KEPT_FOR_REFITS = 2**23
+KEPT_FOR_REFITS = 2**23
 
 
 class Totals(NamedTuple):
@@ -98,6 +99,37 @@ class Analysis:
             self.estimate.coordinates.design_column >= self.recipe.design.has_intercept
         )
 
+    def working_rows(self, purpose: str) -> Source[Rows]:
+        """Return the rows used, never collapsed, as the estimate's model reads them."""
+        estimate = self.estimate
+        return self.rows_for(purpose).samples.map(lambda sample: estimate.working_rows(sample.rows))
+
+    def samples_with(self, names: Sequence[str], purpose: str) -> Source[Sample]:
+        """Return the rows used, with these columns of the frame whether the model has them or not."""
+
+        def extended(sample: Sample) -> Sample:
+            table = sample.frame.read(name for name in names if name not in sample.table.columns)
+            table = table if sample.positions is None else table.take(sample.positions)
+            return replace(sample, table=sample.table.assign(table.columns))
+
+        return self.rows_for(purpose).samples.map(extended)
+
+    def without(self, columns: Collection[int]) -> "Analysis":
+        """Fit the model again without some columns of the design."""
+        if not columns:
+            return self
+        data = self.rows_for("A refit")
+        problem = data.problem.on(np.setdiff1d(data.problem.model.columns, list(columns)))
+        specification = self.specification.for_refits()
+        estimate = solve(problem, firth=specification.is_firth)
+        return replace(
+            self,
+            specification=specification,
+            estimate=estimate,
+            data=replace(data, problem=problem),
+            memory={},
+        )
+
     def likelihood(self, purpose: str) -> Summed:
         """Return the plain likelihood of `theta`: no penalty, and not the limit."""
         self.rows_for(purpose)
@@ -106,7 +138,7 @@ class Analysis:
     @cached_property
     def _likelihood(self) -> Summed:
         problem, basis = self.rows_for("").problem, self.estimate.coordinates.basis
-        data = in_basis(problem.data, basis, _KEPT_FOR_REFITS)
+        data = in_basis(problem.data, basis, KEPT_FOR_REFITS)
         return Summed(problem.model.on(basis.columns), data, problem.information_cost)
 
 

@@ -1,5 +1,6 @@
 """The one path from a specification and a frame to an analysis."""
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from statlr.design.rows import InMemory
 from statlr.design.sample import Recipe, Request, read_sample
 from statlr.errors import DataError
 from statlr.estimation.analysis import Analysis, Data, Totals
+from statlr.estimation.estimate import Estimate
 from statlr.estimation.problem import Problem
 from statlr.estimation.solve import solve
 from statlr.estimation.specification import Specification
@@ -28,6 +30,8 @@ class Kind(NamedTuple):
 
     scale: Scale
     build: Callable[[Specification, Recipe, Array], Model]
+    # Its own keywords; the first names the event, the reference or the order.
+    keywords: tuple[str, ...]
 
 
 def _binary(specification: Specification, recipe: Recipe, columns: Array) -> Model:
@@ -40,7 +44,10 @@ def _multinomial(specification: Specification, recipe: Recipe, columns: Array) -
     return Model(family, columns)
 
 
-KINDS = {"logit": Kind("binary", _binary), "mnlogit": Kind("nominal", _multinomial)}
+KINDS = {
+    "logit": Kind("binary", _binary, ("event", "trials", "link")),
+    "mnlogit": Kind("nominal", _multinomial, ("reference",)),
+}
 
 
 def build_model(specification: Specification, recipe: Recipe) -> Model:
@@ -73,8 +80,26 @@ def analyse(
         raise DataError(
             f"{recipe.response.label!r} has only events, or none: there is nothing to model."
         )
-    estimate = solve(problem, specification.solver, firth=specification.is_firth)
+    estimate = estimate_for(specification, problem)
     data = Data(frame, InMemory(sample), problem)
     return Analysis(
         specification, recipe, sample.accounting, totals, problem.outcome_totals, estimate, data
+    )
+
+
+def estimate_for(
+    specification: Specification, problem: Problem, near: Estimate | None = None
+) -> Estimate:
+    """Solve a problem as specified. `near` is a fit of the same model to similar rows."""
+    return solve(problem, specification.solver, firth=specification.is_firth, near=near)
+
+
+def refit(
+    analysis: Analysis, specification: Specification, scope: Mapping[str, Any] | None = None
+) -> Analysis:
+    """Fit another specification to the rows that an analysis used."""
+    data = analysis.rows_for("A refit")
+    among = data.samples.whole("A refit").positions
+    return analyse(
+        specification, data.frame, ChainMap(analysis.recipe.captured, dict(scope or {})), among
     )

@@ -31,7 +31,13 @@ _PILOT_SOLVER = Newton(tol=3.0)
 _DEFAULT_SOLVER = Newton()
 
 
-def solve(problem: Problem, solver: Solver = _DEFAULT_SOLVER, *, firth: bool = False) -> Estimate:
+def solve(
+    problem: Problem,
+    solver: Solver = _DEFAULT_SOLVER,
+    *,
+    firth: bool = False,
+    near: Estimate | None = None,
+) -> Estimate:
     """Fit a problem. Only a solver that the caller has limited may stop short of the maximum."""
     is_large = problem.model.layout.size > _LARGE_FACTORISATION
     with nullcontext() if is_large else single_threaded_blas():
@@ -45,7 +51,7 @@ def solve(problem: Problem, solver: Solver = _DEFAULT_SOLVER, *, firth: bool = F
             Coordinates(basis, model.layout, problem.model),
             firth,
         )
-        estimate = climb.by_newton(solver) if isinstance(solver, Newton) else climb.by(solver)
+        estimate = climb.by_newton(solver, near) if isinstance(solver, Newton) else climb.by(solver)
     if not estimate.solution.converged and solver.max_iter is None:
         raise ConvergenceError(
             f"The fit by {solver.name} did not converge in {len(estimate.solution.path) - 1:,} "
@@ -82,9 +88,15 @@ class _Climb:
     def start(self) -> Array:
         return self.model.start(self.problem.outcome_totals, self.problem.intercept)
 
-    def by_newton(self, solver: Newton) -> Estimate:
+    def by_newton(self, solver: Newton, near: Estimate | None = None) -> Estimate:
         start, curvature, decided = self.start, None, False
-        if self.pilot is not None:
+        if (
+            near is not None
+            and np.isfinite(near.coefficients).all()
+            and not self.coordinates.basis.aliased
+        ):
+            start = self.coordinates.from_reported @ near.coefficients
+        elif self.pilot is not None:
             trial = _PILOT_SOLVER.maximize(Summed(self.model, self.pilot), start)
             flat = flat_directions(trial) if trial.converged else None
             if trial.converged and flat is None:

@@ -1,12 +1,12 @@
 """What the caller asked for, checked before any row is read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from statlr.design.formula import Formula
 from statlr.design.sample import Roles
-from statlr.errors import StatlrError, check_choice
+from statlr.errors import StatlrError, check_choice, check_positive, listing
 from statlr.families.links import LINKS
 from statlr.solvers.base import Solver
 from statlr.solvers.gradient import GradientAscent
@@ -26,6 +26,24 @@ SOLVERS: dict[str, Solver] = {
 
 
 @dataclass(frozen=True)
+class Bootstrap:
+    """Resample rows, or whole clusters or strata. Pass it as `vcov=`, or as `method=` of a table."""
+
+    replicates: int = 1000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_positive("replicates", self.replicates, whole=True)
+        if self.replicates < 2:
+            raise StatlrError("The bootstrap needs at least two replicates.")
+
+
+Vcov: TypeAlias = (
+    Literal["model", "HC0", "HC1", "HC2", "HC3", "quasi", "bootstrap"] | Bootstrap | None
+)
+
+
+@dataclass(frozen=True)
 class Specification:
     model: ModelName
     formula: Formula
@@ -35,7 +53,9 @@ class Specification:
     link: str = "logit"
     method: Method = "newton"
     penalty: Penalty = None
+    vcov: Vcov = None
     missing: str = "drop"
+    nonproportional: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_choice("link", self.link, LINKS)
@@ -45,6 +65,44 @@ class Specification:
         check_choice("penalty", self.penalty, (None, "firth"))
         if self.is_firth and self.link != "logit":
             raise StatlrError("Firth's penalty removes bias under the logit link only.")
+        if self.is_firth and self.roles.prob_weights:
+            raise StatlrError(
+                "Firth's penalty needs a true likelihood, so it cannot take prob_weights."
+            )
+
+        self._check_covariance()
+
+    def _check_covariance(self) -> None:
+        robust: tuple[str, ...] = (
+            ("HC0", "HC1") if self.roles.groups else ("HC0", "HC1", "HC2", "HC3")
+        )
+        if isinstance(self.vcov, Bootstrap):
+            return
+        check_choice(
+            "vcov", self.vcov, (None, "model", "HC0", "HC1", "HC2", "HC3", "quasi", "bootstrap")
+        )
+        implied = bool(self.roles.cluster or self.roles.prob_weights)
+        possible = (
+            *robust,
+            "bootstrap",
+            *["model"] * (not implied),
+            *["quasi"] * (not implied and not self.roles.strata),
+        )
+        if self.vcov is not None and self.vcov not in possible:
+            raise StatlrError(
+                f"vcov={self.vcov!r} has no meaning with clusters, strata or sampling weights as "
+                f"given here. Leave it out, or use one of {listing(possible)}."
+            )
+
+    @property
+    def covariance_kind(self) -> str | Bootstrap:
+        if self.vcov is None:
+            return "HC0" if self.roles.cluster or self.roles.prob_weights else "model"
+        return Bootstrap() if self.vcov == "bootstrap" else self.vcov
+
+    def for_refits(self) -> "Specification":
+        """Return this with the default solver, since a refit is wanted at its maximum."""
+        return replace(self, method="newton")
 
     @property
     def solver(self) -> Solver:
@@ -57,7 +115,12 @@ class Specification:
     @property
     def likelihood_is_valid(self) -> bool:
         """Whether likelihood ratios may be referred to the chi-squared distribution."""
-        return True
+        return self.covariance_kind == "model"
+
+    @property
+    def has_criteria(self) -> bool:
+        """Whether AIC and BIC are defined."""
+        return self.vcov != "quasi" and self.roles.prob_weights is None
 
 
 def checked_roles(cluster: str | Sequence[str] | None = None, **single: str | None) -> Roles:

@@ -45,6 +45,9 @@ class Family(Protocol):
     def pullback(self, eta: Array, values: Array) -> Array:
         """Return the derivative in `eta` of the sum over outcomes of `values` times probabilities."""
 
+    def pullback_with_change(self, eta: Array, values: Array, speed: Array) -> tuple[Array, Array]:
+        """Return `pullback`, and the rate at which it changes as `eta` moves at `speed`."""
+
     def margins(self, eta: Array, y: Array) -> Array:
         """Return linear functions of `eta` in each of which a row's likelihood rises, or zeros."""
 

@@ -45,6 +45,10 @@ class Binomial:
     def pullback(self, eta: Array, values: Array) -> Array:
         return np.asarray(np.exp(self.link.log_pdf(eta)) * (values[1] - values[0]))
 
+    def pullback_with_change(self, eta: Array, values: Array, speed: Array) -> tuple[Array, Array]:
+        pulled = self.pullback(eta, values)
+        return pulled, pulled * self.link.pdf_slope(eta) * speed
+
     def margins(self, eta: Array, y: Array) -> Array:
         return np.array([eta[0] * (y > 0), -eta[0] * (y < 1)])
 

@@ -76,6 +76,13 @@ class Multinomial:
         chance = self.probabilities(eta)
         return np.asarray((chance * (values - (chance * values).sum(axis=0)))[self.others])
 
+    def pullback_with_change(self, eta: Array, values: Array, speed: Array) -> tuple[Array, Array]:
+        chance, moving = self.probabilities(eta), self.with_reference(speed)
+        change = chance * (moving - (chance * moving).sum(axis=0))
+        centred = values - (chance * values).sum(axis=0)
+        rate = change * centred - chance * (change * values).sum(axis=0)
+        return (chance * centred)[self.others], rate[self.others]
+
     def margins(self, eta: Array, y: Array) -> Array:
         full = self.with_reference(eta)
         return np.asarray(full[y, np.arange(len(y))] - full)

@@ -1,11 +1,16 @@
-"""The covariance of the estimate."""
+"""The covariance of the estimate: from the model, scaled, by the sandwich or by the bootstrap."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from statlr.arrays import Array
+from statlr.errors import DataError, StatlrError
 from statlr.estimation.analysis import Analysis, remembered
+from statlr.estimation.specification import Bootstrap
+from statlr.inference.bootstrap import replicate_coefficients
+from statlr.inference.row_statistics import pearson_chi_squared
+from statlr.inference.sandwich import clustered_meat, row_meat
 
 
 class Covariance(NamedTuple):
@@ -13,11 +18,74 @@ class Covariance(NamedTuple):
     description: str
     # Infinite for z tests.
     df: float = np.inf
+    dispersion: float = 1.0
 
 
 @remembered
 def covariance(analysis: Analysis) -> Covariance:
-    return Covariance(analysis.estimate.inverse_information, "model-based")
+    specification, estimate = analysis.specification, analysis.estimate
+    kind, observations = specification.covariance_kind, analysis.totals.observations
+    if kind == "model":
+        return Covariance(estimate.inverse_information, "model-based")
+    if isinstance(kind, Bootstrap):
+        return _by_bootstrap(analysis, kind)
+    if observations <= estimate.rank:
+        raise DataError("Robust and quasi-binomial errors need more rows than coefficients.")
+    if kind == "quasi":
+        df = observations * (estimate.model.family.outcomes - 1) - estimate.rank
+        dispersion = pearson_chi_squared(analysis) / df
+        description = f"quasi-binomial, dispersion {dispersion:.4g}"
+        return Covariance(dispersion * estimate.inverse_information, description, df, dispersion)
+    return _by_sandwich(analysis, kind)
+
+
+def _by_sandwich(analysis: Analysis, kind: str) -> Covariance:
+    roles, observations = analysis.recipe.roles, analysis.totals.observations
+    bread, residual_df = (
+        analysis.estimate.inverse_information,
+        observations - analysis.estimate.rank,
+    )
+    is_survey = roles.prob_weights is not None
+    if roles.groups:
+        meat, counts = clustered_meat(analysis)
+        meat *= (observations - 1) / residual_df if kind == "HC1" else 1
+        named = " and ".join(
+            f"{name} ({count:,})" for name, count in zip(roles.groups, counts, strict=True)
+        )
+        description, df = f"robust ({kind}), clustered by {named}", min(counts) - 1
+    else:
+        meat = row_meat(analysis, {"HC2": 0.5, "HC3": 1.0}.get(kind, 0.0))
+        description, df = f"robust ({kind})", residual_df
+        if kind == "HC1":
+            meat *= observations / residual_df
+        elif is_survey and analysis.specification.vcov is None:
+            meat *= observations / (observations - 1)
+            description = "robust, for sampling weights"
+    matrix = bread @ meat @ bread
+    if (
+        len(roles.groups) > 1
+        and (analysis.estimate.coordinates.covariance_to_reported(matrix).diagonal() < 0).any()
+    ):
+        raise DataError(
+            "Two-way clustering gives a negative variance here, as it can with few clusters. "
+            "Cluster by one column."
+        )
+    return Covariance(matrix, description, df if is_survey else np.inf)
+
+
+def _by_bootstrap(analysis: Analysis, bootstrap: Bootstrap) -> Covariance:
+    coordinates = analysis.estimate.coordinates
+    draws = replicate_coefficients(analysis, bootstrap)[:, ~coordinates.aliased]
+    if unusable := int((~np.isfinite(draws)).any(axis=1).sum()):
+        raise StatlrError(
+            f"{unusable:,} of {bootstrap.replicates:,} resamples are separated or lack a level, so "
+            "the bootstrap variance is infinite. Use penalty='firth', merge rare levels, or take "
+            "percentile intervals from confint(method='bootstrap')."
+        )
+    deviations = (draws - draws.mean(axis=0)) @ coordinates.from_reported.T
+    resampled = "".join(f" of {name}" for name in analysis.recipe.roles.groups)
+    description = f"bootstrap, {bootstrap.replicates:,} resamples{resampled}, seed {bootstrap.seed}"
+    return Covariance(deviations.T @ deviations / (len(draws) - 1), description)
 
 
 @remembered

@@ -86,6 +86,11 @@ def notes(analysis: Analysis) -> list[str]:
             f"Aliased, being constant or determined by earlier columns, and so not estimated: "
             f"{listing(aliased, 20)}."
         )
+    if not analysis.specification.likelihood_is_valid:
+        lacking = "" if analysis.specification.has_criteria else " AIC and BIC are undefined."
+        result.append(
+            f"Tests are Wald's, since these errors do not take the likelihood as true.{lacking}"
+        )
     if analysis.specification.is_firth:
         result.append(
             "Firth's penalty: estimates are bias-reduced. With profile intervals, z is the signed "

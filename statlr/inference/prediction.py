@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
+from statlr.design.block import Block
 from statlr.design.frames import Frame
 from statlr.design.rows import Rows
 from statlr.errors import StatlrError, check_choice, check_fraction, warn
 from statlr.estimation.analysis import Analysis
+from statlr.estimation.estimate import Estimate
 from statlr.families.base import TIE
+from statlr.families.links import LINKS
+from statlr.inference.covariance import covariance
+from statlr.inference.wald import critical_value, labelled_table
 from statlr.parallel import single_threaded_blas
 
 
@@ -101,3 +106,64 @@ def _links(analysis: Analysis, rows: Rows) -> Array:
         return links
     drift = model.links(Rows(rows.matrix, rows.y, strata=rows.strata), model.direction)
     return np.where(np.abs(drift) > TIE, np.copysign(np.inf, drift), links)
+
+
+def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str) -> pd.DataFrame:
+    """Return probabilities with delta-method errors; with several outcomes, columns for each."""
+    estimate, response, own = analysis.estimate, analysis.recipe.response, covariance(analysis)
+    estimate.model.check_rows_independent("An interval for a probability")
+    critical, outcomes = critical_value(level, own.df), len(response.labels)
+    wanted = targets(analysis, newdata, unseen)
+    values = np.zeros((4, outcomes, 0))
+    if wanted.rows is not None:
+        chances = estimate.model.probabilities(wanted.rows, estimate.theta)
+        errors = np.sqrt(probability_variances(estimate, wanted.rows, own.matrix))
+        rest = (1 - np.eye(outcomes)) @ chances
+        link = analysis.specification.link if response.scale == "binary" else "logit"
+        values = np.array(
+            [chances, errors, *probability_limits(chances, rest, critical * errors, link)]
+        )
+    names = ["estimate", "std_error", "conf_low", "conf_high"]
+    if response.scale == "binary":
+        columns = dict(zip(names, wanted.spread(values[:, 1]), strict=True))
+        return labelled_table(columns, wanted.index, level, "wald")
+    header = pd.MultiIndex.from_product([names, list(response.labels)], names=[None, "outcome"])
+    table = pd.DataFrame(wanted.spread(values.reshape(4 * outcomes, -1)).T, wanted.index, header)
+    table.attrs.update(level=level, method="wald")
+    return table
+
+
+def probability_variances(estimate: Estimate, rows: Rows, matrix: Array) -> Array:
+    """Return the delta-method variance of each probability: outcomes by rows."""
+    model, family = estimate.model, estimate.model.family
+    predict, variance = (
+        model.predictor(rows, estimate.theta),
+        model.predictor_covariance(rows.matrix, matrix),
+    )
+
+    def visit(block: Block, at: slice) -> Array:
+        eta, spread = predict(block, at), variance(block)
+        result = []
+        for selector in np.eye(family.outcomes):
+            slope = family.pullback(eta, selector[:, None])
+            used = np.flatnonzero(slope.any(axis=1))
+            result.append(
+                np.einsum("an,abn,bn->n", slope[used], spread[np.ix_(used, used)], slope[used])
+            )
+        return np.maximum(result, 0)
+
+    return rows.matrix.map_blocks(visit, family.outcomes, family.predictors**2)
+
+
+def probability_limits(
+    chance: Array, rest: Array, reach: Array, link: str = "logit"
+) -> tuple[Array, Array]:
+    """Carry `chance` plus and minus `reach` to the link's scale and back, which keeps it in [0, 1].
+
+    A probability of exactly 0 or 1, as separation gives, has no Wald interval: its limits are NaN.
+    """
+    own = LINKS[link]
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        eta = np.log(chance / rest) if link == "logit" else own.quantile(chance)
+        width = np.where(np.isfinite(eta), reach / np.exp(own.log_pdf(eta)), np.nan)
+        return np.exp(own.log_cdf(eta - width)), np.exp(own.log_cdf(eta + width))

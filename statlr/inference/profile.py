@@ -1,7 +1,6 @@
 """The profile likelihood of a linear function of the coefficients: plain, penalised or separated."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -142,22 +141,28 @@ class Profile:
         raise ConvergenceError("The profile likelihood interval could not be bracketed.")
 
 
-def held_at_zero(analysis: Analysis, functionals: Array) -> float:
-    """Return twice the fall in the objective when independent linear functions are all zero."""
-    likelihood = objective(analysis, "A likelihood-ratio test")
+def constrained_maximum(
+    analysis: Analysis, functionals: Array, values: Array | None = None
+) -> tuple[Array, float]:
+    """Hold independent linear functions at `values`, or zero; return the top and twice its fall."""
+    likelihood = objective(analysis, "A likelihood-ratio or score test")
     estimate, problem = analysis.estimate, analysis.rows_for("").problem
     theta, top = maximum(analysis, likelihood)
+    if not len(functionals):
+        return theta, 0.0
+    axes, triangle = np.linalg.qr(functionals.T)
+    target = np.zeros(len(functionals)) if values is None else np.linalg.solve(triangle.T, values)
     # The quadratic approximation is the better start unless the hypothesis is far from true.
     plain_start = estimate.model.start(problem.outcome_totals, problem.intercept)
-    starts = [plain_start - np.linalg.lstsq(functionals, functionals @ plain_start, rcond=None)[0]]
+    starts = [plain_start + axes @ (target - plain_start @ axes)]
     if estimate.separation is None:
-        ways = estimate.inverse_information @ functionals.T
-        starts.append(theta - ways @ np.linalg.solve(functionals @ ways, functionals @ theta))
+        ways = estimate.inverse_information @ axes
+        starts.append(theta + ways @ np.linalg.solve(axes.T @ ways, target - theta @ axes))
     start = max(starts, key=lambda point: analysis.likelihood("").evaluate(point, 0).loglik)
     held = Restricted(likelihood, start, axes_keeping(functionals))
     curvature = held.restrict(np.asarray(estimate.information)) if start is not starts[0] else None
     free = np.zeros(estimate.rank - len(functionals))
-    solution = replace(_SOLVER, tol=1e-5).maximize(held, free, curvature, height_only=True)
+    solution = Newton(tol=1e-6).maximize(held, free, curvature, height_only=True)
     if not solution.converged:
         raise ConvergenceError("The model could not be fitted under the hypothesis.")
-    return max(2 * (top - solution.loglik), 0.0)
+    return held.embed(solution.theta), max(2 * (top - solution.loglik), 0.0)

@@ -12,8 +12,7 @@ from statlr.errors import StatlrError, listing
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.problem import in_basis
 from statlr.estimation.solve import solve
-from statlr.inference.profile import held_at_zero
-from statlr.inference.wald import chi_squared_p
+from statlr.inference.hypotheses import Tested, chosen_test, columns_test, name_of, referred
 from statlr.likelihood.base import Evaluation
 from statlr.likelihood.summed import Summed
 
@@ -39,7 +38,9 @@ def deviance(analysis: Analysis, kernel: float | None = None) -> float:
 
 
 def criterion(analysis: Analysis, per_coefficient: float) -> float:
-    """Return AIC or BIC, by what each charges for a coefficient."""
+    """Return AIC or BIC, by what each charges for a coefficient; NaN without a true likelihood."""
+    if not analysis.specification.has_criteria:
+        return np.nan
     return -2 * loglik(analysis) + per_coefficient * analysis.estimate.rank
 
 
@@ -54,14 +55,19 @@ def bic(analysis: Analysis) -> float:
 @remembered
 def overall_test(analysis: Analysis) -> tuple[str, float, int, float]:
     """Test that every slope is zero; return the test's name, statistic, df and p-value."""
-    estimate = analysis.estimate
+    estimate, specification = analysis.estimate, analysis.specification
+    test = chosen_test(analysis, None)
     null_loglik, null_rank = null_fit(analysis)
-    df = estimate.rank - null_rank
-    name, statistic = "Likelihood ratio", max(2 * (estimate.loglik - null_loglik), 0.0)
-    if analysis.specification.is_firth and df and estimate.solution.converged:
-        slopes = estimate.coordinates.functionals[analysis.is_slope & ~estimate.coordinates.aliased]
-        name, statistic = "Penalised likelihood ratio", held_at_zero(analysis, slopes)
-    return name, statistic, df, chi_squared_p(statistic, df)
+    if not estimate.solution.converged:
+        result = Tested(estimate.rank - null_rank, np.nan, np.nan)
+    elif test == "lr" and not specification.is_firth:
+        result = referred(
+            analysis, test, max(2 * (estimate.loglik - null_loglik), 0.0), estimate.rank - null_rank
+        )
+    else:
+        slopes = range(analysis.recipe.design.has_intercept, len(analysis.recipe.design.names))
+        result = columns_test(analysis, slopes, test)
+    return name_of(analysis, test), result.statistic, result.df, result.p_value
 
 
 def pseudo_r2(analysis: Analysis) -> dict[str, float]:

@@ -8,6 +8,7 @@ from scipy import special
 
 from statlr.arrays import Array
 from statlr.errors import check_fraction
+from statlr.estimation.specification import Bootstrap
 
 COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
 
@@ -47,9 +48,12 @@ def wald_columns(estimate: Array, error: Array, level: float, df: float) -> dict
     return dict(zip(COLUMNS, values, strict=True))
 
 
-def labelled_table(columns: dict[str, Any], index: Any, level: float, method: str) -> pd.DataFrame:
+def labelled_table(
+    columns: dict[str, Any], index: Any, level: float, method: str | Bootstrap
+) -> pd.DataFrame:
     """Return a table that names its intervals, in its corner and in `attrs`."""
     table = pd.DataFrame(columns, index=index)
+    method = method if isinstance(method, str) else "bootstrap"
     table.columns.name = f"{100 * level:g}% {method.replace('wald', 'Wald')}"
     table.attrs.update(level=level, method=method)
     return table

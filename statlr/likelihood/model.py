@@ -1,6 +1,6 @@
 """A family joined to columns: everything that needs both the row mathematics and the design."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,6 +12,7 @@ from statlr.arrays import Array, spread_rows
 from statlr.design.block import Block
 from statlr.design.matrix import Matrix
 from statlr.design.rows import Rows, part
+from statlr.errors import StatlrError
 from statlr.families.base import TIE, Family
 from statlr.families.multinomial import Multinomial
 from statlr.likelihood.base import NOTHING, Evaluation
@@ -34,6 +35,14 @@ class Model:
     offset_sign = 1.0
     # Whether the first column, if it is the intercept, may absorb the others' centres.
     uses_intercept = True
+    rows_independent = True
+
+    def check_rows_independent(self, purpose: str) -> None:
+        if not self.rows_independent:
+            raise StatlrError(
+                f"{purpose} has no meaning in a conditional model, which does not estimate the "
+                "strata's own risks, and whose rows are not independent."
+            )
 
     def on(self, columns: Array) -> Self:
         return replace(self, columns=columns, direction=None)
@@ -56,6 +65,24 @@ class Model:
             return terms
         outcomes = [labels[at] for at in self.family.others]
         return pd.MultiIndex.from_product([outcomes, terms], names=["outcome", "term"])
+
+    def slope_weights(
+        self, changes: Array, names: Sequence[str], labels: Sequence[Any]
+    ) -> Iterator[tuple[Any, int, Array]]:
+        """For each change of a design row, yield its log odds ratios as weights on the coefficients.
+
+        Each comes with its name in a table, and the number of the change that it belongs to.
+        """
+        by_slot = changes[:, self.columns[self.layout.column]]
+        outcomes = self.family.others if isinstance(self.family, Multinomial) else [None]
+        for pattern, outcome in enumerate(outcomes):
+            for at, name in enumerate(names):
+                key = name if outcome is None else (labels[outcome], name)
+                yield key, at, by_slot[at] * (self.layout.pattern == pattern)
+
+    def identified(self, rows: Rows, eta: Array) -> Array:
+        """Remove from linear predictors whatever the likelihood does not depend on."""
+        return eta
 
     def prepare(self, rows: Rows) -> Rows:
         """Return the rows as this model reads them."""
@@ -131,6 +158,10 @@ class Model:
         return rows.matrix.map_blocks(
             lambda block, at: self.family.probabilities(predict(block, at)), self.family.outcomes
         )
+
+    def fitted(self, rows: Rows, theta: Array) -> Array:
+        """Return the probabilities that the observed outcomes are to be held against."""
+        return self.probabilities(rows, theta)
 
     def evaluate(self, rows: Rows, theta: Array, order: int) -> Evaluation:
         predict = self.predictor(rows, theta)

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from statlr.estimation.analysis import Analysis
+from statlr.estimation.specification import Bootstrap
 from statlr.inference import coefficients, notes, statistics
 from statlr.inference.covariance import covariance
 from statlr.report.numbers import fixed_width, p_clause, p_value
@@ -106,7 +107,7 @@ def model_title(analysis: Analysis) -> str:
     )
 
 
-def summarise(analysis: Analysis, level: float, method: str | None) -> Summary:
+def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) -> Summary:
     table = coefficients.tidy(analysis, level, method)
     specification = analysis.specification
     has_odds = specification.link == "logit"
@@ -169,7 +170,7 @@ def _fit_facts(analysis: Analysis) -> Facts:
     steps = f"{fit['n_iter']:,} iteration{'s' * (fit['n_iter'] != 1)} of {analysis.specification.solver.name}"
     criteria = "" if math.isnan(fit["aic"]) else f", AIC {fit['aic']:.2f}, BIC {fit['bic']:.2f}"
     tested = (
-        [("Test", f"{test} {statistic:.2f} on {df:,} df, {p_clause(p)}")]
+        [("Test", f"{test[0].upper()}{test[1:]} {statistic:.2f} on {df:,} df, {p_clause(p)}")]
         if not math.isnan(p)
         else []
     )

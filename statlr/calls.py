@@ -1,0 +1,105 @@
+"""From the keywords of a call to a finished analysis, with its warnings issued."""
+
+import sys
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from statlr.design.formula import Formula, parse
+from statlr.design.frames import Frame
+from statlr.design.sample import Roles
+from statlr.errors import FormulaError, StatlrError, listing, warn
+from statlr.estimation.analysis import Analysis
+from statlr.estimation.pipeline import KINDS, analyse, refit
+from statlr.estimation.specification import ModelName, Specification, checked_roles
+from statlr.inference.covariance import covariance
+from statlr.inference.notes import warnings_for
+
+_ROLES = [role.name for role in fields(Roles)]
+_SHARED = (
+    "method",
+    "penalty",
+    "freq_weights",
+    "prob_weights",
+    "offset",
+    "cluster",
+    "vcov",
+    "missing",
+)
+
+
+def callers_names(depth: int) -> Mapping[str, Any]:
+    """Return the names visible `depth` calls above the function that asks."""
+    frame = sys._getframe(depth + 1)
+    return ChainMap(frame.f_locals, frame.f_globals)
+
+
+def fit(
+    model: ModelName, formula: str, data: Any, keywords: Mapping[str, Any], scope: Mapping[str, Any]
+) -> Analysis:
+    frame = Frame(data, snapshot=True)
+    return finished(analyse(_specify(model, formula, frame, keywords), frame, scope))
+
+
+def update(
+    analysis: Analysis,
+    formula: str | None,
+    data: Any,
+    changes: Mapping[str, Any],
+    scope: Mapping[str, Any],
+) -> Analysis:
+    earlier = analysis.specification
+    frame = (
+        analysis.rows_for("update without data").frame
+        if data is None
+        else Frame(data, snapshot=True)
+    )
+    keywords = keywords_of(earlier) | dict(changes)
+    specification = _specify(earlier.model, formula or ". ~ .", frame, keywords, earlier.formula)
+    if data is not None:
+        return finished(
+            analyse(specification, frame, ChainMap(analysis.recipe.captured, dict(scope)))
+        )
+    result = refit(analysis, specification, scope)
+    if lost := analysis.accounting.used - result.accounting.used:
+        warn(f"The refit drops {lost:,} more rows, so it cannot be compared with the earlier fit.")
+    return finished(result)
+
+
+def finished(analysis: Analysis) -> Analysis:
+    """Raise now what would otherwise be raised on first use, and warn of what a reader must know."""
+    if analysis.specification.covariance_kind != "model":
+        covariance(analysis)
+    for message in warnings_for(analysis):
+        warn(message)
+    return analysis
+
+
+def keywords_of(specification: Specification) -> dict[str, Any]:
+    """Return the keywords that would give this specification."""
+    chosen, *_ = own = KINDS[specification.model].keywords
+    known = vars(specification) | vars(specification.roles) | {chosen: specification.chosen}
+    return {keyword: known[keyword] for keyword in (*own, *_SHARED)}
+
+
+def _specify(
+    model: ModelName,
+    text: str,
+    frame: Frame,
+    keywords: Mapping[str, Any],
+    previous: Formula | None = None,
+) -> Specification:
+    if not isinstance(text, str):
+        raise FormulaError("The formula comes first, as text: logit('y ~ x', data).")
+    chosen, *_ = own = KINDS[model].keywords
+    if unknown := [keyword for keyword in keywords if keyword not in (*own, *_SHARED)]:
+        raise StatlrError(
+            f"{model} has no keyword {listing(unknown)}; it takes {listing((*own, *_SHARED), 20)}."
+        )
+    options = dict(keywords)
+    roles = checked_roles(**{role: options.pop(role) for role in _ROLES if role in options})
+    formula = parse(text, frame.names, roles.names, previous)
+    if previous is not None:
+        formula = previous if text == ". ~ ." else formula.with_terms(formula.terms)
+    return Specification(model, formula, roles, chosen=options.pop(chosen, None), **options)

@@ -1,0 +1,164 @@
+"""Average probabilities and slopes over rows, with their analytic gradients in the coefficients.
+
+Each function returns, for every outcome, the weighted sum followed by its gradient in `theta`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.design.columns import Column
+from statlr.design.design import Values
+from statlr.design.factors import Factor, as_columns
+from statlr.design.frames import Table
+from statlr.design.matrix import Matrix
+from statlr.design.rows import Rows
+from statlr.design.sample import Recipe
+from statlr.errors import StatlrError
+from statlr.estimation.analysis import KEPT_FOR_REFITS
+from statlr.estimation.estimate import Estimate
+from statlr.families.base import TIE
+from statlr.inference.variables import Variable
+from statlr.parallel import THREADED_ROWS, each
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Rows to average over, perhaps with some variables set to other values."""
+
+    recipe: Recipe
+    estimate: Estimate
+    table: Table
+    weights: Array
+
+    def each(self, quantities: Sequence[Callable[["Population"], Array]]) -> Array:
+        """Compute several quantities: the first alone, since the rest reuse what it prepares."""
+        first = quantities[0](self)
+        threaded = len(self.table) > THREADED_ROWS and not self.recipe.captured
+        return np.array([first, *each(lambda own: own(self), quantities[1:], threaded=threaded)])
+
+    def with_column(self, name: str, column: Column) -> "Population":
+        return replace(self, table=self.table.assign({name: column}))
+
+    @cached_property
+    def _values(self) -> Values:
+        return self.recipe.design.known_values(self.table)
+
+    @cached_property
+    def _design_rows(self) -> Rows:
+        return self.recipe.predictors(self.table, self._values)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        rows = self.estimate.working_rows(self._design_rows)
+        return rows.with_matrix(rows.matrix.keep_filled(KEPT_FOR_REFITS))
+
+    @cached_property
+    def _eta(self) -> Array:
+        return self.estimate.model.linear_predictors(self._rows, self.estimate.theta)
+
+    @cached_property
+    def _selectors(self) -> list[Array]:
+        """For each outcome but the first, which follows from the others, its indicator."""
+        return [row[:, None] for row in np.eye(self.estimate.model.family.outcomes)[1:]]
+
+    @cached_property
+    def _is_estimable(self) -> bool:
+        return self.estimate.inestimable(self._design_rows) is None
+
+    def _finish(self, sums: Array, total: float, is_estimable: bool = True) -> Array:
+        first = -sums.sum(axis=0)
+        first[0] += total
+        return np.where(is_estimable and self._is_estimable, np.vstack([first, sums]), np.nan)
+
+    def _gradient(self, by_row: Array) -> Array:
+        return self.estimate.model.layout.pull(
+            self._rows.matrix.transposed_times(by_row * self.weights)
+        )
+
+    def risks(self) -> Array:
+        family = self.estimate.model.family
+        totals = family.probabilities(self._eta) @ self.weights
+        gradients = [self._gradient(family.pullback(self._eta, own)) for own in self._selectors]
+        sums = self._finish(np.column_stack([totals[1:], gradients]), 0)
+        # Taken directly, since the first outcome's risk may be tiny.
+        sums[0, 0] = totals[0] if self._is_estimable else np.nan
+        return sums
+
+    def slopes(self, variable: Variable) -> Array:
+        """Differentiate each probability in a numeric variable, through every term it is in."""
+        estimate, family = self.estimate, self.estimate.model.family
+        coordinates, changes = estimate.coordinates, self._design_derivatives(variable)
+        layout, columns = coordinates.full.layout, coordinates.full.columns
+
+        def along(theta: Array) -> Array:
+            expanded = np.zeros((layout.predictors, len(self.recipe.design.names)))
+            expanded[:, columns] = layout.expand(coordinates.to_reported(theta))
+            return np.asarray(sum(matrix.times(expanded[:, own]) for own, matrix in changes))
+
+        speed, rows, is_estimable = along(estimate.theta), [], True
+        for selector in self._selectors:
+            pulled, change = family.pullback_with_change(self._eta, selector, speed)
+            pulled *= self.weights
+            direct = np.zeros((layout.predictors, len(self.recipe.design.names)))
+            for own, matrix in changes:
+                direct[:, own] += matrix.transposed_times(pulled)
+            reported = layout.pull(direct[:, columns])
+            is_estimable = is_estimable and bool(coordinates.estimable(reported))
+            indirect = self._gradient(change)
+            rows.append(
+                np.r_[np.vdot(pulled, speed), reported @ coordinates.functionals + indirect]
+            )
+        if estimate.separation is not None:
+            # Across a separating boundary the probability jumps, and has no slope.
+            drift = along(estimate.separation.direction) * variable.sd
+            is_estimable = is_estimable and bool(np.abs(drift).max() <= TIE)
+        return self._finish(np.array(rows), 0, is_estimable)
+
+    def _design_derivatives(self, variable: Variable) -> list[tuple[Array, Matrix]]:
+        """Apply the product rule: for each numeric factor, its columns with it differentiated."""
+        design, result = self.recipe.design, []
+        for number, factor in enumerate(design.factors):
+            if variable.name in factor.expression.columns and factor.levels is None:
+                values = [*self._values]
+                values[number] = _derivatives(factor, self.table, variable, values[number])
+                terms = zip(design.terms, design.term_columns, strict=True)
+                columns = np.array(
+                    [c for term, own in terms if number in term.factors for c in own]
+                )
+                result.append((columns, design.matrix(values, len(self.table)).select(columns)))
+        if not result:
+            raise StatlrError(
+                f"{variable.name!r} enters only through a step, so it has no slope. Give two "
+                f"values to compare, as in marginal_effects({{{variable.name!r}: (0, 1)}})."
+            )
+        return result
+
+
+def _derivatives(
+    factor: Factor, table: Table, variable: Variable, here: list[Array]
+) -> list[Array]:
+    """Differentiate a factor's columns by central differences, on one side at a jump or an edge."""
+    if factor.expression.is_column:
+        return [np.ones(len(table))]
+    column = table[variable.name]
+    x = column.values.astype(np.float64)
+    # The step shrinks near zero, where logarithms and roots bend sharply.
+    step = 1e-5 * np.minimum(variable.sd or 1.0, np.where(x == 0, np.inf, 10 * np.abs(x)))
+    step = np.maximum(step, 1e-13 * np.abs(x))
+    sides = []
+    for moved in (x + step, x - step):
+        value = factor.expression.evaluate(
+            table.assign({variable.name: replace(column, values=moved)})
+        )
+        there = np.array([own.values for own in as_columns(value, factor.label, table)])
+        sides.append((there - np.array(here)) / (moved - x))
+    forward, backward = (np.where(np.isfinite(side), side, np.inf) for side in sides)
+    gentler = np.where(np.abs(forward) < np.abs(backward), forward, backward)
+    spread = np.std(here, axis=1, keepdims=True) + np.abs(gentler) * (variable.sd or 1.0)
+    is_abrupt = np.maximum(np.abs(forward), np.abs(backward)) * (variable.sd or 1.0) > 100 * spread
+    result = np.where(is_abrupt, gentler, (forward + backward) / 2)
+    return list(result if column.missing is None else np.where(column.missing, 0, result))

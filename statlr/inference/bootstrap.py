@@ -1,0 +1,100 @@
+"""Resampling with replacement. A resample is a vector of weights on the fitted rows."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.design.rows import Rows
+from statlr.design.sample import Sample
+from statlr.errors import ConvergenceError, StatlrError, warn
+from statlr.estimation.analysis import Analysis, remembered
+from statlr.estimation.estimate import Estimate
+from statlr.estimation.pipeline import estimate_for
+from statlr.estimation.problem import Problem
+from statlr.estimation.specification import Bootstrap
+from statlr.parallel import THREADED_ROWS, each, single_threaded_blas
+from statlr.progress import with_progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def refit_each(
+    analysis: Analysis, function: Callable[[T], R], items: Sequence[T], description: str
+) -> list[R]:
+    """Run independent refits, side by side when each is long enough to gain from it."""
+    in_memory = analysis.rows_for(description).samples.in_memory
+    results = each(function, items, threaded=in_memory and analysis.accounting.used > THREADED_ROWS)
+    with single_threaded_blas():
+        return list(with_progress(results, description, len(items)))
+
+
+def group_codes(sample: Sample, names: Sequence[str]) -> Array | None:
+    """Return each row's group, for resampling that keeps groups whole."""
+    if len(names) > 1:
+        raise StatlrError("Resampling can respect one cluster column, not two.")
+    return np.asarray(sample.table[names[0]].coded().values, dtype=np.intp) if names else None
+
+
+def resample(rows: Rows, groups: Array | None, seed: int, replicate: int) -> Array:
+    """Return what one resample multiplies each row's weight by."""
+    generator = np.random.default_rng([seed, replicate])
+    if groups is None and rows.frequency is not None:
+        total = rows.frequency.sum()
+        return np.asarray(
+            generator.multinomial(int(total), rows.frequency / total) / rows.frequency
+        )
+    units = len(rows) if groups is None else int(groups.max()) + 1
+    counts = np.bincount(generator.integers(units, size=units), minlength=units)
+    return counts if groups is None else counts[groups]
+
+
+def refit_on(analysis: Analysis, rows: Rows) -> Estimate:
+    """Fit the same model to other rows of the same design, tuning any penalty afresh."""
+    problem = analysis.rows_for("A refit").problem
+    again = Problem.of(problem.model, rows, problem.intercept)
+    return estimate_for(analysis.specification.for_refits(), again, analysis.estimate)
+
+
+@remembered
+def replicate_coefficients(analysis: Analysis, bootstrap: Bootstrap) -> Array:
+    """Return resamples by coefficients, with NaN for what a resample cannot estimate."""
+    sample = analysis.rows_for("The bootstrap").samples.whole("The bootstrap")
+    groups = group_codes(sample, analysis.recipe.roles.groups)
+    original = analysis.estimate.coordinates
+
+    def coefficients(replicate: int) -> Array:
+        rows = sample.rows.reweighted(resample(sample.rows, groups, bootstrap.seed, replicate))
+        try:
+            estimate = refit_on(analysis, rows)
+        except ConvergenceError:
+            return np.full(len(original.aliased), np.nan)
+        # A level that is absent changes what its neighbours' coefficients mean.
+        basis = estimate.coordinates.basis
+        is_new = [column not in original.basis.aliased for column in basis.aliased]
+        involved = np.asarray(basis.relations_in_design[is_new].any(axis=0))
+        return np.where(involved[original.design_column], np.nan, estimate.coefficients)
+
+    return np.array(refit_each(analysis, coefficients, range(bootstrap.replicates), "Bootstrap"))
+
+
+def percentile_limits(
+    analysis: Analysis, weights: Array, level: float, bootstrap: Bootstrap
+) -> Array:
+    """Return the lower and the upper percentile limits of `weights @ coefficients`."""
+    draws = replicate_coefficients(analysis, bootstrap)
+    limits, most_lost = np.full((2, len(weights)), np.nan), 0
+    for at, own in enumerate(weights):
+        used = (own != 0) & ~analysis.estimate.coordinates.aliased
+        with np.errstate(invalid="ignore"):
+            values = (draws[:, used] * own[used]).sum(axis=1)
+        if used.any() and len(values := values[~np.isnan(values)]):
+            most_lost = max(most_lost, len(draws) - len(values))
+            limits[:, at] = np.quantile(
+                values, [(1 - level) / 2, (1 + level) / 2], method="inverted_cdf"
+            )
+    if most_lost:
+        warn(f"Up to {most_lost:,} of {len(draws):,} resamples lack a level, and are left out.")
+    return limits

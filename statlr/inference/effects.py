@@ -1,0 +1,214 @@
+"""Effects on the probability scale: predict, contrast, average, and apply the delta method."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.design.design import joint_codes
+from statlr.design.sample import Sample
+from statlr.errors import StatlrError, check_choice, warn
+from statlr.estimation.analysis import Analysis
+from statlr.inference import variables
+from statlr.inference.averages import Population
+from statlr.inference.covariance import covariance, standard_errors
+from statlr.inference.prediction import probability_limits
+from statlr.inference.variables import Setting, Variable, shown
+from statlr.inference.wald import COLUMNS, critical_value, labelled_table, wald_columns
+from statlr.parallel import single_threaded_blas
+
+Quantity = Callable[[Population], Array]
+_MOST_GROUPS = 1000
+_OWN_COLUMNS = {"variable", "contrast", "outcome", *COLUMNS}
+
+
+def marginal_effects(
+    analysis: Analysis, requested: Any, at: Any, by: Any, scale: str, level: float
+) -> pd.DataFrame:
+    check_choice("scale", scale, ("difference", "ratio"))
+    if not isinstance(requested, Mapping):
+        names = (
+            analysis.recipe.design.variables if requested is None else variables.as_list(requested)
+        )
+        requested = dict.fromkeys(names)
+    if not requested:
+        raise StatlrError("There is no variable whose effect could be found.")
+    quantities: list[Quantity] = []
+    effects: list[tuple[Setting, int, int | None]] = []
+    for name, change in requested.items():
+        base, others = _changes(variables.variable(analysis, name), change, scale)
+        reference = len(quantities) if base else None
+        quantities += [base] if base else []
+        for contrast, quantity in others:
+            effects.append(({"variable": name, "contrast": contrast}, len(quantities), reference))
+            quantities.append(quantity)
+    averaged = _averages(analysis, quantities, at, by)
+    descriptions, results = [], []
+    for description, own, reference in effects:
+        for condition, averages in averaged:
+            descriptions.append((description, condition))
+            high, low = (
+                _logarithm(a) if scale == "ratio" else a
+                for a in (averages[own], averages[reference or 0])
+            )
+            with np.errstate(invalid="ignore"):
+                results.append(high if reference is None else high - low)
+    labels, values, errors = _by_outcome(analysis, descriptions, results)
+    columns = wald_columns(values, errors, level, covariance(analysis).df)
+    if scale == "ratio":
+        columns |= {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}
+        columns["std_error"] = errors * columns["estimate"]
+    table = labelled_table(labels | columns, None, level, "wald")
+    table.attrs["scale"] = scale
+    return table
+
+
+def margins(analysis: Analysis, requested: Any, at: Any, by: Any, level: float) -> pd.DataFrame:
+    fixed: dict[str, list[Any]] = {}
+    if isinstance(requested, Mapping):
+        fixed = variables.checked_values(analysis, requested)
+    elif requested is not None:
+        for own in (variables.variable(analysis, name) for name in variables.as_list(requested)):
+            fixed[own.name] = (
+                own.typical if own.levels else np.linspace(own.low, own.high, 5).tolist()
+            )
+    averaged = _averages(
+        analysis, [Population.risks], fixed | variables.checked_values(analysis, at), by
+    )
+    descriptions: list[tuple[Setting, Setting]] = [({}, condition) for condition, _ in averaged]
+    labels, risks, errors = _by_outcome(analysis, descriptions, [own[0] for _, own in averaged])
+    risks = np.clip(risks, 0, 1)
+    low, high = probability_limits(
+        risks, 1 - risks, errors * critical_value(level, covariance(analysis).df)
+    )
+    columns = {"estimate": risks, "std_error": errors, "conf_low": low, "conf_high": high}
+    return labelled_table(labels | columns, None, level, "wald")
+
+
+def _changes(
+    own: Variable, change: Any, scale: str
+) -> tuple[Quantity | None, list[tuple[str, Quantity]]]:
+    """Return what a variable's effects are measured from, and each with its label."""
+
+    def set_to(value: Any) -> Quantity:
+        own.column(value, 0)
+        return lambda rows: rows.with_column(own.name, own.column(value, len(rows.table))).risks()
+
+    def moved(rows: Population) -> Array:
+        column = rows.table[own.name]
+        return rows.with_column(
+            own.name, replace(column, values=column.values + np.float64(step))
+        ).risks()
+
+    levels = own.levels
+    if np.ndim(change):
+        levels = {shown(value): value for value in change}
+    elif change is not None and (levels is not None or isinstance(change, str)):
+        raise StatlrError(f"Give the values of {own.name!r} to compare as a pair, not {change!r}.")
+    if levels is not None:
+        (reference, low), *others = levels.items()
+        return set_to(low), [(f"{label} vs {reference}", set_to(value)) for label, value in others]
+    if change is None and scale == "difference":
+        return None, [("slope", lambda rows: rows.slopes(own))]
+    step = 1 if change is None else change
+    return Population.risks, [(f"{step:+g}", moved)]
+
+
+def _logarithm(averages: Array) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.column_stack([np.log(averages[:, 0]), averages[:, 1:] / averages[:, :1]])
+
+
+def _averages(
+    analysis: Analysis, quantities: Sequence[Quantity], at: Any, by: Any
+) -> list[tuple[Setting, Array]]:
+    """Return, for each setting and group, the quantities by outcomes by (value, gradient)."""
+    recipe, estimate = analysis.recipe, analysis.estimate
+    estimate.model.check_rows_independent("An effect on the probability scale")
+    settings = variables.grid(variables.checked_values(analysis, at))
+    set_variables = {name: variables.variable(analysis, name) for name in settings[0]}
+    names = [] if by is None else variables.as_list(by)
+    if clash := set(names) & set(set_variables):
+        raise StatlrError(f"{min(clash)!r} cannot both be set to a value and group the rows.")
+
+    def sums(sample: Sample) -> dict[tuple[Any, ...], tuple[float, Array]]:
+        result = {}
+        for group, rows in _groups(sample, names):
+            weights = (
+                np.ones(len(sample.rows)) if sample.rows.weights is None else sample.rows.weights
+            )
+            table, weights = sample.table.take(rows), weights[rows]
+            for number, setting in enumerate(settings):
+                columns = {
+                    n: set_variables[n].column(value, len(table)) for n, value in setting.items()
+                }
+                population = Population(recipe, estimate, table.assign(columns), weights)
+                result[number, group] = (weights.sum(), population.each(quantities))
+        return result
+
+    with single_threaded_blas():
+        totals = analysis.samples_with(names, "An effect on the probability scale").total(sums)
+    return [
+        (
+            settings[number] | {name: label for name, (_, label) in zip(names, group, strict=True)},
+            total / weight,
+        )
+        for (number, group), (weight, total) in sorted(totals.items(), key=lambda item: item[0])
+    ]
+
+
+def _groups(
+    sample: Sample, names: Sequence[str]
+) -> Iterator[tuple[tuple[Any, ...], Array | slice]]:
+    """Yield each group's rows, under a key of (sort order, label) for each grouping column."""
+    if not names:
+        yield (), slice(None)
+        return
+    columns = [sample.table[name].coded() for name in names]
+    joint, _ = joint_codes([(column.values + 1, len(column.levels) + 1) for column in columns])
+    members = pd.Series(joint).groupby(joint).indices
+    if len(members) > _MOST_GROUPS:
+        raise StatlrError(f"by= makes {len(members):,} groups, and the limit is {_MOST_GROUPS:,}.")
+    for rows in members.values():
+        key = []
+        for name, column in zip(names, columns, strict=True):
+            code, given = int(column.values[rows[0]]), sample.table[name]
+            label = column.levels[code] if code >= 0 else None
+            order = (
+                given.levels.index(label)
+                if label is not None and given.kind in ("category", "ordered")
+                else label
+            )
+            key.append(((code < 0, order if code >= 0 else 0), label))
+        yield tuple(key), np.asarray(rows)
+
+
+def _by_outcome(
+    analysis: Analysis, descriptions: Sequence[tuple[Setting, Setting]], results: Sequence[Array]
+) -> tuple[dict[str, list[Any]], Array, Array]:
+    """Return label columns, values and errors, with a row for each outcome if there are several."""
+    response = analysis.recipe.response
+    is_binary = response.scale == "binary"
+    records = [
+        description
+        | ({} if is_binary else {"outcome": outcome})
+        | {name + "_" * (name in _OWN_COLUMNS): value for name, value in condition.items()}
+        for description, condition in descriptions
+        for outcome in response.labels[is_binary:]
+    ]
+    stacked = np.vstack([own[is_binary:] for own in results])
+    values = stacked[:, 0]
+    if np.isnan(values).any():
+        warn(
+            "Some effects are NaN: they depend on aliased coefficients, or are slopes across a "
+            "separating boundary, where the probability jumps."
+        )
+    errors = np.where(
+        np.isfinite(values),
+        standard_errors(analysis, np.nan_to_num(stacked[:, 1:], posinf=0, neginf=0)),
+        np.nan,
+    )
+    return {name: [record[name] for record in records] for name in records[0]}, values, errors

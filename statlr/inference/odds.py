@@ -1,0 +1,245 @@
+"""Odds ratios between chosen values of a variable, through the formula."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.errors import StatlrError, check_choice
+from statlr.estimation.analysis import Analysis
+from statlr.estimation.specification import Bootstrap
+from statlr.inference import variables
+from statlr.inference.coefficients import (
+    as_odds_ratios,
+    check_has_odds,
+    function_columns,
+    interval_method,
+    tidy,
+)
+from statlr.inference.covariance import covariance
+from statlr.inference.variables import Setting, Variable, shown
+from statlr.inference.wald import critical_value, labelled_table, two_sided_p
+
+_MOST_COMPARED_LEVELS = 100
+
+
+class Comparison(NamedTuple):
+    label: str
+    contrast: str
+    low: Setting
+    high: Setting
+
+
+def odds_ratios(
+    analysis: Analysis,
+    level: float,
+    method: str | Bootstrap | None,
+    units: Mapping[str, Any] | None,
+    at: Mapping[str, Any] | None,
+) -> pd.DataFrame:
+    check_has_odds(analysis)
+    if not units and not at:
+        return as_odds_ratios(tidy(analysis, level, method)[analysis.is_slope])
+    if not isinstance(units, Mapping | None):
+        raise StatlrError("units= takes a dict, such as {'age': 10} or {'age': (20, 30)}.")
+    design, units, fixed = (
+        analysis.recipe.design,
+        dict(units or {}),
+        variables.checked_values(analysis, at),
+    )
+    for name in units:
+        if variables.variable(analysis, name).levels is not None:
+            raise StatlrError(f"{name!r} is discrete, so it has no units; use contrasts({name!r}).")
+    for name in fixed:
+        if not variables.partners(design, name) and variables.is_linear(design, name):
+            raise StatlrError(
+                f"at= changes nothing for {name!r}: it is linear and in no interaction."
+            )
+    # A named variable, and all that interact with it, are reported by variable, not by coefficient.
+    reworded = dict.fromkeys(
+        n for name in (*units, *fixed) for n in (name, *variables.partners(design, name))
+    )
+    labels: list[tuple[str, str]] = []
+    changes: list[Array] = []
+    for term, columns in zip(design.terms, design.term_columns, strict=True):
+        own = [
+            name for factor in term.factors for name in design.factors[factor].expression.columns
+        ]
+        if own and not any(name in reworded for name in own):
+            labels += [(design.names[column], "") for column in columns]
+            changes += [np.eye(1, len(design.names), column)[0] for column in columns]
+        for name in dict.fromkeys(own):
+            if reworded.get(name, True) is None:
+                reworded[name] = True
+                steps = _steps(analysis, variables.variable(analysis, name), units, fixed)
+                comparisons = _under_conditions(analysis, name, list(steps), fixed)
+                labels += [(own.label, own.contrast) for own in comparisons]
+                changes += list(_changes(analysis, comparisons))
+    table, places = _table(
+        analysis, [label for label, _ in labels], np.array(changes), level, method
+    )
+    return as_odds_ratios(table).assign(contrast=[labels[place][1] for place in places])
+
+
+def _steps(
+    analysis: Analysis, own: Variable, units: Mapping[str, Any], fixed: Mapping[str, list[Any]]
+) -> Iterator[Comparison]:
+    """Yield the changes of one variable to report."""
+    name = own.name
+
+    def step(label: str, contrast: str, low: Any, high: Any) -> Comparison:
+        return Comparison(label, contrast, {name: low}, {name: high})
+
+    if own.levels is not None:
+        (reference, low), *others = own.levels.items()
+        is_indicator = list(own.levels) == [0, 1] and not own.blank.is_coded
+        for level, high in others:
+            yield step(
+                name if is_indicator else f"{name}[T.{level}]", f"{level} vs {reference}", low, high
+            )
+        return
+    unit, is_linear = units.get(name), variables.is_linear(analysis.recipe.design, name)
+    ends = variables.as_list(unit) if unit is not None and np.ndim(unit) else []
+    if unit is None and not is_linear and len(fixed.get(name, ())) > 1:
+        ends = fixed[name]
+    if len(ends) == 1 or unit == 0 or isinstance(unit, str):
+        raise StatlrError(
+            f"units= for {name!r} must be a step other than zero, or two or more values."
+        )
+    for high in ends[1:]:
+        contrast = f"{shown(high)} vs {shown(ends[0])}"
+        yield step(name if len(ends) == 2 else f"{name}: {contrast}", contrast, ends[0], high)
+    size = 1 if unit is None else unit
+    starts = [] if ends else [own.mean] if is_linear else fixed.get(name, [own.mean])
+    for low in starts:
+        contrast = f"{size:+g}" if is_linear else f"{shown(low + size)} vs {shown(low)}"
+        yield step(name if len(starts) == 1 else f"{name}: {contrast}", contrast, low, low + size)
+
+
+def _under_conditions(
+    analysis: Analysis, name: str, steps: Sequence[Comparison], fixed: Mapping[str, list[Any]]
+) -> list[Comparison]:
+    """Repeat each change at every value, given or typical, of the variables it interacts with."""
+    others = variables.partners(analysis.recipe.design, name)
+    choices = {
+        other: fixed.get(other) or variables.variable(analysis, other).typical for other in others
+    }
+    result = []
+    for condition in variables.grid(choices):
+        where = ", ".join(f"{other}={shown(value)}" for other, value in condition.items())
+        suffix = f" at {where}" if where else ""
+        result += [
+            Comparison(s.label + suffix, s.contrast, s.low | condition, s.high | condition)
+            for s in steps
+        ]
+    return result
+
+
+def _changes(analysis: Analysis, comparisons: Sequence[Comparison]) -> Array:
+    rows = variables.design_rows(
+        analysis, [side for own in comparisons for side in (own.low, own.high)]
+    )
+    return np.asarray(rows[1::2] - rows[::2])
+
+
+def _table(
+    analysis: Analysis,
+    labels: Sequence[str],
+    changes: Array,
+    level: float,
+    method: str | Bootstrap | None,
+) -> tuple[pd.DataFrame, list[int]]:
+    """Report the log odds ratio for each change of the design; say which change each row is."""
+    chosen = interval_method(analysis, method)
+    full = analysis.estimate.coordinates.full
+    entries = list(full.slope_weights(changes, labels, analysis.recipe.response.labels))
+    keys, places, weights = (list(own) for own in zip(*entries, strict=True))
+    names = analysis.index.names
+    index = (
+        pd.MultiIndex.from_tuples(keys, names=names)
+        if len(names) > 1
+        else pd.Index(keys, name="term")
+    )
+    return labelled_table(
+        function_columns(analysis, np.array(weights), level, chosen), index, level, chosen
+    ), places
+
+
+def contrasts(
+    analysis: Analysis,
+    name: str,
+    adjust: str | None,
+    at: Mapping[str, Any] | None,
+    level: float,
+    method: str | Bootstrap | None,
+) -> pd.DataFrame:
+    """Compare all pairs of levels. Each outcome and condition is its own family of tests."""
+    check_has_odds(analysis)
+    check_choice("adjust", adjust, ("tukey", "holm", "bonferroni", "none", None))
+    levels, fixed = (
+        variables.variable(analysis, name).levels,
+        variables.checked_values(analysis, at),
+    )
+    if levels is None or not 2 <= len(levels) <= _MOST_COMPARED_LEVELS:
+        raise StatlrError(
+            f"contrasts compares 2 to {_MOST_COMPARED_LEVELS} levels of a factor, which {name!r} "
+            "is not. For a number, use odds_ratios(units=...)."
+        )
+    if idle := set(fixed) - set(variables.partners(analysis.recipe.design, name)):
+        raise StatlrError(f"at= changes nothing: {min(idle)!r} does not interact with {name!r}.")
+    pairs = [
+        Comparison(f"{later} vs {earlier}", "", {name: levels[earlier]}, {name: levels[later]})
+        for earlier, later in itertools.combinations(levels, 2)
+    ]
+    comparisons = _under_conditions(analysis, name, pairs, fixed)
+    df, adjusted_level = covariance(analysis).df, level
+    critical_value(level)
+    if adjust == "tukey":
+        adjusted_level = 1 - float(two_sided_p(_range(len(levels), df).ppf(level) / np.sqrt(2), df))
+    elif adjust in ("holm", "bonferroni"):
+        adjusted_level = 1 - (1 - level) / len(pairs)
+    labels = [own.label for own in comparisons]
+    table, places = _table(
+        analysis, labels, _changes(analysis, comparisons), adjusted_level, method
+    )
+    p_values = table["p_value"].to_numpy()
+    if adjust == "tukey":
+        statistics = np.sqrt(2) * np.abs(table["statistic"].to_numpy())
+        # The range's tail is integrated to about 1e-11, so far out Bonferroni's bound is the better.
+        bound = np.minimum(p_values * len(pairs), 1)
+        p_values = np.where(
+            bound < 1e-8, bound, np.minimum(_range(len(levels), df).sf(statistics), bound)
+        )
+    elif adjust == "bonferroni":
+        p_values = np.minimum(p_values * len(pairs), 1)
+    elif adjust == "holm":
+        family = [table.index.get_level_values(0)] * (table.index.nlevels > 1) + [
+            np.array(places) // len(pairs)
+        ]
+        p_values = table["p_value"].groupby(family).transform(_holm).to_numpy()
+    result = as_odds_ratios(table.assign(p_value=p_values))
+    result[["estimate", "std_error", "statistic"]] = table[["estimate", "std_error", "statistic"]]
+    result.attrs.update(level=level, adjust=adjust or "none")
+    result.columns.name = (
+        f"{100 * level:g}% {table.columns.name.split()[-1]}, adjustment: {adjust or 'none'}"  # type: ignore[attr-defined]
+    )
+    return (
+        result.rename_axis(index={"term": name})
+        if result.index.nlevels > 1
+        else result.rename_axis(name)
+    )
+
+
+def _range(means: int, df: float) -> Any:
+    from scipy.stats import studentized_range
+
+    return studentized_range(means, df)
+
+
+def _holm(p_values: "pd.Series[float]") -> Array:
+    order = np.argsort(p_values.to_numpy())
+    stepped = np.maximum.accumulate(p_values.to_numpy()[order] * np.arange(len(order), 0, -1))
+    return np.asarray(np.minimum(stepped, 1)[np.argsort(order)])

@@ -1,0 +1,173 @@
+"""Residuals and influence, for each row that the fit used."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from statlr.arrays import Array, weighted_sum
+from statlr.design.block import Block
+from statlr.errors import StatlrError, check_choice
+from statlr.estimation.analysis import Analysis
+from statlr.inference.covariance import covariance
+from statlr.inference.prediction import probability_variances
+from statlr.inference.row_statistics import Misfit, leverage_of, ratio, residual_share
+
+KINDS = ("response", "pearson", "deviance", "standardized", "standardized_pearson", "quantile")
+
+
+@dataclass(frozen=True, eq=False)
+class _Diagnosed:
+    analysis: Analysis
+    purpose: str
+
+    @cached_property
+    def sample(self) -> Any:
+        return self.analysis.rows_for(self.purpose).samples.whole(self.purpose)
+
+    @cached_property
+    def rows(self) -> Any:
+        return self.analysis.estimate.working_rows(self.sample.rows)
+
+    @cached_property
+    def misfit(self) -> Misfit:
+        return Misfit.of(self.analysis.estimate, self.rows)
+
+    @property
+    def is_binary(self) -> bool:
+        return self.analysis.recipe.response.scale == "binary"
+
+    @cached_property
+    def dispersion(self) -> float:
+        self.analysis.estimate.model.check_rows_independent(self.purpose)
+        return covariance(self.analysis).dispersion
+
+    @cached_property
+    def one_step(self) -> Array:
+        """By row: leverage, Cook's distance, then the score inflated for leverage."""
+        estimate = self.analysis.estimate
+        scale, count = self.dispersion * max(estimate.rank, 1), estimate.model.family.predictors
+        leverage = leverage_of(estimate, self.rows)
+
+        def visit(block: Block, at: slice) -> Array:
+            own = leverage(block, at)
+            score = own.inflated_score(1.0)
+            distance = np.einsum("na,nab,nb->n", score, own.variance, score) / scale
+            return np.vstack([own.hat, distance, score.T])
+
+        return np.asarray(self.rows.matrix.map_blocks(visit, count + 2, 3 * count**2))
+
+    def residuals(self, kind: str, seed: int) -> Array:
+        """Return one row of values, or one for each outcome."""
+        observed, expected, weights = self.misfit
+        if kind == "quantile":
+            return self.quantile(seed)[None]
+        if kind == "deviance" or (kind == "standardized" and self.is_binary):
+            self.analysis.estimate.model.check_rows_independent(f"A {kind} residual")
+            sign = np.sign(observed[1] - expected[1]) if self.is_binary else 1
+            root = (sign * np.sqrt(self.misfit.deviance))[None]
+            return (
+                root
+                if kind == "deviance"
+                else root / residual_share(self.one_step[0]) / np.sqrt(self.dispersion)
+            )
+        difference, variance = observed - expected, expected * (expected.sum(axis=0) - expected)
+        if self.is_binary:
+            variance = np.array([expected[0] * expected[1]] * 2)
+        if kind == "response":
+            return np.asarray(difference[self.is_binary :])
+        pearson = ratio(difference * np.sqrt(weights), np.sqrt(variance))
+        if kind != "pearson":
+            estimate, dispersion = self.analysis.estimate, self.dispersion
+            fitted = probability_variances(estimate, self.rows, estimate.inverse_information)
+            pearson /= residual_share(ratio(weights * fitted, variance)) * np.sqrt(dispersion)
+        return pearson[self.is_binary :]
+
+    def quantile(self, seed: int) -> Array:
+        """Return Dunn and Smyth's residuals, which are standard normal if the model is right."""
+        self.analysis.estimate.model.check_rows_independent("A quantile residual")
+        if self.analysis.recipe.response.scale == "nominal":
+            raise StatlrError("Quantile residuals need ordered outcomes, and these have no order.")
+        rows, (observed, expected, _) = self.rows, self.misfit
+        if rows.trials is None:
+            upper = (expected.cumsum(axis=0) * observed).sum(axis=0)
+            lower = upper - (expected * observed).sum(axis=0)
+        else:
+            events, trials = np.round(rows.y * rows.trials), rows.trials.astype(np.int64)
+            upper = special.bdtr(events, trials, expected[1])
+            lower = np.where(
+                events > 0, special.bdtr(np.maximum(events - 1, 0), trials, expected[1]), 0
+            )
+        uniform = lower + (upper - lower) * np.random.default_rng(seed).random(len(rows))
+        return np.asarray(special.ndtri(np.clip(uniform, 1e-300, 1 - 1e-16)))
+
+    def dfbetas(self) -> Array:
+        """Return coefficients by rows, scaled as R's `dfbetas` scales them for a `glm`."""
+        estimate, matrix = self.analysis.estimate, self.rows.matrix
+        deviance, hat = self.misfit.deviance, self.one_step[0]
+        scores = self.one_step[2:] * np.sqrt(ratio(deviance, self.misfit.pearson))
+        total, df = (
+            weighted_sum(deviance, self.rows.frequency),
+            self.analysis.totals.observations - estimate.rank - 1,
+        )
+        left = residual_share(hat / estimate.model.family.predictors) ** 2
+        functionals = estimate.coordinates.functionals
+        shifts = functionals @ estimate.inverse_information
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores = scores / np.sqrt((total - deviance / left) / df)
+            shifts /= np.sqrt((shifts * functionals).sum(axis=1, keepdims=True))
+        shifts[~np.isfinite(estimate.coefficients)] = np.nan
+        layout = estimate.model.layout
+        return np.asarray(
+            matrix.map_blocks(
+                lambda block, at: (
+                    shifts @ layout.by_row(scores[:, at], matrix.block_columns(block))
+                ),
+                len(shifts),
+            )
+        )
+
+    def named(self, name: str, values: Array) -> dict[str, Array]:
+        labels = self.analysis.recipe.response.labels
+        names = [name] if len(values) == 1 else [f"{name}_{label}" for label in labels]
+        return dict(zip(names, values, strict=True))
+
+
+def residuals(analysis: Analysis, kind: str, seed: int) -> "pd.Series[float] | pd.DataFrame":
+    kind = kind.replace("standardised", "standardized") if isinstance(kind, str) else kind
+    check_choice("kind", kind, KINDS)
+    diagnosed = _Diagnosed(analysis, "A residual")
+    values, index = diagnosed.residuals(kind, seed), diagnosed.sample.table.index
+    if len(values) == 1:
+        return pd.Series(values[0], index, name=kind)
+    response = analysis.recipe.response
+    return pd.DataFrame(values.T, index, pd.Index(response.labels, name=response.label))
+
+
+def influence(analysis: Analysis, dfbetas: bool) -> pd.DataFrame:
+    diagnosed = _Diagnosed(analysis, "Influence")
+    names, values = ["leverage", "cooks_distance"], diagnosed.one_step[:2]
+    if dfbetas:
+        names += [f"dfbetas_{name}" for name in analysis.flat_names]
+        values = np.vstack([values, diagnosed.dfbetas()])
+    return pd.DataFrame(values.T, diagnosed.sample.table.index, names, copy=False)
+
+
+def augment(analysis: Analysis) -> pd.DataFrame:
+    diagnosed = _Diagnosed(analysis, "augment")
+    table, model = diagnosed.sample.table, analysis.estimate.model
+    added = diagnosed.named("fitted", diagnosed.misfit.expected[diagnosed.is_binary :])
+    if model.rows_independent and analysis.estimate.information is not None:
+        added |= diagnosed.named("residual", diagnosed.residuals("deviance", 0))
+        added |= diagnosed.named("std_residual", diagnosed.residuals("standardized", 0))
+        added |= {"leverage": diagnosed.one_step[0], "cooks_distance": diagnosed.one_step[1]}
+    else:
+        added |= diagnosed.named("response_residual", diagnosed.residuals("response", 0))
+    columns: dict[str, Any] = {
+        name: column.to_series().array for name, column in table.columns.items()
+    }
+    columns |= {"." * (name in table.columns) + name: values for name, values in added.items()}
+    return pd.DataFrame(columns, table.index)

@@ -1,0 +1,224 @@
+"""The data's own variables, seen through the formula: their values, and rows with others."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.design.columns import Column, Label, plain_label
+from statlr.design.design import Design
+from statlr.design.frames import Table
+from statlr.design.sample import Sample
+from statlr.errors import DataError, StatlrError, listing, suggestion
+from statlr.estimation.analysis import Analysis, remembered
+
+Setting = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    # A column of no rows, which shows the type.
+    blank: Column
+    # For a discrete variable: a value for each level, by that level's label, the reference first.
+    levels: dict[Label, Any] | None
+    mean: float = np.nan
+    sd: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+
+    def column(self, value: Any, rows: int) -> Column:
+        """Return a column that holds one value throughout."""
+        if self.blank.is_coded:
+            if plain_label(value) not in self.blank.levels:
+                raise DataError(
+                    f"{self.name!r} has no level {value!r}; it has {listing(self.blank.levels, 20)}."
+                )
+            code = self.blank.levels.index(plain_label(value))
+            return replace(self.blank, values=np.full(rows, code, dtype=self.blank.values.dtype))
+        if self.blank.kind != "number":
+            return replace(
+                self.blank, values=pd.array([value], dtype=self.blank.values.dtype).repeat(rows)
+            )
+        if isinstance(value, str) or not np.isfinite(value):
+            raise DataError(f"{self.name!r} takes finite numbers, not {value!r}.")
+        return Column(np.full(rows, value), "number")
+
+    @property
+    def typical(self) -> list[Any]:
+        """Every level, or the mean."""
+        return [self.mean] if self.levels is None else list(self.levels.values())
+
+
+@remembered
+def variable(analysis: Analysis, name: str) -> Variable:
+    design = analysis.recipe.design
+    if name not in design.variables:
+        raise StatlrError(
+            f"The model has no variable {name!r}; it has {listing(design.variables, 20)}."
+            f"{suggestion(name, design.variables)}"
+        )
+    samples = analysis.rows_for(f"Describing {name!r}").samples
+    blanks, found, moments = samples.total(lambda sample: _describe(design, sample, name))
+    blank = replace(blanks[0], levels=tuple(dict.fromkeys(v for own in blanks for v in own.levels)))
+    if blank.kind == "other" and not found:
+        raise StatlrError(
+            f"{name!r} is not a number or a factor; make it a numeric column to vary it."
+        )
+    if found and len(found) == len(blanks):
+        merged = {key: value for piece in found for key, value in piece.items()}
+        return Variable(name, blank, dict(merged[key] for key in sorted(merged)))
+    weight, mean, variance, low, high = np.array(moments).T
+    overall = float(np.average(mean, weights=weight))
+    sd = float(np.sqrt(np.average(variance + (mean - overall) ** 2, weights=weight)))
+    return Variable(name, blank, None, overall, sd, float(low.min()), float(high.max()))
+
+
+def _describe(
+    design: Design, sample: Sample, name: str
+) -> tuple[list[Column], list[Any], list[Any]]:
+    """Return, each in a list so that partitions add: the type, any levels, and any moments."""
+    column, weights = sample.table[name], sample.rows.weights
+    levels = _levels(design, sample.table, name)
+    moments = []
+    if column.kind == "number":
+        known = slice(None) if column.missing is None else ~column.missing
+        x, weights = (
+            column.values[known].astype(np.float64),
+            None if weights is None else weights[known],
+        )
+        mean = np.average(x, weights=weights)
+        total = len(x) if weights is None else weights.sum()
+        moments = [(total, mean, np.average((x - mean) ** 2, weights=weights), x.min(), x.max())]
+    blank = replace(
+        column.take(np.zeros(0, dtype=np.intp)),
+        levels=column.coded().levels
+        if column.kind in ("text", "category", "ordered")
+        else column.levels,
+    )
+    return [blank], [] if levels is None else [levels], moments
+
+
+def _levels(design: Design, table: Table, name: str) -> dict[Any, tuple[Label, Any]] | None:
+    """Return a label and an example value for each level, keyed by its order; None if continuous."""
+    column = table[name]
+    users = [factor for factor in design.factors if name in factor.expression.columns]
+    alone = [f for f in users if f.levels is not None and f.expression.columns == (name,)]
+    if column.kind == "number" and len(alone) < len(users):
+        is_indicator = column.missing is None and all(
+            np.isin(v, (0, 1)).all() for v in (column.values[:64], column.values)
+        )
+        return {(0,): (0, 0), (1,): (1, 1)} if is_indicator else None
+    if not column.is_coded and len(alone) < len(users):
+        return None
+    coded = column.coded()
+    codes, rows = np.unique(coded.values, return_index=True)
+    codes, rows = codes[codes >= 0], rows[codes >= 0]
+    values = (
+        [coded.levels[code] for code in codes]
+        if column.kind != "other"
+        else list(column.values[rows])
+    )
+    examples = table.take(rows)
+    keys = list(zip(*(factor.evaluate(examples)[0].tolist() for factor in alone), strict=True))
+    if not alone or (column.is_coded and len(set(keys)) < len(values)):
+        return {
+            (value if column.kind == "text" else code,): (value, value)
+            for code, value in zip(codes.tolist(), values, strict=True)
+        }
+    if len(set(keys)) == len(values):
+        labels = values
+    else:
+        labels = [
+            ", ".join(f"{f.label} = {(f.levels or ())[c]}" for f, c in zip(alone, key, strict=True))
+            for key in keys
+        ]
+    first = _reference_code(design, design.factors.index(alone[0]))
+    return {
+        (key[0] != first, *key): pair
+        for key, pair in zip(keys, zip(labels, values, strict=True), strict=True)
+    }
+
+
+def _reference_code(design: Design, factor: int) -> int:
+    codings = (
+        coding
+        for term in design.terms
+        for subterm in term.subterms
+        for own, coding in zip(subterm.factors, subterm.codings, strict=True)
+        if own == factor
+    )
+    return next((c.omitted for c in codings if c is not None and c.omitted is not None), 0)
+
+
+def partners(design: Design, name: str) -> list[str]:
+    """Return the other variables that share a term with this one."""
+    by_term = (
+        [c for f in term.factors for c in design.factors[f].expression.columns]
+        for term in design.terms
+    )
+    return list(
+        dict.fromkeys(other for own in by_term if name in own for other in own if other != name)
+    )
+
+
+def is_linear(design: Design, name: str) -> bool:
+    """Tell whether a variable enters only as itself, perhaps centred or scaled."""
+    return all(f.expression.is_affine for f in design.factors if name in f.expression.columns)
+
+
+def as_list(values: Any) -> list[Any]:
+    return [values] if isinstance(values, str) or not isinstance(values, Iterable) else list(values)
+
+
+def grid(choices: Mapping[str, Sequence[Any]]) -> list[Setting]:
+    """Return every combination of the variables' values."""
+    return [
+        dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())
+    ]
+
+
+def checked_values(analysis: Analysis, at: Mapping[str, Any] | str | None) -> dict[str, list[Any]]:
+    """Return the values that `at=` asks for, by variable. "mean" stands for the mean."""
+    if at == "mean":
+        every = (variable(analysis, name) for name in analysis.recipe.design.variables)
+        return {own.name: [own.mean] for own in every if own.levels is None}
+    if not isinstance(at, Mapping | None):
+        raise StatlrError("at= takes a dict, such as {'age': [20, 30]}, or 'mean'.")
+    chosen = {}
+    for name, values in (at or {}).items():
+        own = variable(analysis, name)
+        chosen[name] = [
+            own.mean if own.levels is None and v == "mean" else v for v in as_list(values)
+        ]
+        for value in chosen[name]:
+            own.column(value, 0)
+        if not chosen[name]:
+            raise StatlrError(f"at= gives no value for {name!r}.")
+    return chosen
+
+
+def shown(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def design_rows(analysis: Analysis, settings: Sequence[Setting]) -> Array:
+    """Return a row of the design for each setting, with unset variables at some fixed value."""
+    design = analysis.recipe.design
+    columns = {}
+    for name in design.variables:
+        own = variable(analysis, name)
+        parts = [own.column(setting.get(name, own.typical[0]), 1) for setting in settings]
+        values = [part.values for part in parts]
+        joined = (
+            np.concatenate(values)
+            if own.blank.kind != "other"
+            else pd.array([v[0] for v in values])
+        )
+        columns[name] = replace(parts[0], values=joined)
+    table = Table(columns, pd.RangeIndex(len(settings)))
+    return design.matrix(design.known_values(table), len(table)).to_columns().T
