@@ -4,7 +4,7 @@ import argparse
 import importlib
 import warnings
 
-SUITES = ("fitting", "inference", "coverage")
+SUITES = ("fitting", "inference", "classification", "models", "coverage")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suite", nargs="?", choices=SUITES, default="fitting")

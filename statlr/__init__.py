@@ -4,7 +4,7 @@ from statlr import datasets
 from statlr.errors import ConvergenceError, DataError, FormulaError, StatlrError, StatlrWarning
 from statlr.estimation.specification import Bootstrap
 from statlr.fit import Fit, compare
-from statlr.models import logit, mnlogit
+from statlr.models import clogit, logit, mnlogit, ologit
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
 from statlr.solvers.sgd import SGD
@@ -22,8 +22,10 @@ __all__ = [
     "Newton",
     "StatlrError",
     "StatlrWarning",
+    "clogit",
     "compare",
     "datasets",
     "logit",
     "mnlogit",
+    "ologit",
 ]

@@ -28,7 +28,8 @@ def cholesky(matrix: Array) -> Array:
     """Return the lower Cholesky factor, adding to the diagonal only what rounding makes necessary."""
     factor, failed = linalg.lapack.dpotrf(matrix, lower=True)
     jitter = 1e-14
-    while failed:
+    # A pivot this small would overflow whatever is solved with it.
+    while failed or not factor.diagonal().min(initial=1) > 1e-50:
         if not np.isfinite(matrix).all():
             raise ConvergenceError("The information is not finite. Look for extreme values.")
         floor = max(np.abs(matrix).max() * max(jitter**2, 1e-16), 1e-30)

@@ -3,7 +3,7 @@
 import sys
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from statlr.design.formula import Formula, parse
@@ -15,6 +15,7 @@ from statlr.estimation.pipeline import KINDS, analyse, refit
 from statlr.estimation.specification import ModelName, Specification, checked_roles
 from statlr.inference.covariance import covariance
 from statlr.inference.notes import warnings_for
+from statlr.inference.variables import as_list
 
 _ROLES = [role.name for role in fields(Roles)]
 _SHARED = (
@@ -99,7 +100,11 @@ def _specify(
         )
     options = dict(keywords)
     roles = checked_roles(**{role: options.pop(role) for role in _ROLES if role in options})
+    if "nonproportional" in options:
+        options["nonproportional"] = tuple(as_list(options["nonproportional"] or ()))
     formula = parse(text, frame.names, roles.names, previous)
     if previous is not None:
         formula = previous if text == ". ~ ." else formula.with_terms(formula.terms)
+    if KINDS[model].implies_intercept:
+        formula = replace(formula, intercept=True)
     return Specification(model, formula, roles, chosen=options.pop(chosen, None), **options)

@@ -20,6 +20,7 @@ from statlr.inference import (
     notes,
     odds,
     prediction,
+    proportionality,
     residuals,
     statistics,
 )
@@ -296,6 +297,13 @@ class Fit:
         "events_per_parameter". The table's `attrs["omitted"]` says why any is left out.
         """
         return checks.goodness_of_fit(self._analysis, tests, groups)
+
+    def proportional_odds(self, *, test: str = "brant") -> pd.DataFrame:
+        """Test that an ordinal model's slopes are alike at every cut point: overall, and by term.
+
+        `test` is "brant", or "lr" to refit with the term freed.
+        """
+        return proportionality.proportional_odds(self._analysis, test)
 
     def _by_coefficient(self, values: Array, name: str) -> "pd.Series[float]":
         return pd.Series(values, self._analysis.index.copy(), name=name, copy=True)

@@ -84,5 +84,60 @@ def mnlogit(
     return _fit("mnlogit", **locals())
 
 
+def ologit(
+    formula: str,
+    data: Any,
+    *,
+    order: Sequence[Any] | None = None,
+    link: str = "logit",
+    nonproportional: Sequence[str] = (),
+    method: Method = "newton",
+    penalty: Penalty = None,
+    freq_weights: str | None = None,
+    prob_weights: str | None = None,
+    offset: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    vcov: Vcov = None,
+    missing: str = "drop",
+) -> Fit:
+    """Fit an ordered outcome: link P(Y ≤ k) = cut_k − xβ. See `logit` for the shared keywords.
+
+    Parameters
+    ----------
+    order
+        The outcome's values from lowest to highest. Numbers and ordered categoricals need none.
+    link
+        "logit", "probit" or "cloglog".
+    nonproportional
+        Terms that get their own slopes at each cut point.
+    """
+    return _fit("ologit", **locals())
+
+
+def clogit(
+    formula: str,
+    data: Any,
+    *,
+    strata: str,
+    event: Any = None,
+    method: Method = "newton",
+    penalty: Penalty = None,
+    freq_weights: str | None = None,
+    prob_weights: str | None = None,
+    offset: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    vcov: Vcov = None,
+    missing: str = "drop",
+) -> Fit:
+    """Fit matched sets by the exact conditional likelihood. See `logit` for the other keywords.
+
+    Parameters
+    ----------
+    strata
+        The column that identifies the sets. Those with one outcome only are dropped and counted.
+    """
+    return _fit("clogit", **locals())
+
+
 def _fit(model: ModelName, formula: str, data: Any, **keywords: Any) -> Fit:
     return Fit(calls.fit(model, formula, data, keywords, calls.callers_names(2)))

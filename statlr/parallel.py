@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import threadpoolctl
 
+from statlr.caching import cached_property
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -42,7 +44,7 @@ class _BlasLimit:
         self._holders = 0
         self._restore = ExitStack()
 
-    @functools.cached_property
+    @cached_property
     def _controller(self) -> threadpoolctl.ThreadpoolController:
         return threadpoolctl.ThreadpoolController()
 

@@ -47,8 +47,11 @@ def repeated(frame, weights):
 
 
 # Each model with an outcome of the study table that suits it.
-every_model = pytest.mark.parametrize(
-    ("model", "outcome"),
-    [(statlr.logit, "y"), (statlr.mnlogit, "m")],
-    ids=["logit", "mnlogit"],
-)
+_MODELS = [
+    pytest.param(statlr.logit, "y", id="logit"),
+    pytest.param(statlr.mnlogit, "m", id="mnlogit"),
+    pytest.param(statlr.ologit, "o", id="ologit"),
+    pytest.param(functools.partial(statlr.clogit, strata="wave"), "y", id="clogit"),
+]
+every_model = pytest.mark.parametrize(("model", "outcome"), _MODELS)
+every_unconditional_model = pytest.mark.parametrize(("model", "outcome"), _MODELS[:-1])

@@ -81,7 +81,7 @@ def test_a_general_optimiser_finds_the_same_maximum(study, model, outcome):
     fit = model(f"{outcome} ~ z + h", study)
     result = optimize.minimize(
         lambda b: -fit.loglik_at(b),
-        np.zeros(len(fit.coef)),
+        fit.history.iloc[0, 1:].to_numpy(),
         jac=lambda b: -fit.score_at(b),
         tol=1e-9,
     )

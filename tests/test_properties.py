@@ -16,7 +16,7 @@ TERMS = [
     *("I(x^2)", "log(z)", "center(x)", "standardize(k)", "poly(x, 2)", "ns(z, df=2)"),
     *("bs(x, df=4)", "I(x > 0)", "I(2 * x + 1)", "offset(x / 4)", "0"),
 ]
-MODELS = {"logit": 2, "mnlogit": 3}
+MODELS = {"logit": 2, "mnlogit": 3, "ologit": 4, "clogit": 2}
 
 
 def random_frame(rng, rows, outcomes):
@@ -32,6 +32,7 @@ def random_frame(rng, rows, outcomes):
             "h": rng.choice(["u", "v"], rows),
             "b": rng.random(rows) < 0.3,
             "w": rng.integers(0, 4, rows),
+            "s": rng.integers(0, rows // 6 + 1, rows),
         }
     )
 
@@ -39,7 +40,9 @@ def random_frame(rng, rows, outcomes):
 def quietly(name, *arguments, **keywords):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", statlr.StatlrWarning)
-        return getattr(statlr, name)(*arguments, **keywords)
+        return getattr(statlr, name)(
+            *arguments, **keywords, **({"strata": "s"} if name == "clogit" else {})
+        )
 
 
 @settings(max_examples=400)

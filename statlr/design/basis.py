@@ -1,11 +1,11 @@
 """The well-conditioned columns that the solver works with, and the way back to the design's."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from statlr.arrays import Array, LinearMap, linear_map, spread_rows
+from statlr.caching import cached_property
 from statlr.design.matrix import Matrix, Part
 
 _ROWS_INSPECTED = 512

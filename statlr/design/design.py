@@ -5,13 +5,13 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from statlr.arrays import Array
+from statlr.caching import cached_property
 from statlr.design.columns import code_type
 from statlr.design.contrasts import Coding, code_levels, plan_subterms
 from statlr.design.expression import Expression

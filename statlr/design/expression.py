@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
+from statlr.caching import cached_property
 from statlr.design.builtins import NAMES, Categorical, builtin
 from statlr.design.formula import Piece, pointing
 from statlr.design.frames import Table
@@ -71,7 +72,7 @@ class Expression:
     def label(self) -> str:
         return self.piece.label
 
-    @functools.cached_property
+    @cached_property
     def is_column(self) -> bool:
         return _column_name(_syntax(self.piece.code), self.columns) is not None
 

@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from statlr.arrays import Array, LinearMap, linear_map
+from statlr.caching import cached_property
 from statlr.design.block import Block, Indicators, assemble_gram
 from statlr.parallel import THREADED_ROWS, sum_over_blocks
 

@@ -124,7 +124,9 @@ def learn_response(
         reference = 0 if chosen is None else _position(chosen, labels, "reference")
         response = replace(response, labels=labels, reference=reference)
     else:
-        is_ordered = column.kind == "ordered" or getattr(value, "levels", None) is not None
+        is_ordered = column.kind == "ordered" or (
+            isinstance(value, Categorical) and value.levels is not None
+        )
         response = replace(response, labels=_in_order(labels, chosen, is_ordered, response.label))
     return response, column.codes_in(response.labels), None
 

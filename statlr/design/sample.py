@@ -207,7 +207,10 @@ class Recipe:
 
     @property
     def _predictor_roles(self) -> list[str]:
-        return [name for name in (self.roles.offset, self.roles.strata) if name is not None]
+        roles = self.roles
+        # Within a stratum, a row's repeats compete with the others.
+        names = (roles.offset, roles.strata, roles.strata and roles.freq_weights)
+        return [name for name in names if name is not None]
 
     def predictors(self, table: Table, values: Values | None = None) -> Rows:
         """Return the design, offset and strata of complete rows, with no outcome."""
@@ -221,6 +224,9 @@ class Recipe:
         return Rows(
             self.design.matrix(values, len(table)),
             np.zeros(len(table), dtype=np.int8),
+            frequency=table.numbers(name, "weights")
+            if self.roles.strata and (name := self.roles.freq_weights)
+            else None,
             offset=np.array(offsets, dtype=np.float64).sum(axis=0) if offsets else None,
             strata=None if self.roles.strata is None else table[self.roles.strata].coded().values,
         )
@@ -291,10 +297,22 @@ def _uninformative(
         yield trials == 0, "no trials"
     if roles.strata is not None:
         strata = table[roles.strata].coded().values
+        _check_constant_within(table, strata, [*roles.cluster, *filter(None, [roles.prob_weights])])
         events, sizes = np.bincount(strata, y), np.bincount(strata)
         uniform = (events == 0) | (events == sizes)
         counted = "1 stratum" if uniform.sum() == 1 else f"{uniform.sum():,} strata"
         yield uniform[strata], f"{counted} with one outcome only"
+
+
+def _check_constant_within(table: Table, strata: Array, names: Iterable[str]) -> None:
+    for name in names:
+        codes, own = table[name].coded().values, np.zeros(int(strata.max()) + 1, dtype=np.int64)
+        own[strata] = codes
+        if (differs := own[strata] != codes).any():
+            raise DataError(
+                f"{name!r} varies within the stratum of {table.row_label(differs)}. A stratum is "
+                "one unit, so its rows must share their cluster and their sampling weight."
+            )
 
 
 def _repeated(names: tuple[str, ...]) -> list[str]:

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from statlr.arrays import Array
+from statlr.caching import cached_property
 from statlr.design.frames import Frame
 from statlr.design.rows import Rows, Source
 from statlr.design.sample import Accounting, Recipe, Sample

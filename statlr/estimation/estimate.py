@@ -1,14 +1,15 @@
 """The frozen record of a solved problem."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from statlr.arrays import Array, inverse
+from statlr.caching import cached_property
 from statlr.design.basis import Basis
 from statlr.design.rows import Rows
 from statlr.estimation.separation import Separation
+from statlr.families.base import TIE
 from statlr.likelihood.layout import Layout
 from statlr.likelihood.model import Model
 from statlr.solvers.base import Solution
@@ -124,6 +125,16 @@ class Estimate:
         """Return any rows of the design as `model` reads them."""
         rows = self.model.prepare(rows)
         return rows.with_matrix(self.coordinates.basis.apply(rows.matrix))
+
+    def links(self, rows: Rows) -> Array:
+        """Return the reported linear predictors of working rows: infinite where they are separated."""
+        links = self.model.links(rows, self.theta, self.coordinates.to_reported(self.theta))
+        if (direction := self.model.direction) is None:
+            return links
+        drift = self.model.links(
+            replace(rows, offset=None), direction, self.coordinates.to_reported(direction)
+        )
+        return np.where(np.abs(drift) > TIE, np.copysign(np.inf, drift), links)
 
     def inestimable(self, rows: Rows) -> Array | None:
         """Flag the rows of a design whose predictors depend on aliased coefficients, if any do."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.design.design import check_size
+from statlr.design.factors import MOST_COEFFICIENTS
 from statlr.design.frames import Frame
 from statlr.design.response import Scale
 from statlr.design.rows import InMemory
@@ -19,8 +20,12 @@ from statlr.estimation.problem import Problem
 from statlr.estimation.solve import solve
 from statlr.estimation.specification import Specification
 from statlr.families.binomial import binomial
+from statlr.families.cumulative import Cumulative
+from statlr.families.links import LINKS
 from statlr.families.multinomial import Multinomial
+from statlr.likelihood.conditional import ConditionalModel
 from statlr.likelihood.model import Model
+from statlr.likelihood.ordinal import OrdinalModel
 from statlr.parallel import single_threaded_blas
 from statlr.solvers.sgd import SGD
 
@@ -32,6 +37,8 @@ class Kind(NamedTuple):
     build: Callable[[Specification, Recipe, Array], Model]
     # Its own keywords; the first names the event, the reference or the order.
     keywords: tuple[str, ...]
+    # Cut points and strata act as intercepts, whatever the formula says.
+    implies_intercept: bool = False
 
 
 def _binary(specification: Specification, recipe: Recipe, columns: Array) -> Model:
@@ -44,9 +51,36 @@ def _multinomial(specification: Specification, recipe: Recipe, columns: Array) -
     return Model(family, columns)
 
 
+def _ordinal(specification: Specification, recipe: Recipe, columns: Array) -> Model:
+    design, family = (
+        recipe.design,
+        Cumulative(len(recipe.response.labels), LINKS[specification.link]),
+    )
+    freed = {
+        c
+        for term in specification.nonproportional
+        for c in design.term_columns[design.term_number(term)]
+    }
+    if len(columns) + (family.predictors - 1) * (len(freed) + 1) > MOST_COEFFICIENTS:
+        raise DataError(
+            f"With these cut points the model has over {MOST_COEFFICIENTS:,} coefficients."
+        )
+    return OrdinalModel(family, columns, freed=frozenset(freed - {0}))
+
+
+def _conditional(specification: Specification, recipe: Recipe, columns: Array) -> Model:
+    if recipe.response.is_counts:
+        raise DataError("clogit takes one outcome in each row; give counts through freq_weights=.")
+    return ConditionalModel(binomial("logit"), columns[1:])
+
+
 KINDS = {
     "logit": Kind("binary", _binary, ("event", "trials", "link")),
     "mnlogit": Kind("nominal", _multinomial, ("reference",)),
+    "ologit": Kind(
+        "ordinal", _ordinal, ("order", "link", "nonproportional"), implies_intercept=True
+    ),
+    "clogit": Kind("binary", _conditional, ("event", "strata"), implies_intercept=True),
 }
 
 

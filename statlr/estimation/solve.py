@@ -39,6 +39,10 @@ def solve(
     near: Estimate | None = None,
 ) -> Estimate:
     """Fit a problem. Only a solver that the caller has limited may stop short of the maximum."""
+    if problem.model.needs_every_outcome and not problem.outcome_totals.all():
+        raise ConvergenceError(
+            "These rows lack one of the ordered outcomes, so it has no cut point."
+        )
     is_large = problem.model.layout.size > _LARGE_FACTORISATION
     with nullcontext() if is_large else single_threaded_blas():
         basis = find_basis(problem)
@@ -108,6 +112,9 @@ class _Climb:
                     same = len(found.unbounded.pivots) == len(flat.pivots)
                     return self.limit(solver, found, start, trial.information if same else None)
         solution = solver.maximize(self.objective, start, curvature)
+        if not np.isfinite(solution.loglik):
+            # A borrowed start can put cut points out of order.
+            solution = solver.maximize(self.objective, self.start)
         if self.firth or decided or (solver.max_iter and not solution.converged):
             return self.record(solution)
         searched = flat_directions(solution) if solution.converged else None

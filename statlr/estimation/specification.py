@@ -13,7 +13,7 @@ from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
 from statlr.solvers.sgd import SGD
 
-ModelName: TypeAlias = Literal["logit", "mnlogit"]
+ModelName: TypeAlias = Literal["logit", "mnlogit", "ologit", "clogit"]
 Method: TypeAlias = Literal["newton", "irls", "gradient", "sgd"] | Newton | GradientAscent | SGD
 Penalty: TypeAlias = Literal["firth"] | None
 
@@ -63,8 +63,12 @@ class Specification:
         if not isinstance(self.method, Newton | GradientAscent | SGD):
             check_choice("method", self.method, SOLVERS)
         check_choice("penalty", self.penalty, (None, "firth"))
-        if self.is_firth and self.link != "logit":
-            raise StatlrError("Firth's penalty removes bias under the logit link only.")
+        if self.is_firth and (self.link != "logit" or self.model not in ("logit", "mnlogit")):
+            raise StatlrError(
+                "Firth's penalty removes bias only in logit and mnlogit, under the logit link."
+            )
+        if self.model == "clogit" and self.roles.strata is None:
+            raise StatlrError("clogit needs strata=, the column that identifies the matched sets.")
         if self.is_firth and self.roles.prob_weights:
             raise StatlrError(
                 "Firth's penalty needs a true likelihood, so it cannot take prob_weights."

@@ -18,6 +18,13 @@ class Link(NamedTuple):
     log_pdf: Function
     pdf_slope: Function  # the derivative of log_pdf
     quantile: Function
+    is_symmetric: bool = True
+
+    def log_tail(self, eta: Array, upper: Array) -> Array:
+        """Return log(1 - F) where `upper` is set, and log(F) elsewhere."""
+        if self.is_symmetric:
+            return self.log_cdf(np.where(upper, -eta, eta))
+        return np.where(upper, self.log_sf(eta), self.log_cdf(eta))
 
     def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
         return link_named, (self.name,)
@@ -50,7 +57,7 @@ LINKS = {
             "logit",
             _log_expit,
             lambda eta: _log_expit(-eta),
-            lambda eta: 2 * _log_expit(np.abs(eta)) - np.abs(eta),
+            lambda eta: -np.abs(eta) - 2 * np.log1p(np.exp(-np.abs(eta))),
             lambda eta: -np.tanh(eta / 2),
             special.logit,
         ),
@@ -69,6 +76,7 @@ LINKS = {
             lambda eta: np.minimum(eta, 100) - _rate(eta),
             lambda eta: 1 - _rate(eta),
             lambda p: np.log(-np.log1p(-p)),
+            is_symmetric=False,
         ),
     )
 }

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from statlr.arrays import Array, weighted_sum
+from statlr.caching import cached_property
 from statlr.families.base import FAR, TIE, RowTerms, sum_of_logs, weigh
 
 

@@ -5,11 +5,11 @@ Each function returns, for every outcome, the weighted sum followed by its gradi
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from statlr.arrays import Array
+from statlr.caching import cached_property
 from statlr.design.columns import Column
 from statlr.design.design import Values
 from statlr.design.factors import Factor, as_columns

@@ -163,10 +163,15 @@ def _last_terms_test(larger: Analysis, labels: list[str]) -> Tested:
 def _link(analysis: Analysis) -> Results:
     """Refit on the linear predictors and their squares, and test the squares (Pregibon)."""
     estimate, specification = analysis.estimate, analysis.specification
-    if estimate.separation is not None or estimate.information is None:
-        raise StatlrError("The link test needs finite, unshrunk coefficients.")
+    estimate.model.check_rows_independent("The link test")
+    if (
+        estimate.separation is not None
+        or estimate.information is None
+        or specification.nonproportional
+    ):
+        raise StatlrError("The link test needs finite, unshrunk and proportional coefficients.")
     sample = analysis.rows_for("").samples.whole("The link test")
-    links = estimate.model.links(estimate.working_rows(sample.rows), estimate.theta)
+    links = estimate.links(estimate.working_rows(sample.rows))
     hats = {f"hat {at}": link for at, link in enumerate(links) if np.ptp(link)}
     if not hats:
         raise StatlrError("The link test needs a predictor.")
@@ -176,7 +181,7 @@ def _link(analysis: Analysis) -> Results:
     frame = Frame({name: sample.table[name].to_series() for name in kept} | hats | squares)
     formula = replace(specification.formula, intercept=True, offsets=())
     formula = formula.with_terms([(column_piece(name),) for name in (*hats, *squares)])
-    changed = replace(specification.for_refits(), formula=formula, roles=roles, nonproportional=())
+    changed = replace(specification.for_refits(), formula=formula, roles=roles)
     result = _last_terms_test(analyse(changed, frame, analysis.recipe.captured), list(squares))
     if not result.df:
         raise StatlrError(

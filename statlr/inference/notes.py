@@ -45,8 +45,15 @@ def rows_statement(analysis: Analysis) -> str:
 @remembered
 def separated_rows(analysis: Analysis) -> int:
     estimate = analysis.estimate
-    return analysis.rows_for("Counting separated rows").samples.total(
-        lambda sample: int(estimate.model.separated_rows(estimate.working_rows(sample.rows)).sum())
+    rows = analysis.working_rows("Counting separated rows")
+    return rows.total(lambda own: int(estimate.model.separated_rows(own).sum()))
+
+
+@remembered
+def crossed_rows(analysis: Analysis) -> int:
+    estimate = analysis.estimate
+    return analysis.working_rows("Counting crossed rows").total(
+        lambda rows: int(np.isnan(estimate.model.probabilities(rows, estimate.theta)[0]).sum())
     )
 
 
@@ -59,6 +66,11 @@ def warnings_for(analysis: Analysis) -> list[str]:
             f"Not converged: {specification.solver.name} stopped after "
             f"{len(estimate.solution.path) - 1:,} iterations (max_iter={specification.solver.max_iter}). "
             "The estimates are not the maximum, and their errors and tests are not valid."
+        )
+    if specification.nonproportional and (crossed := crossed_rows(analysis)):
+        notes.append(
+            f"The cumulative probabilities cross in {crossed:,} fitted rows, where some outcome would "
+            "have a negative probability. Those rows are predicted as NaN. Free fewer terms, or use mnlogit."
         )
     if estimate.separation is not None:
         infinite = np.flatnonzero(np.isinf(estimate.coefficients))

@@ -13,7 +13,6 @@ from statlr.design.rows import Rows
 from statlr.errors import StatlrError, check_choice, check_fraction, warn
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.estimate import Estimate
-from statlr.families.base import TIE
 from statlr.families.links import LINKS
 from statlr.inference.covariance import covariance
 from statlr.inference.wald import critical_value, labelled_table
@@ -74,9 +73,11 @@ def predict(
         if wanted.rows is None:
             values = np.zeros((len(labels), 0))
         elif kind == "link":
-            values = _links(analysis, wanted.rows)
+            values = estimate.links(wanted.rows)
         else:
             values = estimate.model.probabilities(wanted.rows, estimate.theta)
+    if analysis.specification.nonproportional and (crossed := int(np.isnan(values[0]).sum())):
+        warn(f"{crossed:,} rows are predicted as NaN: their cumulative probabilities cross.")
     values = wanted.spread(values)
     if kind == "class":
         classes = pd.Series(labels).take(classify(values, threshold, response.scale == "binary"))
@@ -97,15 +98,6 @@ def classify(probabilities: Array, threshold: float, is_binary: bool) -> Array:
     return np.asarray(
         probabilities[1] >= threshold if is_binary else probabilities.argmax(axis=0), dtype=np.intp
     )
-
-
-def _links(analysis: Analysis, rows: Rows) -> Array:
-    model, theta = analysis.estimate.model, analysis.estimate.theta
-    links = model.links(rows, theta)
-    if model.direction is None:
-        return links
-    drift = model.links(Rows(rows.matrix, rows.y, strata=rows.strata), model.direction)
-    return np.where(np.abs(drift) > TIE, np.copysign(np.inf, drift), links)
 
 
 def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str) -> pd.DataFrame:

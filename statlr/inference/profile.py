@@ -16,6 +16,7 @@ from statlr.solvers.newton import Newton
 # Leaves an error of about 1e-8 in the log-likelihood.
 _SOLVER = Newton(tol=1e-4)
 _CLOSE_ENOUGH = 1e-4
+_HOPELESS = 25.0
 
 
 def check_likelihood_inference(analysis: Analysis, purpose: str) -> None:
@@ -58,10 +59,11 @@ class Profile:
         self._separation = separation = estimate.separation
         self._functional = self._whole_functional = functional
         theta, self._top = maximum(analysis, self._likelihood)
-        self._information = estimate.information
+        self._information, self._first_stride = estimate.information, 0.0
         self._is_infinite = separation is not None and bool(separation.unbounded.moves(functional))
         if separation is not None and self._is_infinite:
-            theta, self._information = self._far_out(theta, separation.direction), None
+            finite, theta = theta, self._far_out(theta, separation.direction)
+            self._information, self._first_stride = None, abs(functional @ (theta - finite)) / 2
             unbounded = separation.unbounded.directions
             ways = [unbounded @ functional @ unbounded, separation.direction]
             self._scale = float(np.linalg.norm(unbounded @ functional))
@@ -81,7 +83,7 @@ class Profile:
         ]
         self._axes = axes_keeping(self._functional[None])
         self.centre = float(self._functional @ theta)
-        self._solved = {self.centre: theta}
+        self._solved = {self.centre: (theta, self._top)}
 
     def _far_out(self, theta: Array, direction: Array) -> Array:
         """Return a finite point whose likelihood is that of the limit."""
@@ -95,25 +97,45 @@ class Profile:
 
     def deviance(self, value: float) -> float:
         """Return twice the fall in the log-likelihood when the function is held at `value`."""
+        return self._approach(value, math.inf)[1]
+
+    def _approach(self, value: float, enough: float) -> tuple[float, float]:
+        """Move to `value`, or stop on the way if the deviance exceeds `enough`; return both."""
         target = value
-        for _ in range(200):
-            nearest = min(self._solved, key=lambda known: abs(known - target))
-            starts = [self._solved[nearest] + (target - nearest) * way for way in self._ways]
-            if len(starts) > 1:
-                starts.sort(key=lambda start: -self._likelihood.evaluate(start, 0).loglik)
-            held = Restricted(self._likelihood, starts[0], self._axes)
-            curvature = None if self._information is None else held.restrict(self._information)
-            start = np.zeros(len(self._functional) - 1)
-            solution = _SOLVER.maximize(held, start, curvature, height_only=True)
-            if not solution.converged:
+        for _ in range(400):
+            nearest, start = self._start_for(target)
+            solution = None
+            if start is not None:
+                held = Restricted(self._likelihood, start, self._axes)
+                curvature = None if self._information is None else held.restrict(self._information)
+                solution = _SOLVER.maximize(
+                    held, np.zeros(len(start) - 1), curvature, height_only=True
+                )
+            if solution is None or not solution.converged:
                 # Too long a stride: go half way first.
                 target = (target + nearest) / 2
                 continue
-            self._solved[target] = held.embed(solution.theta)
-            if target == value:
-                return max(2 * (self._top - solution.loglik), 0.0)
-            target = value
+            deviance = max(2 * (self._top - solution.loglik), 0.0)
+            self._solved[target] = (held.embed(solution.theta), solution.loglik)
+            if target == value or deviance > enough:
+                return target, deviance
+            further = 3 * target - 2 * nearest
+            target = min(further, value) if value > target else max(further, value)
         raise ConvergenceError(f"The profile likelihood could not be maximised at {value:g}.")
+
+    def _start_for(self, target: float) -> tuple[float, Array | None]:
+        """Return the nearest value solved, and a start for `target` unless all are hopeless."""
+        nearest, *others = sorted(self._solved, key=lambda known: abs(known - target))
+        theta, loglik = self._solved[nearest]
+        ways = [(self._solved[other][0] - theta) / (other - nearest) for other in others[:1]]
+        starts = [theta + (target - nearest) * way for way in (*self._ways, *ways)]
+        if not self._is_infinite:
+            return nearest, starts[0]
+        # Far out, the information vanishes, and Newton's method cannot recover from a bad start.
+        heights = [self._likelihood.evaluate(start, 0).loglik for start in starts]
+        return nearest, starts[int(np.argmax(heights))] if max(
+            heights
+        ) > loglik - _HOPELESS else None
 
     def bound(self, side: int, critical: float) -> float:
         """Return where, below (-1) or above (+1) the estimate, the deviance is `critical` squared."""
@@ -122,12 +144,13 @@ class Profile:
             return side * math.inf
         inside, outside = 0.0, math.inf
         last, last_root = 0.0, 0.0
-        distance = critical * self._scale
+        distance = max(critical * self._scale, self._first_stride)
         # The root of the deviance is nearly linear, so secant steps within the bracket are quick.
         for attempt in range(200):
-            root = math.sqrt(self.deviance(self.centre + side * distance))
+            reached, deviance = self._approach(self.centre + side * distance, critical**2)
+            distance, root = abs(reached - self.centre), math.sqrt(deviance)
             inside, outside = (distance, outside) if root < critical else (inside, distance)
-            slope = (root - last_root) / (distance - last)
+            slope = (root - last_root) / (distance - last) if distance != last else 0
             proposal = distance + (critical - root) / slope if slope > 0 else math.inf
             if abs(root - critical) < _CLOSE_ENOUGH and slope > 0:
                 return self.centre + side * proposal

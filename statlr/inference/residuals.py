@@ -1,7 +1,6 @@
 """Residuals and influence, for each row that the fit used."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from statlr.arrays import Array, weighted_sum
+from statlr.caching import cached_property
 from statlr.design.block import Block
 from statlr.errors import StatlrError, check_choice
 from statlr.estimation.analysis import Analysis

@@ -1,11 +1,11 @@
 """How one vector of coefficients spreads over the columns and the linear predictors."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from statlr.arrays import Array
+from statlr.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)

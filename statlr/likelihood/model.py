@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array, spread_rows
+from statlr.caching import cached_property
 from statlr.design.block import Block
 from statlr.design.matrix import Matrix
 from statlr.design.rows import Rows, part
@@ -36,6 +36,7 @@ class Model:
     # Whether the first column, if it is the intercept, may absorb the others' centres.
     uses_intercept = True
     rows_independent = True
+    needs_every_outcome = False
 
     def check_rows_independent(self, purpose: str) -> None:
         if not self.rows_independent:
@@ -147,7 +148,7 @@ class Model:
         """Name the rows of `links`, given the outcomes' labels."""
         return list(labels if isinstance(self.family, Multinomial) else labels[-1:])
 
-    def links(self, rows: Rows, theta: Array) -> Array:
+    def links(self, rows: Rows, theta: Array, reported: Array) -> Array:
         """Return the linear predictors as they are reported, never taken to the limit."""
         eta = self.with_direction(None).linear_predictors(rows, theta)
         return self.family.with_reference(eta) if isinstance(self.family, Multinomial) else eta

@@ -21,9 +21,9 @@ def test_r_formulas_give_r_answers_on_fitted_and_new_rows(study, formula):
 
 @every_model
 def test_a_dot_is_every_column_that_has_no_other_role(study, model, outcome):
-    data = study[[outcome, "x", "g", "site", "f", "t", "w"]]
+    data = study[[outcome, "x", "g", "site", "f", "t", "w", "wave"]]
     keywords = {"freq_weights": "f", "offset": "t"}
-    fit = model(f"{outcome} ~ . - site + offset(log(w))", data, **keywords)
+    fit = model(f"{outcome} ~ . - site - wave + offset(log(w))", data, **keywords)
     same_fit(fit, model(f"{outcome} ~ x + g + offset(log(w))", data, **keywords))
 
 

@@ -4,7 +4,14 @@ import pytest
 
 import statlr
 from statlr import Bootstrap
-from tests.support import BIRTH_FORMULA, close, every_model, from_r, repeated, same_fit
+from tests.support import (
+    BIRTH_FORMULA,
+    close,
+    every_unconditional_model,
+    from_r,
+    repeated,
+    same_fit,
+)
 
 R = from_r("inference")
 
@@ -63,7 +70,7 @@ def test_sampling_weights_agree_with_svyglm(study):
     same_fit(fit.update(data=study.assign(w=study.w * 1e6)), fit)
 
 
-@every_model
+@every_unconditional_model
 @pytest.mark.parametrize(
     "keywords",
     [
@@ -84,7 +91,7 @@ def test_a_missing_cluster_drops_its_row(study):
     same_fit(*(statlr.logit("y ~ x", rows, cluster="site") for rows in (study, study[5:])))
 
 
-@every_model
+@every_unconditional_model
 def test_the_bootstrap_is_seeded_and_near_the_sandwich(study, model, outcome):
     fit = model(f"{outcome} ~ x + h", study, vcov=Bootstrap(300, seed=1))
     close(fit.se, fit.update(vcov="HC0").se, 0.15)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import statlr
-from tests.support import BIRTH_FORMULA, close, every_model, from_r, repeated
+from tests.support import BIRTH_FORMULA, close, every_unconditional_model, from_r, repeated
 
 R = from_r("inference")
 
@@ -60,7 +60,7 @@ def test_vif_and_model_checks_agree_with_r(birth_fit):
     assert table.statistic["events_per_parameter"] == 59 / 7
 
 
-@every_model
+@every_unconditional_model
 def test_weights_equal_repeated_rows(study, model, outcome):
     fit = model(f"{outcome} ~ x + g", study, freq_weights="f")
     expected = model(f"{outcome} ~ x + g", repeated(study, "f"))

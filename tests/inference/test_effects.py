@@ -3,7 +3,14 @@ import pytest
 import statsmodels.formula.api as smf
 
 import statlr
-from tests.support import BIRTH_FORMULA, close, every_model, from_r, repeated, separated
+from tests.support import (
+    BIRTH_FORMULA,
+    close,
+    every_unconditional_model,
+    from_r,
+    repeated,
+    separated,
+)
 
 R = from_r("inference")
 TERMS = "ns(x, df=3) + z * h + I(z^2) + g"
@@ -46,7 +53,7 @@ def test_birthwt_effects(births, birth_fit):
     close(table.iloc[:2, 2:6], reference.loc[["age", "lwt"]].iloc[:, :4], 1e-6)
 
 
-@every_model
+@every_unconditional_model
 def test_effects_do_not_depend_on_how_the_model_is_written(study, model, outcome):
     one = model(f"{outcome} ~ x + I(x^2) + g * z + h", study).marginal_effects()
     shifted = study.assign(x=study.x + 1e6)
@@ -56,7 +63,7 @@ def test_effects_do_not_depend_on_how_the_model_is_written(study, model, outcome
     close(one[["estimate", "std_error"]], other[["estimate", "std_error"]], 1e-6)
 
 
-@every_model
+@every_unconditional_model
 def test_weights_equal_repeated_rows_and_the_fits_covariance_is_used(study, model, outcome):
     fit = model(f"{outcome} ~ x + g", study, freq_weights="f", cluster="site")
     expected = model(f"{outcome} ~ x + g", repeated(study, "f"), cluster="site")
@@ -114,7 +121,7 @@ def test_prediction_intervals_agree_with_r(births, birth_fit, study):
     )
 
 
-@every_model
+@every_unconditional_model
 def test_prediction_intervals_keep_missing_rows_in_place(study, model, outcome):
     table = model(f"{outcome} ~ x", study).predict_interval({"x": [-500, np.nan, 500]})
     assert list(table.isna().all(axis=1)) == [False, True, False]

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 import statlr
-from tests.support import close, every_model
+from tests.support import close, every_unconditional_model
 
 
 def test_types_agree_with_each_other(study):
@@ -19,7 +19,7 @@ def test_types_agree_with_each_other(study):
         several.predict(type="class", threshold=0.3)
 
 
-@every_model
+@every_unconditional_model
 def test_a_missing_column_is_an_error_whatever_the_caller_has(study, model, outcome):
     fit = model(f"{outcome} ~ x + z", study)
     z = study.z  # noqa: F841
@@ -27,7 +27,7 @@ def test_a_missing_column_is_an_error_whatever_the_caller_has(study, model, outc
         fit.predict(study[["x"]])
 
 
-@every_model
+@every_unconditional_model
 def test_an_offset_is_read_from_the_new_rows(study, model, outcome):
     fit = model(f"{outcome} ~ x", study, offset="t")
     change = fit.predict(study.assign(t=study.t + 1), type="link") - fit.predict(type="link")
@@ -36,7 +36,7 @@ def test_an_offset_is_read_from_the_new_rows(study, model, outcome):
         fit.predict(study[["x"]])
 
 
-@every_model
+@every_unconditional_model
 def test_levels_are_matched_by_label(study, model, outcome):
     fit = model(f"{outcome} ~ g + C(f) + ns(x, df=3)", study)
     some = study[study.g != "a"].astype({"f": float})
@@ -45,7 +45,7 @@ def test_levels_are_matched_by_label(study, model, outcome):
     close(fit.predict(study.iloc[7].to_dict()), fit.predict()[7:8])
 
 
-@every_model
+@every_unconditional_model
 def test_an_unseen_level_is_an_error_or_nan(study, model, outcome):
     fit = model(f"{outcome} ~ g + x", study)
     new = study[:3].assign(g=["a", "d", "b"])
@@ -58,7 +58,7 @@ def test_an_unseen_level_is_an_error_or_nan(study, model, outcome):
     ]
 
 
-@every_model
+@every_unconditional_model
 @pytest.mark.parametrize("kind", ["prob", "link", "class"])
 def test_rows_with_missing_values_keep_their_places(study, model, outcome, kind):
     study.loc[[2, 5], "x"] = np.nan

@@ -20,6 +20,19 @@ MODELS = {
         f"m ~ {TERMS}", data, reference="car", **more
     ),
 }
+MODELS |= {
+    "probit": lambda data, **more: statlr.logit(
+        f"s ~ {TERMS}", data, trials="n", link="probit", **more
+    ),
+    "cloglog": lambda data, **more: statlr.logit(f"y ~ {TERMS}", data, link="cloglog", **more),
+    "ordinal": lambda data, **more: statlr.ologit(f"o ~ {TERMS}", data, offset="t", **more),
+    "partly proportional": lambda data, **more: statlr.ologit(
+        f"o ~ {TERMS}", data, link="cloglog", nonproportional=["x", "g"], **more
+    ),
+    "conditional": lambda data, **more: statlr.clogit(
+        f"y ~ {TERMS}", data, strata="site", offset="t", **more
+    ),
+}
 CANONICAL = ("binary", "counts", "multinomial")
 WRAPPERS = {
     "plain": lambda likelihood, theta: (likelihood, theta),

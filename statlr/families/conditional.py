@@ -1,0 +1,65 @@
+"""The exact likelihood of which rows are the events, given how many each stratum has.
+
+Rows are taken in turn. B[t, j] sums exp(total eta) over all ways of choosing j events among the
+first t rows; it is kept as a logarithm, so nothing overflows. Its ratios are the chances that
+row t is an event given j events so far, from which the moments follow without cancellation.
+Many strata of about one size go through these steps together.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from statlr.arrays import Array
+
+# The predictor of a row that only pads its stratum, and the logarithm of an impossible count.
+ABSENT = -1e200
+_IMPOSSIBLE = -1e100
+
+
+class Choice(NamedTuple):
+    """Arrays are rows by (events so far, less one, by) strata."""
+
+    log_total: Array  # for each stratum
+    chance: Array  # that the row is an event, given the events among it and earlier rows
+    inclusion: Array  # that the row is an event
+    spread: Array  # the variance of that step, times the chance of coming to it
+
+
+def choose(eta: Array, events: Array, order: int) -> Choice:
+    """`eta` is rows by strata, and `events` each stratum's count."""
+    steps, strata, most = len(eta), np.arange(len(events)), int(events.max())
+    log_ways = np.full((most + 1, len(events)), _IMPOSSIBLE)
+    log_ways[0] = 0
+    log_odds = np.empty((steps if order else 0, most, len(events)))
+    for t in range(steps):
+        taking = eta[t] + log_ways[:-1]
+        if order:
+            log_odds[t] = taking - log_ways[1:]
+        np.logaddexp(log_ways[1:], taking, out=log_ways[1:])
+    odds = np.exp(np.clip(log_odds, -700, 700))
+    passed_over = 1 / (1 + odds)
+    chance = np.multiply(odds, passed_over, out=odds)
+    # Backwards from the known total: the chance of each count of events among the first t rows.
+    reached = np.zeros_like(log_ways)
+    reached[events, strata] = 1
+    taken = log_odds
+    for t in reversed(range(len(chance))):
+        np.multiply(reached[1:], chance[t], out=taken[t])
+        reached[1:] *= passed_over[t]
+        reached[:-1] += taken[t]
+    return Choice(log_ways[events, strata], chance, taken.sum(axis=1), taken * passed_over)
+
+
+def covariance_of_total(x: Array, choice: Choice, weights: Array) -> Array:
+    """Sum over strata the covariance of the events' total of `x`: rows by strata by columns."""
+    _, strata, width = x.shape
+    # The mean total over the rows so far, for each count of events among them.
+    means = np.zeros((choice.chance.shape[1] + 1, strata, width))
+    result = np.zeros((width, width))
+    for row, chance, spread in zip(x, choice.chance, choice.spread, strict=True):
+        gain = row + means[:-1] - means[1:]
+        rooted = (gain * np.sqrt(spread * weights)[..., None]).reshape(spread.size, width)
+        result += rooted.T @ rooted
+        means[1:] += chance[..., None] * gain
+    return result

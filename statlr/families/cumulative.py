@@ -1,0 +1,109 @@
+"""Ordered outcomes: P(Y <= k) = F(eta_k), with one predictor for each cut point."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from statlr.arrays import Array, weighted_sum
+from statlr.families.base import FAR, RowTerms, push_out, weigh
+from statlr.families.links import Link, log1mexp
+
+
+class IntervalTerms(NamedTuple):
+    """The derivatives of log(F(upper) - F(lower)); the last three are minus the second ones."""
+
+    upper: Array
+    lower: Array
+    upper_upper: Array
+    lower_lower: Array
+    upper_lower: Array
+
+
+@dataclass(frozen=True)
+class Cumulative:
+    outcomes: int
+    link: Link
+
+    is_canonical = False
+
+    @property
+    def predictors(self) -> int:
+        return self.outcomes - 1
+
+    def log_interval(self, upper: Array, lower: Array) -> Array:
+        """Return log(F(upper) - F(lower)), from the nearer tail; NaN if the ends have crossed."""
+        in_upper_tail = upper + lower > 0
+        larger = self.link.log_tail(np.where(in_upper_tail, lower, upper), in_upper_tail)
+        smaller = self.link.log_tail(np.where(in_upper_tail, upper, lower), in_upper_tail)
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.asarray(larger + log1mexp(smaller - larger))
+
+    def interval_terms(
+        self, upper: Array, lower: Array, weights: Array | None, order: int
+    ) -> tuple[float, IntervalTerms]:
+        """Return the log-likelihood of rows that fell between these ends, and its derivatives."""
+        log_chance, unused = self.log_interval(upper, lower), np.zeros(len(upper))
+        loglik = weighted_sum(log_chance, weights)
+        if not order or not np.isfinite(loglik):
+            return -np.inf if np.isnan(loglik) else loglik, IntervalTerms(*[unused] * 5)
+        rise, fall = (np.exp(self.link.log_pdf(end) - log_chance) for end in (upper, lower))
+        first = (rise, -fall) if weights is None else (rise * weights, -fall * weights)
+        if order == 1:
+            return loglik, IntervalTerms(*first, unused, unused, unused)
+        return loglik, IntervalTerms(
+            *first,
+            first[0] * (rise - self.link.pdf_slope(upper)),
+            first[1] * -(fall + self.link.pdf_slope(lower)),
+            first[0] * -fall,
+        )
+
+    def _with_ends(self, eta: Array, end: float = FAR) -> Array:
+        return np.pad(eta, ((1, 1), (0, 0)), constant_values=(-end, end))
+
+    def terms(
+        self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
+    ) -> RowTerms:
+        """The curvature is always the expected one; the model sums the observed one itself."""
+        padded, rows, y = self._with_ends(eta), np.arange(len(y)), y.astype(np.intp)
+        loglik, own = self.interval_terms(
+            padded[y + 1, rows], padded[y, rows], weights, min(order, 1)
+        )
+        score = np.zeros_like(padded)
+        score[y + 1, rows], score[y, rows] = own.upper, own.lower
+        return RowTerms(loglik, score[1:-1], self._expected(eta, weights) if order == 2 else ())
+
+    def _expected(self, eta: Array, weights: Array | None) -> Iterator[tuple[int, int, Array]]:
+        density, log_chance = np.exp(self.link.log_pdf(eta)), self.log_probabilities(eta)
+        inverse = np.where(log_chance > -600, np.exp(-np.maximum(log_chance, -600)), 0)
+        for k in range(self.predictors):
+            yield k, k, weigh(density[k] ** 2 * (inverse[k] + inverse[k + 1]), weights)
+            if k:
+                yield k - 1, k, weigh(-density[k - 1] * density[k] * inverse[k], weights)
+
+    def probabilities(self, eta: Array) -> Array:
+        return np.exp(self.log_probabilities(eta))
+
+    def log_probabilities(self, eta: Array) -> Array:
+        """A row whose cumulative curves have crossed has no probabilities."""
+        padded = self._with_ends(np.clip(eta, -FAR, FAR))
+        result = self.log_interval(padded[1:], padded[:-1])
+        return np.where(np.isnan(result).any(axis=0), np.nan, result)
+
+    def pullback(self, eta: Array, values: Array) -> Array:
+        return np.asarray(np.exp(self.link.log_pdf(eta)) * (values[:-1] - values[1:]))
+
+    def pullback_with_change(self, eta: Array, values: Array, speed: Array) -> tuple[Array, Array]:
+        pulled = self.pullback(eta, values)
+        return pulled, pulled * self.link.pdf_slope(eta) * speed
+
+    def margins(self, eta: Array, y: Array) -> Array:
+        padded, rows, y = self._with_ends(eta, 0), np.arange(len(y)), y.astype(np.intp)
+        return np.array([padded[y + 1, rows], -padded[y, rows]])
+
+    def limit(self, eta: Array, drift: Array) -> Array:
+        return push_out(eta, drift)
+
+    def start(self, totals: Array) -> Array:
+        return self.link.quantile(np.cumsum(totals)[:-1] / totals.sum())

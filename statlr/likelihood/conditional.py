@@ -1,0 +1,215 @@
+"""The conditional model for matched sets: each stratum's own intercept is conditioned away."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.design.matrix import Matrix
+from statlr.design.rows import Rows
+from statlr.errors import DataError
+from statlr.families.base import FAR, TIE, push_out
+from statlr.families.conditional import ABSENT, Choice, choose, covariance_of_total
+from statlr.likelihood.base import NOTHING, Evaluation
+from statlr.likelihood.model import Model, distinct_constraints
+from statlr.parallel import THREADED_ROWS, add_all, each
+
+# A stratum's rows times its events, or its non-events if they are fewer.
+MOST_STRATUM_STATES = 25_000_000
+_VALUES_AT_ONCE = 2**18
+
+
+class _Batch(NamedTuple):
+    """Strata of about one size. Where events are the majority, non-events are chosen instead."""
+
+    members: Array  # rows by strata; -1 pads
+    chosen: Array
+    sign: Array
+    weights: Array
+
+
+class _Strata(NamedTuple):
+    codes: Array
+    frequency: Array
+    batches: list[_Batch]
+
+
+def _strata_of(rows: Rows) -> _Strata:
+    if "strata" not in rows.derived:
+        rows.derived["strata"] = _batched(rows)
+    strata: _Strata = rows.derived["strata"]
+    return strata
+
+
+def _codes(rows: Rows) -> Array:
+    return np.unique(np.asarray(rows.strata), return_inverse=True)[1]
+
+
+def _batched(rows: Rows) -> _Strata:
+    codes = _codes(rows)
+    frequency = np.ones(len(rows)) if rows.frequency is None else rows.frequency
+    sizes, events = (
+        np.bincount(codes, own).astype(np.int64) for own in (frequency, frequency * rows.y)
+    )
+    counts = np.maximum(np.minimum(events, sizes - events), 1)
+    largest = int(np.argmax(sizes * counts.astype(np.float64)))
+    if float(sizes[largest]) * counts[largest] > MOST_STRATUM_STATES:
+        raise DataError(
+            f"A stratum has {sizes[largest]:,} rows and {events[largest]:,} events; rows times "
+            f"events may be at most {MOST_STRATUM_STATES:,}. With strata that large, logit with "
+            "the stratum as a factor gives all but the same answer."
+        )
+    order = np.argsort(codes, kind="stable")
+    repeated = np.repeat(order, frequency[order].astype(np.intp))
+    starts = np.cumsum(sizes) - sizes
+    weights = (
+        np.ones(len(sizes)) if rows.weights is None else np.bincount(codes, rows.weights) / sizes
+    )
+    shape = np.ceil(np.log(sizes) / np.log(1.25)) * 64 + np.ceil(np.log2(counts))
+    batches = []
+    for own in np.unique(shape):
+        alike = np.flatnonzero(shape == own)
+        values = (
+            len(alike) * int(counts[alike].max()) * (int(sizes[alike].max()) + rows.matrix.width)
+        )
+        for strata in np.array_split(alike, min(values // _VALUES_AT_ONCE + 1, len(alike))):
+            place = np.arange(sizes[strata].max())[:, None]
+            members = np.where(
+                place < sizes[strata], repeated.take(starts[strata] + place, mode="clip"), -1
+            )
+            sign = np.where(2 * events[strata] > sizes[strata], -1, 1)
+            batches.append(_Batch(members, counts[strata], sign, weights[strata]))
+    return _Strata(codes, frequency, batches)
+
+
+def _extreme(values: Array, codes: Array, count: int) -> Array:
+    """Return each stratum's largest value."""
+    largest = np.full(count, -np.inf)
+    np.maximum.at(largest, codes, values)
+    return largest
+
+
+@dataclass(frozen=True, eq=False)
+class ConditionalModel(Model):
+    uses_intercept = False
+    rows_independent = False
+
+    def prepare(self, rows: Rows) -> Rows:
+        return rows.with_matrix(
+            Matrix.from_columns(self.identified(rows, rows.matrix.to_columns()))
+        )
+
+    def identified(self, rows: Rows, eta: Array) -> Array:
+        """Measure from each stratum's first row, so that what is constant within is exactly zero."""
+        _, first, codes = np.unique(np.asarray(rows.strata), return_index=True, return_inverse=True)
+        return np.asarray(eta - eta.take(first[codes], axis=1))
+
+    def units(self, rows: Rows) -> Array:
+        return _strata_of(rows).codes
+
+    def subset(self, rows: Rows, units: Array) -> Rows:
+        return rows.take(np.flatnonzero(np.isin(self.units(rows), units)))
+
+    def pilot(self, rows: Rows, wanted: int, totals: Array) -> None:
+        return None
+
+    def links(self, rows: Rows, theta: Array, reported: Array) -> Array:
+        """Return x'b less its mean in the stratum."""
+        codes, eta = _codes(rows), super().links(rows, theta, reported)
+        totals = np.bincount(codes, eta[0] if rows.frequency is None else eta[0] * rows.frequency)
+        return np.asarray(eta - (totals / np.bincount(codes, rows.frequency))[codes])
+
+    def _plain_predictor(self, rows: Rows, theta: Array) -> Array:
+        return np.asarray(self.with_direction(None).linear_predictors(rows, theta)[0])
+
+    def _drift(self, rows: Rows, direction: Array) -> Array:
+        return np.asarray(rows.matrix.times(direction[None])[0])
+
+    def probabilities(self, rows: Rows, theta: Array) -> Array:
+        """Return each row's chance of being its stratum's event, were there exactly one."""
+        codes, eta = _codes(rows), self._plain_predictor(rows, theta)
+        count = int(codes.max()) + 1
+        if self.direction is not None:
+            drift = self._drift(rows, self.direction)
+            eta[drift < _extreme(drift, codes, count)[codes] - TIE] = -FAR
+        odds = np.exp(eta - _extreme(eta, codes, count)[codes])
+        chance = (
+            odds
+            / np.bincount(codes, odds if rows.frequency is None else odds * rows.frequency)[codes]
+        )
+        return np.array([1 - chance, chance])
+
+    def _past_the_boundary(self, rows: Rows, direction: Array) -> Array:
+        """Return how far each row drifts from midway between its stratum's events and others."""
+        codes, drift = _strata_of(rows).codes, self._drift(rows, direction)
+        count, is_event = int(codes.max()) + 1, rows.y > 0
+        lowest_event = -_extreme(-drift[is_event], codes[is_event], count)
+        highest_other = _extreme(drift[~is_event], codes[~is_event], count)
+        return np.asarray(drift - (lowest_event + highest_other)[codes] / 2)
+
+    def separated_rows(self, rows: Rows) -> Array:
+        assert self.direction is not None
+        return np.asarray(np.abs(self._past_the_boundary(rows, self.direction)) > TIE)
+
+    def _sweep(self, rows: Rows, theta: Array, order: int) -> tuple[float, Array, Array | None]:
+        """Return the log-likelihood, each row's chance given its stratum's total, and the information."""
+        strata, eta = _strata_of(rows), self._plain_predictor(rows, theta)
+        if self.direction is not None:
+            eta = push_out(eta, self._past_the_boundary(rows, self.direction))
+        if order == 2 and "by_row" not in rows.derived:
+            rows.derived["by_row"] = np.ascontiguousarray(rows.matrix.to_columns().T)
+
+        def visit(batch: _Batch) -> tuple[float, list[tuple[Array, Array]], Array | None]:
+            present = batch.members >= 0
+            signed = np.where(present, batch.sign * eta[batch.members], ABSENT)
+            choice: Choice = choose(signed, batch.chosen, order)
+            is_chosen = present & ((rows.y[batch.members] > 0) == (batch.sign > 0))
+            loglik = float(((signed * is_chosen).sum(axis=0) - choice.log_total) @ batch.weights)
+            if not order:
+                return loglik, [], None
+            chance = np.where(batch.sign > 0, choice.inclusion, 1 - choice.inclusion)
+            x = rows.derived["by_row"][batch.members] if order == 2 else None
+            information = None if x is None else covariance_of_total(x, choice, batch.weights)
+            return loglik, [(batch.members[present], chance[present])], information
+
+        loglik, found, information = add_all(
+            each(visit, strata.batches, threaded=len(rows) > THREADED_ROWS)
+        )
+        if not order:
+            return loglik, NOTHING, None
+        members, chances = map(np.concatenate, zip(*found, strict=True))
+        return loglik, np.bincount(members, chances) / strata.frequency, information
+
+    def evaluate(self, rows: Rows, theta: Array, order: int) -> Evaluation:
+        loglik, chance, information = self._sweep(rows, theta, order)
+        if not order:
+            return Evaluation(loglik)
+        return Evaluation(
+            loglik, rows.matrix.transposed_times(_residual(rows, chance))[0], information
+        )
+
+    def fitted(self, rows: Rows, theta: Array) -> Array:
+        chance = self._sweep(rows, theta, 1)[1]
+        return np.array([1 - chance, chance])
+
+    def row_scores(self, rows: Rows, theta: Array) -> Array:
+        """These mean something only when added over a stratum."""
+        return _residual(rows, self._sweep(rows, theta, 1)[1])
+
+    def constraints(self, rows: Rows, directions: Array) -> Array:
+        """Each event must not fall behind any non-event of its stratum."""
+        codes, moved = _strata_of(rows).codes, rows.matrix.times(directions).T
+        # Rows that are alike give the same constraints.
+        distinct = np.unique(np.column_stack([codes, rows.y, moved]), axis=0)
+        events, others = distinct[distinct[:, 1] > 0], distinct[distinct[:, 1] == 0]
+        first, last = (
+            np.searchsorted(others[:, 0], events[:, 0], side=side) for side in ("left", "right")
+        )
+        pairs = np.repeat(np.arange(len(events)), last - first)
+        rival = np.arange(len(pairs)) - np.repeat(np.cumsum(last - first) - last, last - first)
+        return distinct_constraints(events[pairs, 2:] - others[rival, 2:])
+
+
+def _residual(rows: Rows, chance: Array) -> Array:
+    return np.asarray((rows.y - chance) * (1 if rows.weights is None else rows.weights))[None]

@@ -1,0 +1,205 @@
+"""The cumulative model: shared slopes, cut points, and any terms freed to differ by cut point."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.caching import cached_property
+from statlr.design.block import Block, Indicators
+from statlr.design.rows import Rows, part
+from statlr.families.base import FAR, push_out
+from statlr.families.cumulative import Cumulative, IntervalTerms
+from statlr.likelihood.base import NOTHING, Evaluation
+from statlr.likelihood.layout import Layout
+from statlr.likelihood.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class OrdinalModel(Model):
+    """Predictor k is cut point k less x'b. The first column is the intercept, and holds the cuts."""
+
+    family: Cumulative
+    # The design columns that have their own slope at each cut point.
+    freed: frozenset[int] = frozenset()
+
+    offset_sign = -1.0
+    needs_every_outcome = True
+
+    @cached_property
+    def _varies(self) -> Array:
+        """Flags the matrix's columns that differ by cut point: the intercept and the freed."""
+        return np.isin(self.columns, [0, *self.freed])
+
+    @cached_property
+    def layout(self) -> Layout:
+        cuts = self.family.predictors
+        patterns = np.vstack([-np.ones(cuts), -np.eye(cuts), np.eye(cuts)])
+        slots = [
+            (pattern, at)
+            for at in range(1, len(self.columns))
+            for pattern in (range(1, cuts + 1) if self._varies[at] else [0])
+        ]
+        slots += [(pattern, 0) for pattern in range(cuts + 1, 2 * cuts + 1)]
+        pattern, column = np.array(slots).T
+        return Layout(len(self.columns), patterns, pattern, column)
+
+    @cached_property
+    def _cut_and_sign(self) -> tuple[Array, Array]:
+        """Each coefficient's cut point, or -1 if all share it, and the sign with which it enters."""
+        pattern, cuts = self.layout.pattern, self.family.predictors
+        return np.where(pattern == 0, -1, (pattern - 1) % cuts), np.where(pattern > cuts, 1, -1)
+
+    def solving_order(self) -> Array:
+        return np.concatenate([self.columns[self._varies], self.columns[~self._varies]])
+
+    def _cut_labels(self, labels: Sequence[Any]) -> list[str]:
+        # A missing value turns whole numbers into floats, which must not rename the cut points.
+        shown = [int(own) if isinstance(own, float) and own.is_integer() else own for own in labels]
+        return [f"{below}|{above}" for below, above in itertools.pairwise(shown)]
+
+    def coefficient_index(self, names: Sequence[str], labels: Sequence[Any]) -> "pd.Index[Any]":
+        cuts = self._cut_labels(labels)
+        slots = zip(self._cut_and_sign[0], self.columns[self.layout.column], strict=True)
+        parts = (
+            ([cuts[cut]] if cut >= 0 else []) + ([names[column]] if column else [])
+            for cut, column in slots
+        )
+        index: pd.Index[Any] = pd.Index([":".join(own) for own in parts], name="term")
+        return index
+
+    def slope_weights(
+        self, changes: Array, names: Sequence[str], labels: Sequence[Any]
+    ) -> Iterator[tuple[Any, int, Array]]:
+        cut = self._cut_and_sign[0]
+        for at, weights in enumerate(changes[:, self.columns[self.layout.column]]):
+            if not weights[cut >= 0].any():
+                yield names[at], at, weights
+                continue
+            for k, label in enumerate(self._cut_labels(labels)):
+                yield f"{label}:{names[at]}", at, weights * np.isin(cut, (-1, k))
+
+    def link_labels(self, labels: Sequence[Any]) -> list[Any]:
+        return list(self._cut_labels(labels)[: None if self.freed else 1])
+
+    def links(self, rows: Rows, theta: Array, reported: Array) -> Array:
+        """Return x'b, without the cut points: one row, unless it differs by cut point."""
+        shown = slice(None if self.freed else 1)
+        cuts = reported[-self.family.predictors :][shown, None]
+        links = cuts - rows.matrix.times(self.layout.expand(theta)[shown])
+        return np.asarray(links if rows.offset is None else links + rows.offset)
+
+    def pilot(self, rows: Rows, wanted: int, totals: Array) -> Rows | None:
+        pilot = super().pilot(rows, wanted, totals)
+        return pilot if pilot is not None and self.outcome_totals(pilot).all() else None
+
+    def _ends(
+        self, rows: Rows, theta: Array, end: float
+    ) -> Callable[[Block, Array, Array], tuple[Array, Array]]:
+        """Return the function that gives a block's predictors just above and below its outcomes."""
+        expanded = self.layout.expand(theta)
+        shared = rows.matrix.widen(expanded[:1] * ~self._varies)
+        own = np.pad(expanded[:, self._varies], ((1, 1), (0, 0))).T
+        own[0, [0, -1]] = -end, end
+
+        def ends(block: Block, varying: Array, y: Array) -> tuple[Array, Array]:
+            common = block.times(shared)[0]
+            upper, lower = (
+                common + (table.take(y, axis=1) * varying).sum(axis=0)
+                for table in (own[:, 1:], own)
+            )
+            return np.where(y == self.family.predictors, end, upper), np.where(y == 0, -end, lower)
+
+        return ends
+
+    def evaluate(self, rows: Rows, theta: Array, order: int) -> Evaluation:
+        """Visit only the two predictors that bound each row's outcome, however many there are."""
+        if self.expected_information and order == 2:
+            return super().evaluate(rows, theta, order)
+        matrix, family = rows.matrix, self.family
+        ends = self._ends(rows, theta, 100 * FAR)
+        drifts = None if self.direction is None else self._ends(rows, self.direction, 0)
+        picked = matrix.widen(np.eye(matrix.width)[self._varies][1:])
+
+        def visit(block: Block, at: slice) -> tuple[float, Array, Array, tuple[Any, ...]]:
+            y = rows.y[at].astype(np.intp)
+            varying = np.vstack([np.ones(len(y)), block.times(picked)])
+            upper, lower = ends(block, varying, y)
+            if rows.offset is not None:
+                upper, lower = upper - rows.offset[at], lower - rows.offset[at]
+            if drifts is not None:
+                upper, lower = map(push_out, (upper, lower), drifts(block, varying, y))
+            loglik, terms = family.interval_terms(upper, lower, part(rows.weights, at), order)
+            if not order:
+                return loglik, NOTHING, NOTHING, ()
+            outcome = Indicators(y, family.outcomes)
+            own = np.array(
+                [
+                    _by_cut(outcome.sums(z * terms.upper), outcome.sums(z * terms.lower))
+                    for z in varying
+                ]
+            )
+            shared = block.transposed_times((terms.upper + terms.lower)[None])
+            return (
+                loglik,
+                shared,
+                own,
+                _curvature_sums(block, outcome, varying, terms) if order == 2 else (),
+            )
+
+        loglik, shared, own, sums = matrix.sum_blocks(visit, 8)
+        if not order:
+            return Evaluation(loglik)
+        (cut, sign), column = self._cut_and_sign, self.layout.column
+        place = (np.cumsum(self._varies) - 1)[column]
+        score = sign * np.where(cut < 0, matrix.narrow(shared)[0, column], own[place, cut])
+        if order == 1:
+            return Evaluation(loglik, score)
+        gram, across, same_cut, next_cut = sums
+        across = np.array([matrix.narrow(wide) for wide in across])[place, cut][:, column]
+        pair, apart = (place[:, None], place), cut - cut[:, None]
+        between = np.where(apart == 0, same_cut[(*pair, cut)], 0)
+        between += np.where(np.abs(apart) == 1, next_cut[(*pair, np.maximum(cut, cut[:, None]))], 0)
+        is_shared = cut < 0
+        information = np.select(
+            [is_shared[:, None] & is_shared, is_shared[None], is_shared[:, None]],
+            [matrix.narrow_gram(gram)[np.ix_(column, column)], across, across.T],
+            between,
+        )
+        return Evaluation(loglik, score, information * np.outer(sign, sign))
+
+
+def _by_cut(as_upper: Array, as_lower: Array) -> Array:
+    """Turn sums by outcome into sums by cut point: cut k is above outcome k and below k + 1."""
+    return np.asarray(as_upper[:-1] + as_lower[1:])
+
+
+def _curvature_sums(
+    block: Block, outcome: Indicators, varying: Array, terms: IntervalTerms
+) -> tuple[Any, ...]:
+    """Sum the curvature among shared columns, across to varying ones, and among those by cut."""
+    upper, lower = terms.upper_upper + terms.upper_lower, terms.lower_lower + terms.upper_lower
+    across = [
+        _by_cut(block.grouped(outcome, z * upper), block.grouped(outcome, z * lower))
+        for z in varying
+    ]
+    same_cut = [
+        [
+            _by_cut(
+                outcome.sums(a * b * terms.upper_upper), outcome.sums(a * b * terms.lower_lower)
+            )
+            for b in varying
+        ]
+        for a in varying
+    ]
+    next_cut = [[outcome.sums(a * b * terms.upper_lower) for b in varying] for a in varying]
+    return (
+        block.gram(np.maximum(upper + lower, 0)),
+        np.array(across),
+        np.array(same_cut),
+        np.array(next_cut),
+    )
