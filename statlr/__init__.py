@@ -1,13 +1,16 @@
 """Logistic regression with inference: a formula and a data frame in, R's answers out."""
 
 from statlr import datasets
+from statlr.assessment.validation import split
 from statlr.errors import ConvergenceError, DataError, FormulaError, StatlrError, StatlrWarning
+from statlr.estimation.penalties import ElasticNet, Lasso, Ridge
 from statlr.estimation.specification import Bootstrap
-from statlr.fit import Fit, compare
+from statlr.fit import Fit
 from statlr.models import clogit, logit, mnlogit, ologit
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
 from statlr.solvers.sgd import SGD
+from statlr.verbs import compare, compare_auc, load, step
 
 __version__ = "0.1.0"
 
@@ -16,16 +19,23 @@ __all__ = [
     "Bootstrap",
     "ConvergenceError",
     "DataError",
+    "ElasticNet",
     "Fit",
     "FormulaError",
     "GradientAscent",
+    "Lasso",
     "Newton",
+    "Ridge",
     "StatlrError",
     "StatlrWarning",
     "clogit",
     "compare",
+    "compare_auc",
     "datasets",
+    "load",
     "logit",
     "mnlogit",
     "ologit",
+    "split",
+    "step",
 ]

@@ -24,19 +24,18 @@ def linear_map(values: Array, rows: Array, columns: Array, shape: tuple[int, int
     return matrix
 
 
-def cholesky(matrix: Array) -> Array:
-    """Return the lower Cholesky factor, adding to the diagonal only what rounding makes necessary."""
-    factor, failed = linalg.lapack.dpotrf(matrix, lower=True)
-    jitter = 1e-14
-    # A pivot this small would overflow whatever is solved with it.
-    while failed or not factor.diagonal().min(initial=1) > 1e-50:
-        if not np.isfinite(matrix).all():
-            raise ConvergenceError("The information is not finite. Look for extreme values.")
-        floor = max(np.abs(matrix).max() * max(jitter**2, 1e-16), 1e-30)
-        shifted = matrix + np.diag(jitter * np.abs(matrix.diagonal()) + floor)
-        factor, failed = linalg.lapack.dpotrf(shifted, lower=True)
-        jitter *= 100
-    return np.asarray(factor)
+def cholesky(matrix: Array, damping: float = 0.0) -> Array:
+    """Return the lower Cholesky factor, adding `damping` to the diagonal, and more if rounding requires."""
+    shift: Array | float = damping
+    for jitter in (1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4):
+        shifted = matrix.copy()
+        shifted.flat[:: len(matrix) + 1] += shift
+        factor, failed = linalg.lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
+        if not failed and np.isfinite(factor.diagonal()).all():
+            return np.asarray(factor)
+        floor = max(np.abs(matrix).max() * max(jitter**2, 1e-16), damping, 1e-30)
+        shift = jitter * np.abs(matrix.diagonal()) + floor
+    raise ConvergenceError("The information is not finite. Look for extreme values.")
 
 
 def cholesky_solve(factor: Array, right: Array) -> Array:

@@ -1,6 +1,8 @@
 """`Fit`: what every model returns. Its methods only delegate."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,13 +10,13 @@ import pandas as pd
 
 from statlr import calls
 from statlr.arrays import Array
+from statlr.assessment import validation
 from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.specification import Bootstrap
 from statlr.inference import (
     checks,
     coefficients,
-    comparison,
     effects,
     hypotheses,
     notes,
@@ -24,8 +26,10 @@ from statlr.inference import (
     residuals,
     statistics,
 )
-from statlr.inference.covariance import reported_covariance
+from statlr.inference.covariance import check_has_errors, reported_covariance
+from statlr.report.evaluation import Evaluation
 from statlr.report.summary import Summary, model_title, summarise
+from statlr.storage import writing
 
 
 class Fit:
@@ -129,6 +133,18 @@ class Fit:
         """What a reader must know: dropped rows, aliasing, separation, convergence."""
         return notes.notes(self._analysis)
 
+    @property
+    def lam(self) -> float | None:
+        """The strength of a ridge, lasso or elastic-net penalty, given or chosen."""
+        shrinkage = self._analysis.estimate.shrinkage
+        return None if shrinkage is None else shrinkage.lam
+
+    @property
+    def steps(self) -> pd.DataFrame | None:
+        """For a fit from `step`, each change that was made and the criterion after it."""
+        stepped = self._analysis.stepped
+        return None if stepped is None else stepped.trace.copy()
+
     def loglik_at(self, coef: Any) -> float:
         """Return the log-likelihood at any coefficients, given in order or by name."""
         return statistics.evaluate_at(self._analysis, coef, 0).loglik
@@ -158,6 +174,8 @@ class Fit:
         self, *, level: float = 0.95, method: str | Bootstrap | None = None
     ) -> pd.DataFrame:
         """Return `conf_low, conf_high` by coefficient; see `tidy` for `method`."""
+        if method in (None, "wald"):
+            check_has_errors(self._analysis, "An interval")
         return self.tidy(level=level, method=method)[["conf_low", "conf_high"]]
 
     def odds_ratios(
@@ -305,13 +323,58 @@ class Fit:
         """
         return proportionality.proportional_odds(self._analysis, test)
 
+    def penalty_path(self) -> pd.DataFrame:
+        """Return the coefficients for each `lam`, with the cross-validated loss if that chose it."""
+        return statistics.penalty_path_table(self._analysis)
+
+    def evaluate(
+        self, newdata: Any = None, *, threshold: float = 0.5, weights: bool | str = True
+    ) -> Evaluation:
+        """Measure the predictions on the fitted rows, or on new ones that include the outcome.
+
+        New rows are weighted by the columns that weighted the fit; `weights=False` or another
+        column's name overrides that.
+        """
+        return Evaluation(self._analysis, newdata, threshold, weights)
+
+    def validate(
+        self,
+        method: str | None = None,
+        *,
+        replicates: int | None = None,
+        folds: int | None = None,
+        stratify: bool = True,
+        groups: str | None = None,
+        time: str | None = None,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Estimate how well the fit would predict new rows: see the `corrected` column.
+
+        `method` is "bootstrap" (the default, with 200 `replicates`) or "cv" (10 `folds`). `groups`
+        names a column whose rows stay together, by default the fit's clusters. With `time`, each
+        period is predicted from those before it. Any selection or tuning is repeated each time.
+        """
+        return validation.validate(
+            self._analysis, method, replicates, folds, stratify, groups, time, seed
+        )
+
+    def learning_curve(
+        self,
+        shares: Sequence[float] = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0),
+        *,
+        folds: int = 5,
+        groups: str | None = None,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Return training and cross-validated loss and error, fitting on these shares of the rows."""
+        return validation.learning_curve(self._analysis, shares, folds, groups, seed)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the model as JSON that holds no rows of data. `statlr.load` reads it."""
+        return writing.save(self._analysis, path)
+
     def _by_coefficient(self, values: Array, name: str) -> "pd.Series[float]":
         return pd.Series(values, self._analysis.index.copy(), name=name, copy=True)
-
-
-def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:
-    """Set fits to the same rows side by side, testing each against the one before if nested."""
-    return comparison.compare(analyses_of(fits), test)
 
 
 def analyses_of(fits: Sequence[Fit]) -> list[Analysis]:

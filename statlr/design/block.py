@@ -68,6 +68,11 @@ class Block:
             return dense
         return np.hstack([dense, *([part.sums(row) for row in values] for part in self.coded)])
 
+    def squares(self, weights: Array) -> Array:
+        """Return the diagonal of Z'WZ."""
+        coded = (part.sums(part.scaled(weights)) for part in self.coded)
+        return np.concatenate([np.einsum("jn,jn,n->j", self.dense, self.dense, weights), *coded])
+
     def gram(self, weights: Array) -> tuple[Array, ...]:
         """Return the distinct pieces of Z'WZ, in the order that `assemble_gram` reads them."""
         pieces = [self._dense_gram(weights)]

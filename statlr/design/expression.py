@@ -49,6 +49,10 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.In: lambda a, b: pd.Series(a).isin(b),
     ast.NotIn: lambda a, b: ~pd.Series(a).isin(b),
 }
+_STORABLE = (
+    *(ast.Name, ast.Constant, ast.List, ast.Tuple, ast.Call, ast.keyword, ast.Load),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, *_OPERATORS),
+)
 _HANDLES_MISSING = re.compile(r"\b(isna|notna|isnull|notnull|isnan|fillna|nan_to_num)\b")
 _MODULES = {"np": np, "numpy": np, "pd": pd}
 _MOST_REPEATED_ROWS = 20_000_000
@@ -66,7 +70,6 @@ class Expression:
     learned: Mapping[str, Any] = field(default_factory=dict)
     # False when a row's value depends on other rows, so that it has no meaning on new data.
     row_wise: bool = True
-    trusted: bool = True
 
     @property
     def label(self) -> str:
@@ -89,6 +92,31 @@ class Expression:
     @property
     def handles_missing(self) -> bool:
         return bool(_HANDLES_MISSING.search(self.piece.code))
+
+    def stored_names(self) -> list[str]:
+        """Return the caller's names that new data need, refusing what a stored model may not run."""
+        if not self.row_wise:
+            raise StatlrError(f"{self.label} depends on other rows, so it cannot be stored.")
+        return list(dict.fromkeys(self._stored_names(_syntax(self.piece.code), called=False)))
+
+    def _stored_names(self, node: ast.AST, called: bool) -> Iterator[str]:
+        name = _outside_name(node, self.columns, called)
+        learned = self.learned.get(_place(node), {}) if isinstance(node, ast.Call) else {}
+        if name in self.captured:
+            yield str(name)
+        elif (name and builtin(name) is not None) or "value" in learned:
+            return
+        elif name or not isinstance(node, _STORABLE):
+            raise StatlrError(
+                f"A stored model may not evaluate {ast.unparse(node)!r}, in {self.label}: only "
+                "arithmetic, comparisons, the built-in transforms, NumPy's elementwise functions "
+                "and functions passed to load(). Move it into a function of your own."
+            )
+        elif not _column_name(node, self.columns):
+            for child in ast.iter_child_nodes(node):
+                yield from self._stored_names(
+                    child, isinstance(node, ast.Call) and child is node.func
+                )
 
     def learn(self, table: Table, weights: Array | None) -> tuple["Expression", Any]:
         """Evaluate on the fitted rows; return the expression with its state, and its value."""
@@ -154,6 +182,10 @@ def _checked_syntax(piece: Piece, formula: str) -> ast.expr:
         start = max(formula.find(piece.source), 0)
         message = "This cannot be read. Put a name with spaces or a reserved word in `backticks`."
         raise pointing(formula, start, start + len(piece.source), message) from None
+
+
+def _place(call: ast.Call) -> str:
+    return f"{call.col_offset}:{call.end_col_offset}"
 
 
 def _dotted(node: ast.AST) -> str | None:
@@ -292,8 +324,6 @@ class _Run:
         return self.foreign_syntax(node)
 
     def foreign_syntax(self, node: ast.AST) -> Any:
-        if not self.expression.trusted:
-            raise DataError(f"A stored model may not evaluate {ast.unparse(node)!r}.")
         self.called_foreign = True
         match node:
             case ast.Attribute(value=owner, attr=attribute):
@@ -324,7 +354,7 @@ class _Run:
         return found
 
     def call(self, node: ast.Call) -> Any:
-        place = f"{node.col_offset}:{node.end_col_offset}"
+        place = _place(node)
         if "value" in self.learned.get(place, {}):
             return self.learned[place]["value"]
         function = self.value(node.func, called=True)

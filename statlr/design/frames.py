@@ -81,6 +81,17 @@ class Frame:
             return self.native.index
         return pd.RangeIndex(len(self.native))
 
+    def rows(self, positions: Array) -> Any:
+        """Return some rows, as a frame of the caller's own type."""
+        if isinstance(self.native, pd.DataFrame):
+            return self.native.iloc[positions]
+        return _wrap(self.native)[positions].to_native()
+
+    def to_pandas(self) -> pd.DataFrame:
+        if isinstance(self.native, pd.DataFrame):
+            return self.native
+        return pd.DataFrame({key: self._series(key) for key in self._keys})
+
     def read(self, names: Iterable[str]) -> Table:
         """Return the named columns."""
         wanted = list(dict.fromkeys(names))

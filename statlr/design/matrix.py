@@ -202,6 +202,12 @@ class Matrix:
 
         return self.narrow_gram(self.sum_blocks(pieces))
 
+    def moments(self, weights: Array | None) -> tuple[Array, Array]:
+        """Return each column's weighted sum and sum of squares."""
+        own = np.ones(self.rows) if weights is None else weights
+        squares = self.sum_blocks(lambda block, rows: block.squares(own[rows]))
+        return self.transposed_times(own[None])[0], (self._to_wide**2).T @ squares
+
     def to_columns(self) -> Array:
         """Return the whole matrix, columns by rows."""
         return self.map_blocks(lambda block, _: self.block_columns(block), self.width)

@@ -71,7 +71,13 @@ class Rows:
             if example[occurring].min() >= 0:
                 break
         rows = example[occurring]
-        return Rows(self.matrix.take(rows), self.y[rows], weights[occurring])
+        counts = weights if self.weights is None else np.bincount(patterns, self.frequency, count)
+        return Rows(
+            self.matrix.take(rows),
+            self.y[rows],
+            weights[occurring],
+            counts[occurring].astype(np.float64),
+        )
 
     def _discrete_keys(self) -> list[tuple[Array, int]] | None:
         """Return codes that determine each row, unless they make too many cells."""

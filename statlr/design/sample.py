@@ -92,6 +92,20 @@ class Request:
         offsets = tuple(map(find, formula.offsets))
         return cls(response, terms, formula.intercept, offsets, roles, chosen, raise_on_missing)
 
+    @classmethod
+    def of(cls, recipe: "Recipe") -> "Request":
+        """Return the request that reads the same columns as a learned recipe."""
+        terms = tuple((factor.expression,) for factor in recipe.design.factors)
+        return cls(
+            recipe.response,
+            terms,
+            recipe.design.has_intercept,
+            recipe.offsets,
+            recipe.roles,
+            None,
+            False,
+        )
+
     @property
     def expressions(self) -> list[Expression]:
         return [self.response.expression, *(e for term in self.terms for e in term), *self.offsets]
@@ -105,7 +119,7 @@ class Request:
     def usable(self, table: Table, among: Array | None = None) -> "Selection":
         """Drop the rows with a missing value or no weight, from all or from those `among`."""
         required = [*(name for e in self.expressions for name in e.required), *self.roles.names]
-        selection = Selection(table, None, Accounting(len(table), len(table), {}, {}))
+        selection = Selection.of(table)
         selection = selection.without_missing(required, self.raise_on_missing)
         if among is not None:
             chosen = np.isin(np.arange(len(table)), among)
@@ -125,6 +139,10 @@ class Selection(NamedTuple):
     table: Table
     positions: Array | None
     accounting: Accounting
+
+    @classmethod
+    def of(cls, table: Table) -> "Selection":
+        return cls(table, None, Accounting(len(table), len(table), {}, {}))
 
     @property
     def at(self) -> Array | slice:
@@ -149,7 +167,7 @@ class Selection(NamedTuple):
             name, mask = next(iter(masks.items()))
             raise DataError(
                 f"{name!r} is missing in {self.table.row_label(mask)} ({mask.sum():,} in all). "
-                "Fill it in, or pass missing='drop'."
+                "Fill in or drop the rows that hold NaN."
             )
         counts = {name: int(mask.sum()) for name, mask in masks.items()}
         counted = self._replace(accounting=self.accounting._replace(missing=counts))
@@ -206,6 +224,11 @@ class Recipe:
         return list(dict.fromkeys([*used, *self._predictor_roles]))
 
     @property
+    def required_for_prediction(self) -> list[str]:
+        required = [name for e in self.predictor_expressions for name in e.required]
+        return [*required, *self._predictor_roles]
+
+    @property
     def _predictor_roles(self) -> list[str]:
         roles = self.roles
         # Within a stratum, a row's repeats compete with the others.
@@ -233,9 +256,7 @@ class Recipe:
 
     def predictable(self, table: Table, skip_unseen: bool) -> tuple[Selection, Rows | None]:
         """Return the rows that have all that a prediction needs, and their design if any do."""
-        required = [name for e in self.predictor_expressions for name in e.required]
-        selection = Selection(table, None, Accounting(len(table), len(table), {}, {}))
-        selection = selection.without_missing([*required, *self._predictor_roles])
+        selection = Selection.of(table).without_missing(self.required_for_prediction)
         if not len(selection.table):
             return selection, None
         values = (self.design.values if skip_unseen else self.design.known_values)(selection.table)

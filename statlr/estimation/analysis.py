@@ -11,6 +11,7 @@ from scipy import special
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
+from statlr.design.design import Design
 from statlr.design.frames import Frame
 from statlr.design.rows import Rows, Source
 from statlr.design.sample import Accounting, Recipe, Sample
@@ -60,6 +61,24 @@ class Data:
     problem: Problem
 
 
+class Search(NamedTuple):
+    """How terms of a design, by their numbers, are to be selected."""
+
+    design: Design
+    start: frozenset[int]
+    fixed: frozenset[int]
+    direction: str
+    charge: float  # for each coefficient
+
+
+class Stepped(NamedTuple):
+    """How a fit's terms were selected, so that validation can do it again."""
+
+    search: Search
+    widest: "Analysis"
+    trace: pd.DataFrame
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis:
     specification: Specification
@@ -70,6 +89,9 @@ class Analysis:
     estimate: Estimate
     # None for a model that was loaded from a file.
     data: Data | None
+    stepped: Stepped | None = None
+    # Notes that do not follow from the rest of the record.
+    remarks: tuple[str, ...] = ()
     memory: dict[tuple[Any, ...], Any] = field(default_factory=dict)
 
     def rows_for(self, purpose: str) -> Data:

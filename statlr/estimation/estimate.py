@@ -8,11 +8,17 @@ from statlr.arrays import Array, inverse
 from statlr.caching import cached_property
 from statlr.design.basis import Basis
 from statlr.design.rows import Rows
+from statlr.errors import StatlrError
 from statlr.estimation.separation import Separation
 from statlr.families.base import TIE
 from statlr.likelihood.layout import Layout
 from statlr.likelihood.model import Model
 from statlr.solvers.base import Solution
+
+SHRUNK = (
+    "A shrunk fit has no ordinary standard errors, p-values or AIC: its estimates are biased on "
+    "purpose, so intervals around them would not cover the truth. Judge it with validate()."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +75,21 @@ class Coordinates:
 
 
 @dataclass(frozen=True, eq=False)
+class PenaltyPath:
+    strengths: Array
+    coefficients: Array  # strengths by reported coefficients
+    # The cross-validated mean log loss, if the strength was chosen by it.
+    loss: Array | None = None
+    loss_error: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Shrinkage:
+    lam: float
+    path: PenaltyPath | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Estimate:
     # On the working columns; under separation, the model's limit.
     model: Model
@@ -79,6 +100,7 @@ class Estimate:
     # None where it says nothing about the estimate's variance.
     information: Array | None
     separation: Separation | None = None
+    shrinkage: Shrinkage | None = None
 
     @property
     def theta(self) -> Array:
@@ -96,7 +118,8 @@ class Estimate:
     @cached_property
     def inverse_information(self) -> Array:
         """Zero in the coordinates that separation leaves undetermined."""
-        assert self.information is not None
+        if self.information is None:
+            raise StatlrError(f"This needs standard errors. {SHRUNK}")
         if self.separation is None:
             return inverse(self.information)
         result, free = np.zeros((self.rank, self.rank)), np.ix_(self.free, self.free)

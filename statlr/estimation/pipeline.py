@@ -16,7 +16,9 @@ from statlr.design.sample import Recipe, Request, read_sample
 from statlr.errors import DataError
 from statlr.estimation.analysis import Analysis, Data, Totals
 from statlr.estimation.estimate import Estimate
+from statlr.estimation.penalties import ElasticNet
 from statlr.estimation.problem import Problem
+from statlr.estimation.shrinkage import shrink
 from statlr.estimation.solve import solve
 from statlr.estimation.specification import Specification
 from statlr.families.binomial import binomial
@@ -125,6 +127,8 @@ def estimate_for(
     specification: Specification, problem: Problem, near: Estimate | None = None
 ) -> Estimate:
     """Solve a problem as specified. `near` is a fit of the same model to similar rows."""
+    if isinstance(specification.penalty, ElasticNet):
+        return shrink(problem, specification.penalty)
     return solve(problem, specification.solver, firth=specification.is_firth, near=near)
 
 

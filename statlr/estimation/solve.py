@@ -39,10 +39,7 @@ def solve(
     near: Estimate | None = None,
 ) -> Estimate:
     """Fit a problem. Only a solver that the caller has limited may stop short of the maximum."""
-    if problem.model.needs_every_outcome and not problem.outcome_totals.all():
-        raise ConvergenceError(
-            "These rows lack one of the ordered outcomes, so it has no cut point."
-        )
+    check_every_outcome(problem)
     is_large = problem.model.layout.size > _LARGE_FACTORISATION
     with nullcontext() if is_large else single_threaded_blas():
         basis = find_basis(problem)
@@ -63,6 +60,13 @@ def solve(
             "penalty='firth', or set the solver's max_iter to see the unfinished fit."
         )
     return estimate
+
+
+def check_every_outcome(problem: Problem) -> None:
+    if problem.model.needs_every_outcome and not problem.outcome_totals.all():
+        raise ConvergenceError(
+            "These rows lack one of the ordered outcomes, so it has no cut point."
+        )
 
 
 def limit_likelihood(plain: Summed, separation: Separation) -> Restricted:

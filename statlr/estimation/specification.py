@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from statlr.design.formula import Formula
 from statlr.design.sample import Roles
 from statlr.errors import StatlrError, check_choice, check_positive, listing
+from statlr.estimation.penalties import ElasticNet
 from statlr.families.links import LINKS
 from statlr.solvers.base import Solver
 from statlr.solvers.gradient import GradientAscent
@@ -15,7 +16,7 @@ from statlr.solvers.sgd import SGD
 
 ModelName: TypeAlias = Literal["logit", "mnlogit", "ologit", "clogit"]
 Method: TypeAlias = Literal["newton", "irls", "gradient", "sgd"] | Newton | GradientAscent | SGD
-Penalty: TypeAlias = Literal["firth"] | None
+Penalty: TypeAlias = Literal["firth"] | ElasticNet | None
 
 SOLVERS: dict[str, Solver] = {
     "newton": Newton(),
@@ -62,7 +63,17 @@ class Specification:
         check_choice("missing", self.missing, ("drop", "raise"))
         if not isinstance(self.method, Newton | GradientAscent | SGD):
             check_choice("method", self.method, SOLVERS)
-        check_choice("penalty", self.penalty, (None, "firth"))
+        if self.penalty not in (None, "firth") and not self.is_shrunk:
+            raise StatlrError(
+                f"penalty={self.penalty!r} is not 'firth', or a Ridge(...), Lasso(...) or ElasticNet(...)."
+            )
+        if self.is_shrunk and (
+            self.method != "newton" or self.vcov not in (None, "model") or self.roles.cluster
+        ):
+            raise StatlrError(
+                "A shrunk fit has its own solver and no standard errors, so it takes no method=, "
+                "vcov= or cluster=. To keep groups together, use validate(groups=...)."
+            )
         if self.is_firth and (self.link != "logit" or self.model not in ("logit", "mnlogit")):
             raise StatlrError(
                 "Firth's penalty removes bias only in logit and mnlogit, under the logit link."
@@ -100,6 +111,8 @@ class Specification:
 
     @property
     def covariance_kind(self) -> str | Bootstrap:
+        if self.is_shrunk:
+            return "none"
         if self.vcov is None:
             return "HC0" if self.roles.cluster or self.roles.prob_weights else "model"
         return Bootstrap() if self.vcov == "bootstrap" else self.vcov
@@ -117,6 +130,10 @@ class Specification:
         return self.penalty == "firth"
 
     @property
+    def is_shrunk(self) -> bool:
+        return isinstance(self.penalty, ElasticNet)
+
+    @property
     def likelihood_is_valid(self) -> bool:
         """Whether likelihood ratios may be referred to the chi-squared distribution."""
         return self.covariance_kind == "model"
@@ -124,7 +141,7 @@ class Specification:
     @property
     def has_criteria(self) -> bool:
         """Whether AIC and BIC are defined."""
-        return self.vcov != "quasi" and self.roles.prob_weights is None
+        return self.vcov != "quasi" and self.roles.prob_weights is None and not self.is_shrunk
 
 
 def checked_roles(cluster: str | Sequence[str] | None = None, **single: str | None) -> Roles:

@@ -15,7 +15,7 @@ from statlr.estimation.analysis import Analysis
 from statlr.estimation.pipeline import analyse, refit
 from statlr.inference import variables
 from statlr.inference.bootstrap import refit_each
-from statlr.inference.covariance import reported_covariance
+from statlr.inference.covariance import check_has_errors, reported_covariance
 from statlr.inference.hypotheses import Tested, chosen_test, columns_test
 from statlr.inference.row_statistics import Misfit, ratio
 from statlr.inference.wald import chi_squared_p, two_sided_p
@@ -27,6 +27,7 @@ _FEWEST_VALUES_FOR_A_CURVE = 5
 def vif(analysis: Analysis) -> pd.DataFrame:
     """Return Fox and Monette's generalised variance inflation factor for each term."""
     design, estimate = analysis.recipe.design, analysis.estimate
+    check_has_errors(analysis, "vif")
     if estimate.separation is not None:
         raise StatlrError("Infinite coefficients have no variance to inflate; use penalty='firth'.")
     kept = analysis.is_slope & ~estimate.coordinates.aliased

@@ -10,6 +10,7 @@ from statlr.design.sample import Sample
 from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
 from statlr.inference import statistics
+from statlr.inference.covariance import check_has_errors
 from statlr.inference.hypotheses import Tested, chosen_test, columns_test, referred
 from statlr.inference.profile import check_likelihood_inference
 from statlr.likelihood.model import irregular
@@ -18,6 +19,8 @@ from statlr.likelihood.model import irregular
 def compare(analyses: Sequence[Analysis], test: str | None) -> pd.DataFrame:
     if len(analyses) < 2:
         raise StatlrError("compare takes two or more fits.")
+    for own in analyses:
+        check_has_errors(own, "compare")
     for other in analyses[1:]:
         check_same_rows(analyses[0], other)
     rows = []

@@ -7,6 +7,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.errors import DataError, StatlrError
 from statlr.estimation.analysis import Analysis, remembered
+from statlr.estimation.estimate import SHRUNK
 from statlr.estimation.specification import Bootstrap
 from statlr.inference.bootstrap import replicate_coefficients
 from statlr.inference.row_statistics import pearson_chi_squared
@@ -27,6 +28,8 @@ def covariance(analysis: Analysis) -> Covariance:
     kind, observations = specification.covariance_kind, analysis.totals.observations
     if kind == "model":
         return Covariance(estimate.inverse_information, "model-based")
+    if kind == "none":
+        return Covariance(np.broadcast_to(np.nan, (estimate.rank, estimate.rank)), "none")
     if isinstance(kind, Bootstrap):
         return _by_bootstrap(analysis, kind)
     if observations <= estimate.rank:
@@ -88,10 +91,17 @@ def _by_bootstrap(analysis: Analysis, bootstrap: Bootstrap) -> Covariance:
     return Covariance(deviations.T @ deviations / (len(draws) - 1), description)
 
 
+def check_has_errors(analysis: Analysis, purpose: str) -> None:
+    if analysis.specification.is_shrunk:
+        raise StatlrError(f"{purpose} needs standard errors. {SHRUNK}")
+
+
 @remembered
 def reported_covariance(analysis: Analysis) -> Array:
     """Return the covariance of the reported coefficients: NaN for those that are not finite."""
     estimate = analysis.estimate
+    if estimate.shrinkage is not None:
+        return covariance(analysis).matrix
     matrix = estimate.coordinates.covariance_to_reported(covariance(analysis).matrix)
     matrix = (matrix + matrix.T) / 2
     undefined = ~np.isfinite(estimate.coefficients)

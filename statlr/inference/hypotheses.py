@@ -13,7 +13,7 @@ from statlr.errors import StatlrError, check_choice
 from statlr.estimation.analysis import Analysis
 from statlr.inference.bootstrap import refit_each
 from statlr.inference.coefficients import function_columns
-from statlr.inference.covariance import covariance
+from statlr.inference.covariance import check_has_errors, covariance
 from statlr.inference.profile import constrained_maximum
 from statlr.inference.wald import chi_squared_p
 from statlr.solvers.base import distance_to_maximum
@@ -30,6 +30,7 @@ class Tested(NamedTuple):
 def chosen_test(analysis: Analysis, test: str | None) -> str:
     """Return the test asked for, or the default: the likelihood ratio where it is valid."""
     check_choice("test", test, (None, *_NAMES))
+    check_has_errors(analysis, "A test")
     return test or ("lr" if analysis.specification.likelihood_is_valid else "wald")
 
 

@@ -4,6 +4,8 @@ import numpy as np
 
 from statlr.errors import listing
 from statlr.estimation.analysis import Analysis, remembered
+from statlr.estimation.estimate import SHRUNK
+from statlr.estimation.penalties import ElasticNet
 
 
 def outcome_statement(analysis: Analysis) -> str:
@@ -98,7 +100,14 @@ def notes(analysis: Analysis) -> list[str]:
             f"Aliased, being constant or determined by earlier columns, and so not estimated: "
             f"{listing(aliased, 20)}."
         )
-    if not analysis.specification.likelihood_is_valid:
+    penalty, shrinkage = analysis.specification.penalty, analysis.estimate.shrinkage
+    if shrinkage is not None and isinstance(penalty, ElasticNet):
+        rule = "the least log loss" if penalty.rule == "min" else "one standard error"
+        chosen = f", chosen by {penalty.folds}-fold cross-validation ({rule})" * (
+            penalty.lam is None
+        )
+        result.append(f"The {penalty.name} penalty has lam = {shrinkage.lam:.4g}{chosen}. {SHRUNK}")
+    elif not analysis.specification.likelihood_is_valid:
         lacking = "" if analysis.specification.has_criteria else " AIC and BIC are undefined."
         result.append(
             f"Tests are Wald's, since these errors do not take the likelihood as true.{lacking}"
@@ -108,4 +117,4 @@ def notes(analysis: Analysis) -> list[str]:
             "Firth's penalty: estimates are bias-reduced. With profile intervals, z is the signed "
             "root of the penalised likelihood ratio. Deviance and AIC leave the penalty out."
         )
-    return result
+    return [*result, *analysis.remarks]

@@ -19,7 +19,7 @@ from statlr.inference.coefficients import (
     interval_method,
     tidy,
 )
-from statlr.inference.covariance import covariance
+from statlr.inference.covariance import check_has_errors, covariance
 from statlr.inference.variables import Setting, Variable, shown
 from statlr.inference.wald import critical_value, labelled_table, two_sided_p
 
@@ -178,6 +178,7 @@ def contrasts(
 ) -> pd.DataFrame:
     """Compare all pairs of levels. Each outcome and condition is its own family of tests."""
     check_has_odds(analysis)
+    check_has_errors(analysis, "contrasts")
     check_choice("adjust", adjust, ("tukey", "holm", "bonferroni", "none", None))
     levels, fixed = (
         variables.variable(analysis, name).levels,

@@ -10,11 +10,12 @@ from statlr.arrays import Array
 from statlr.design.block import Block
 from statlr.design.frames import Frame
 from statlr.design.rows import Rows
+from statlr.design.sample import Selection
 from statlr.errors import StatlrError, check_choice, check_fraction, warn
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.estimate import Estimate
 from statlr.families.links import LINKS
-from statlr.inference.covariance import covariance
+from statlr.inference.covariance import check_has_errors, covariance
 from statlr.inference.wald import critical_value, labelled_table
 from statlr.parallel import single_threaded_blas
 
@@ -87,6 +88,17 @@ def predict(
     return pd.DataFrame(values.T, wanted.index, pd.Index(labels, name=response.label), copy=False)
 
 
+def probabilities_for_all(analysis: Analysis, newdata: Any) -> Array:
+    """Return outcomes by rows with no NaN: aliased coefficients count as zero, gaps are refused."""
+    recipe, estimate = analysis.recipe, analysis.estimate
+    with single_threaded_blas():
+        table = Frame(newdata).read(recipe.predictor_columns)
+        Selection.of(table).without_missing(recipe.required_for_prediction, refuse=True)
+        return estimate.model.probabilities(
+            estimate.working_rows(recipe.predictors(table)), estimate.theta
+        )
+
+
 def check_threshold(analysis: Analysis, threshold: float) -> None:
     check_fraction("threshold", threshold, closed=True)
     if threshold != 0.5 and analysis.recipe.response.scale != "binary":
@@ -104,6 +116,7 @@ def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str
     """Return probabilities with delta-method errors; with several outcomes, columns for each."""
     estimate, response, own = analysis.estimate, analysis.recipe.response, covariance(analysis)
     estimate.model.check_rows_independent("An interval for a probability")
+    check_has_errors(analysis, "An interval for a probability")
     critical, outcomes = critical_value(level, own.df), len(response.labels)
     wanted = targets(analysis, newdata, unseen)
     values = np.zeros((4, outcomes, 0))

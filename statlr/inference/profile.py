@@ -154,6 +154,8 @@ class Profile:
             proposal = distance + (critical - root) / slope if slope > 0 else math.inf
             if abs(root - critical) < _CLOSE_ENOUGH and slope > 0:
                 return self.centre + side * proposal
+            if outside == math.inf and distance > 1e12 * self._scale:
+                return side * math.inf
             if outside - inside < 1e-10 * inside:
                 return self.centre + side * distance
             if outside == math.inf:

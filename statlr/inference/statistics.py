@@ -10,11 +10,14 @@ from statlr.arrays import Array
 from statlr.design.basis import Basis
 from statlr.errors import StatlrError, listing
 from statlr.estimation.analysis import Analysis, remembered
+from statlr.estimation.penalties import ElasticNet
 from statlr.estimation.problem import in_basis
+from statlr.estimation.shrinkage import penalty_path
 from statlr.estimation.solve import solve
-from statlr.inference.hypotheses import Tested, chosen_test, columns_test, name_of, referred
+from statlr.inference.hypotheses import chosen_test, columns_test, name_of, referred
 from statlr.likelihood.base import Evaluation
 from statlr.likelihood.summed import Summed
+from statlr.parallel import single_threaded_blas
 
 
 @remembered
@@ -56,11 +59,11 @@ def bic(analysis: Analysis) -> float:
 def overall_test(analysis: Analysis) -> tuple[str, float, int, float]:
     """Test that every slope is zero; return the test's name, statistic, df and p-value."""
     estimate, specification = analysis.estimate, analysis.specification
-    test = chosen_test(analysis, None)
     null_loglik, null_rank = null_fit(analysis)
-    if not estimate.solution.converged:
-        result = Tested(estimate.rank - null_rank, np.nan, np.nan)
-    elif test == "lr" and not specification.is_firth:
+    if specification.is_shrunk or not estimate.solution.converged:
+        return "none", np.nan, estimate.rank - null_rank, np.nan
+    test = chosen_test(analysis, None)
+    if test == "lr" and not specification.is_firth:
         result = referred(
             analysis, test, max(2 * (estimate.loglik - null_loglik), 0.0), estimate.rank - null_rank
         )
@@ -151,3 +154,20 @@ def _in_order(analysis: Analysis, coefficients: Any) -> Array:
     if values.shape != (len(index),):
         raise StatlrError(f"Give one value for each of the {len(index)} coefficients, in order.")
     return values
+
+
+def penalty_path_table(analysis: Analysis) -> pd.DataFrame:
+    penalty, shrinkage = analysis.specification.penalty, analysis.estimate.shrinkage
+    if shrinkage is None or not isinstance(penalty, ElasticNet):
+        raise StatlrError("Only a fit with a Ridge, Lasso or ElasticNet penalty has a path.")
+    with single_threaded_blas():
+        path = shrinkage.path or penalty_path(
+            analysis.rows_for("The penalty's path").problem, penalty
+        )
+    table = pd.DataFrame(
+        path.coefficients, pd.Index(path.strengths, name="lam"), analysis.flat_names, copy=True
+    )
+    extra = {"nonzero": np.count_nonzero(path.coefficients[:, analysis.is_slope], axis=1)}
+    if path.loss is not None and path.loss_error is not None:
+        extra |= {"cv_log_loss": path.loss, "cv_std_error": path.loss_error}
+    return pd.concat([pd.DataFrame(extra, table.index), table], axis=1)

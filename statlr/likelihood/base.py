@@ -17,7 +17,12 @@ class Evaluation(NamedTuple):
     information: Array | None = None
 
 
-class Likelihood(Protocol):
+class Objective(Protocol):
+    def evaluate(self, theta: Array, order: int) -> Evaluation:
+        """Return the log-likelihood; at order 1 the score too; at order 2 the information too."""
+
+
+class Likelihood(Objective, Protocol):
     @property
     def information_cost(self) -> float:
         """Roughly, the extra time for the information over the time for the score."""
@@ -25,9 +30,6 @@ class Likelihood(Protocol):
     @property
     def information_is_hessian(self) -> bool:
         """False when the information only approximates minus the second derivative."""
-
-    def evaluate(self, theta: Array, order: int) -> Evaluation:
-        """Return the log-likelihood; at order 1 the score too; at order 2 the information too."""
 
     def units(self) -> int:
         """Count the independent pieces, rows or strata, of which this is the sum."""

@@ -102,9 +102,13 @@ def _wrapped(text: str, lead: str) -> str:
 def model_title(analysis: Analysis) -> str:
     specification = analysis.specification
     title = _TITLES[specification.model].format(_LINK_NAMES[specification.link])
-    return (
-        title[0].upper() + title[1:] + (" with Firth's penalty" if specification.is_firth else "")
-    )
+    if (penalty := specification.penalty) is not None:
+        title += (
+            " with Firth's penalty"
+            if isinstance(penalty, str)
+            else f" with the {penalty.name} penalty"
+        )
+    return title[0].upper() + title[1:]
 
 
 def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) -> Summary:
@@ -129,6 +133,12 @@ def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) 
     header = ["", "Coef", "SE", statistic, "p", *(["Odds ratio"] if has_odds else []), *limits]
     remarks = [note for note in notes.notes(analysis) if not note.startswith("Rows:")]
     rows = _rows(analysis, table, has_odds)
+    if specification.is_shrunk and table["conf_low"].isna().all():
+        shown = [0, 1, 5][: 2 + has_odds]
+        header, *rows = (
+            [row[at] for at in shown] if len(row) > 1 else row for row in (header, *rows)
+        )
+        above.pop()
     return Summary(model_title(analysis), above, header, rows, _fit_facts(analysis), remarks)
 
 
@@ -168,6 +178,7 @@ def _fit_facts(analysis: Analysis) -> Facts:
     fit = statistics.glance(analysis)
     test, statistic, df, p = statistics.overall_test(analysis)
     steps = f"{fit['n_iter']:,} iteration{'s' * (fit['n_iter'] != 1)} of {analysis.specification.solver.name}"
+    residual_df = f" on {fit['df_resid']:,} df"
     criteria = "" if math.isnan(fit["aic"]) else f", AIC {fit['aic']:.2f}, BIC {fit['bic']:.2f}"
     tested = (
         [("Test", f"{test[0].upper()}{test[1:]} {statistic:.2f} on {df:,} df, {p_clause(p)}")]
@@ -177,7 +188,7 @@ def _fit_facts(analysis: Analysis) -> Facts:
     return [
         (
             "Deviance",
-            f"{fit['deviance']:.2f} on {fit['df_resid']:,} df; "
+            f"{fit['deviance']:.2f}{'' if analysis.specification.is_shrunk else residual_df}; "
             f"null {fit['null_deviance']:.2f} on {fit['df_null']:,} df",
         ),
         ("Fit", f"log-likelihood {fit['loglik']:.2f}{criteria}"),

@@ -9,7 +9,9 @@ from scipy import linalg
 
 from statlr.arrays import Array, cholesky, cholesky_solve
 from statlr.errors import check_positive
-from statlr.likelihood.base import Evaluation, Likelihood
+from statlr.likelihood.base import Evaluation, Likelihood, Objective
+
+_MOST_UPDATES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ def check_limits(max_iter: int | None, tol: float) -> None:
 
 
 def search_line(
-    likelihood: Likelihood, theta: Array, current: Evaluation, step: Array, order: int
+    likelihood: Objective, theta: Array, current: Evaluation, step: Array, order: int
 ) -> tuple[Array, Evaluation] | None:
     """Halve `step` until it gains enough; return the step taken and the evaluation there."""
     slope = float(current.score @ step)
@@ -83,3 +85,39 @@ def whitening_axes(information: Array | None) -> Array:
     assert information is not None
     factor = cholesky(information)
     return np.asarray(linalg.solve_triangular(factor, np.eye(len(factor)), lower=True).T)
+
+
+class Metric:
+    """An information matrix, corrected by how the score changed over recent steps (BFGS)."""
+
+    def __init__(self) -> None:
+        self._factor = np.zeros((0, 0))
+        self._updates: list[tuple[Array, Array, float]] = []
+
+    def reset(self, information: Array | None, *, keep_updates: bool = False) -> None:
+        assert information is not None
+        # Without damping, rounding in the score would send steps far along flat directions.
+        self._factor = cholesky(information, 1e-14)
+        if not keep_updates:
+            self._updates = []
+
+    def rescale(self, diagonal: Array) -> None:
+        """Use a diagonal in place of the information."""
+        self._factor = diagonal
+
+    def update(self, step: Array, fall: Array) -> None:
+        bend = float(step @ fall)
+        if bend > 1e-22:
+            self._updates = [*self._updates[1 - _MOST_UPDATES :], (step, fall, bend)]
+
+    def solve(self, score: Array) -> Array:
+        shares = []
+        for step, fall, bend in reversed(self._updates):
+            shares.append(step @ score / bend)
+            score = score - shares[-1] * fall
+        result = (
+            score / self._factor if self._factor.ndim == 1 else cholesky_solve(self._factor, score)
+        )
+        for (step, fall, bend), share in zip(self._updates, reversed(shares), strict=True):
+            result = result + (share - fall @ result / bend) * step
+        return result

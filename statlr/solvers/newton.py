@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statlr.arrays import Array, cholesky, cholesky_solve
+from statlr.arrays import Array
 from statlr.likelihood.base import Likelihood
-from statlr.solvers.base import Solution, check_limits, search_line
+from statlr.solvers.base import Metric, Solution, check_limits, search_line
 
 _DEFAULT_LIMIT = 300
 # The last information is computed at most this far from the maximum, in standardised units,
 # which bounds the relative error of the standard errors.
 _LAST_STEP = 1e-8
-_MOST_UPDATES = 12
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Newton:
         """
         reuse = curvature is not None and (height_only or likelihood.information_cost > 0)
         current = likelihood.evaluate(start, 1 if reuse else 2)
-        metric = _Metric()
+        metric = Metric()
         metric.reset(curvature if current.information is None else current.information)
         path, logliks = [start], [current.loglik]
         last_step = self.tol if height_only else _LAST_STEP * max(self.tol / 1e-6, 1)
@@ -75,7 +74,8 @@ class Newton:
             flat = flat + 1 if decrement <= 1e-12 + 1e-15 * abs(current.loglik) else 0
             done = settled or flat >= (3 if size > 1e-4 else 20)
             if done and (height_only or current.information is not None):
-                if settled:
+                # The last step is taken unchecked, so not if it is a long one along a flat direction.
+                if settled and np.abs(step).max(initial=0) < 0.1:
                     path[-1], logliks[-1] = path[-1] + step, current.loglik + decrement / 2
                 return Solution(path, logliks, True, current.information)
             if len(path) > (self.max_iter or _DEFAULT_LIMIT):
@@ -112,32 +112,3 @@ def _worth_reusing(
     passes_left = math.log(last_step / size) / math.log(rate) if rate < 0.7 else math.inf
     passes_if_exact = math.log2(math.log(last_step) / math.log(min(size * rate, 0.3)))
     return passes_left <= 1.5 + passes_if_exact + likelihood.information_cost
-
-
-class _Metric:
-    """An information matrix, corrected by how the score changed over recent steps (BFGS)."""
-
-    def __init__(self) -> None:
-        self._factor = np.zeros((0, 0))
-        self._updates: list[tuple[Array, Array, float]] = []
-
-    def reset(self, information: Array | None, *, keep_updates: bool = False) -> None:
-        assert information is not None
-        self._factor = cholesky(information)
-        if not keep_updates:
-            self._updates = []
-
-    def update(self, step: Array, fall: Array) -> None:
-        bend = float(step @ fall)
-        if bend > 1e-22:
-            self._updates = [*self._updates[1 - _MOST_UPDATES :], (step, fall, bend)]
-
-    def solve(self, score: Array) -> Array:
-        shares = []
-        for step, fall, bend in reversed(self._updates):
-            shares.append(step @ score / bend)
-            score = score - shares[-1] * fall
-        result = cholesky_solve(self._factor, score)
-        for (step, fall, bend), share in zip(self._updates, reversed(shares), strict=True):
-            result = result + (share - fall @ result / bend) * step
-        return result

@@ -1,0 +1,1 @@
+"""How well a fit predicts: metrics, resampling and the selection of terms."""

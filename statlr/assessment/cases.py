@@ -1,0 +1,120 @@
+"""Rows with a known outcome and a prediction: what every metric is computed from."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from statlr.arrays import Array
+from statlr.design.frames import Frame
+from statlr.design.rows import InMemory, Rows, Source
+from statlr.design.sample import Recipe, Request
+from statlr.errors import DataError, StatlrError
+from statlr.estimation.analysis import Analysis
+from statlr.estimation.estimate import Estimate
+from statlr.families.base import FAR
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """One entry for each row or, for events out of trials, two."""
+
+    log_chances: Array  # outcomes by entries
+    outcome: Array
+    weights: Array
+    # How many independent observations share each entry's weight.
+    counts: Array
+
+    @classmethod
+    def of(cls, estimate: Estimate, rows: Rows) -> "Cases":
+        """Predict for rows of the design."""
+        model, working = estimate.model, estimate.working_rows(rows)
+        model.check_rows_independent("Measuring predictions")
+        predict = model.predictor(working, estimate.theta)
+        log_chances = working.matrix.map_blocks(
+            lambda block, at: model.family.log_probabilities(predict(block, at)),
+            model.family.outcomes,
+        )
+        if model.direction is not None:
+            log_chances[log_chances < -FAR / 2] = -np.inf
+        weights, counts = (
+            np.ones(len(rows)) if own is None else own for own in (rows.weights, rows.frequency)
+        )
+        if rows.trials is None:
+            return cls(log_chances, rows.y.astype(np.intp), weights, counts)
+        shares = np.r_[1 - rows.y, rows.y]
+        weights, counts = (np.tile(own, 2) * shares for own in (weights, counts * rows.trials))
+        return cls(np.tile(log_chances, 2), np.repeat([0, 1], len(rows)), weights, counts)
+
+    def reweighted(self, multiplier: Array) -> "Cases":
+        """Multiply each row's weight, and leave out what then has none."""
+        weights = self.weights * np.resize(multiplier, len(self.weights))
+        kept = np.flatnonzero(weights)
+        return Cases(
+            self.log_chances.take(kept, axis=1),
+            self.outcome[kept],
+            weights[kept],
+            self.counts[kept],
+        )
+
+    def log_odds(self, outcome: int) -> Array:
+        others = np.delete(self.log_chances, outcome, axis=0)
+        with np.errstate(divide="ignore"):
+            rest = others[0] if len(others) == 1 else special.logsumexp(others, axis=0)
+        return np.asarray(self.log_chances[outcome] - rest)
+
+
+def cases_for(analysis: Analysis, newdata: Any, weights: bool | str) -> tuple[Source[Cases], int]:
+    """Return the cases of the fitted rows or of new ones, and how many rows had to be left out."""
+    estimate = analysis.estimate
+    if newdata is None:
+        if weights is not True:
+            raise StatlrError(
+                "The fitted rows keep their own weights; pass them as newdata to use others."
+            )
+        rows, dropped = (
+            analysis.rows_for("evaluate without new data").samples.map(lambda own: own.rows),
+            0,
+        )
+    else:
+        frame = Frame(newdata)
+        recipe = _weighted_by(analysis.recipe, weights, frame)
+        selection = Request.of(recipe).usable(frame.read(Request.of(recipe).columns))
+        selection.check_not_empty()
+        rows = InMemory(recipe.sample(frame, selection).rows)
+        dropped = selection.accounting.given - selection.accounting.used
+
+    def predicted(own: Rows) -> Cases:
+        cases = Cases.of(estimate, own)
+        if np.isnan(cases.log_chances[0]).any() or (
+            newdata is not None and estimate.inestimable(own) is not None
+        ):
+            raise DataError(
+                "Some of these rows have no prediction; predict() shows which. Leave them out."
+            )
+        return cases if cases.weights.all() else cases.reweighted(np.ones(1))
+
+    return rows.map(predicted), dropped
+
+
+def _weighted_by(recipe: Recipe, weights: bool | str, frame: Frame) -> Recipe:
+    roles = replace(recipe.roles, cluster=())
+    if weights is True:
+        if absent := {roles.freq_weights, roles.prob_weights} - {None, *frame.names}:
+            raise DataError(
+                f"The data lack the fit's weights, {absent.pop()!r}. Pass weights=False, or a column."
+            )
+        return replace(recipe, roles=roles)
+    roles = replace(roles, freq_weights=None, prob_weights=None)
+    if weights is not False:
+        if not isinstance(weights, str):
+            raise StatlrError("weights= takes the name of a column, True or False.")
+        values = frame.read([weights])[weights].values
+        are_counts = np.array_equal(values, np.round(values), equal_nan=True)
+        roles = (
+            replace(roles, freq_weights=weights)
+            if are_counts
+            else replace(roles, prob_weights=weights)
+        )
+    return replace(recipe, roles=roles, weight_scale=1.0)

@@ -1,0 +1,293 @@
+"""How well predictions match outcomes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.assessment.cases import Cases, cases_for
+from statlr.assessment.ranking import Ranking
+from statlr.caching import cached_property
+from statlr.design.frames import Frame
+from statlr.design.response import Response
+from statlr.design.rows import Source
+from statlr.design.sample import Request
+from statlr.errors import StatlrError, check_choice, check_fraction, check_positive, listing
+from statlr.estimation.analysis import Analysis
+from statlr.inference.comparison import check_same_rows
+from statlr.inference.prediction import classify
+from statlr.inference.row_statistics import ratio
+from statlr.inference.wald import critical_value, labelled_table, wald_columns
+
+# Rows held in partitions are ranked on a grid of log-odds this fine, so that tables stay small.
+_GRID = 2.0**-14
+
+
+class Performance:
+    """Measures of prediction. With several outcomes, those that are about one outcome against the
+    rest are averaged over outcomes, and curves take the `outcome` to look at."""
+
+    def __init__(self, cases: Source[Cases], response: Response, threshold: float = 0.5) -> None:
+        self._cases, self._response, self.threshold = cases, response, threshold
+        self._is_binary = response.scale == "binary"
+        count = len(response.labels)
+        self._targets = range(self._is_binary, count)
+        is_binary = self._is_binary
+
+        def sums(own: Cases) -> tuple[Array, float, float, Array]:
+            chances, entries = np.exp(own.log_chances), np.arange(len(own.outcome))
+            cells = own.outcome * count + classify(chances, threshold, is_binary)
+            chances[own.outcome, entries] -= 1
+            return (
+                np.bincount(cells, own.weights, count**2).reshape(count, count),
+                float(-own.log_chances[own.outcome, entries] @ own.weights),
+                float((chances[is_binary:] ** 2).sum(axis=0) @ own.weights),
+                np.bincount(own.outcome, own.counts, count),
+            )
+
+        self._confusion, self._loss, self._squares, self._counts = cases.total(sums)
+        self._weight = float(self._confusion.sum())
+
+    @property
+    def n(self) -> int:
+        """The number of observations."""
+        return round(float(self._counts.sum()))
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """Observed outcomes down the side, predicted ones along the top."""
+        observed, predicted = (
+            pd.Index(self._response.labels, name=name) for name in ("observed", "predicted")
+        )
+        whole = np.allclose(self._confusion, np.round(self._confusion), rtol=0, atol=1e-6)
+        values = np.round(self._confusion).astype(np.int64) if whole else self._confusion
+        return pd.DataFrame(values, observed, predicted, copy=True)
+
+    @property
+    def accuracy(self) -> float:
+        """The share classified correctly."""
+        return float(self._confusion.trace() / self._weight)
+
+    @property
+    def log_loss(self) -> float:
+        """Minus the mean log-probability of what happened."""
+        return self._loss / self._weight
+
+    @property
+    def brier(self) -> float:
+        """The mean squared error of the probabilities; summed over outcomes if there are several."""
+        return self._squares / self._weight
+
+    @cached_property
+    def _rates(self) -> dict[str, Array]:
+        hits, seen, called = (
+            self._confusion.diagonal(),
+            self._confusion.sum(axis=1),
+            self._confusion.sum(axis=0),
+        )
+        # As in scikit-learn, a rate with nothing to count is zero.
+        rates = {
+            "precision": ratio(hits, called),
+            "recall": ratio(hits, seen),
+            "specificity": 1 - ratio(called - hits, self._weight - seen),
+            "f1": ratio(2 * hits, seen + called),
+        }
+        return {name: values[self._targets.start :] for name, values in rates.items()}
+
+    def _mean(self, values: Sequence[float] | Array) -> float:
+        """Average over the outcomes that occur."""
+        return float(values[0] if self._is_binary else np.asarray(values)[self._counts > 0].mean())
+
+    @property
+    def precision(self) -> float:
+        """The share of predicted events that are events."""
+        return self._mean(self._rates["precision"])
+
+    @property
+    def recall(self) -> float:
+        """The share of events that are predicted: sensitivity."""
+        return self._mean(self._rates["recall"])
+
+    @property
+    def specificity(self) -> float:
+        """The share of non-events that are predicted as such."""
+        return self._mean(self._rates["specificity"])
+
+    @property
+    def f1(self) -> float:
+        """The harmonic mean of precision and recall."""
+        return self._mean(self._rates["f1"])
+
+    @cached_property
+    def _rankings(self) -> list[Ranking]:
+        targets, exact = self._targets, self._cases.in_memory
+
+        def rank(own: Cases) -> tuple[list[Ranking], ...]:
+            shares = ((own.outcome == k) * own.weights for k in targets)
+            return tuple(
+                [Ranking.of(_log_odds(own, k, exact), events, own.weights - events)]
+                for k, events in zip(targets, shares, strict=True)
+            )
+
+        return [Ranking.merged(parts) for parts in self._cases.total(rank)]
+
+    def _ranking(self, outcome: Any) -> Ranking:
+        labels = self._response.labels[self._targets.start :]
+        if outcome not in labels and not (outcome is None and self._is_binary):
+            raise StatlrError(
+                f"Give outcome=, one of {listing(labels, 20)}, to set against the rest."
+            )
+        return self._rankings[0 if outcome is None else labels.index(outcome)]
+
+    @property
+    def auc(self) -> float:
+        """The area under the ROC curve."""
+        return self._mean([own.auc for own in self._rankings])
+
+    @property
+    def average_precision(self) -> float:
+        """The area under the precision-recall curve."""
+        return self._mean([own.average_precision for own in self._rankings])
+
+    def _influence(self) -> Source[tuple[Cases, Array]]:
+        ranked = [
+            (k, own) for k, own in zip(self._targets, self._rankings, strict=True) if own.has_both
+        ]
+        exact = self._cases.in_memory
+
+        def by_entry(cases: Cases) -> tuple[Cases, Array]:
+            terms = [
+                own.auc_influence(_log_odds(cases, k, exact), cases.outcome == k)
+                for k, own in ranked
+            ]
+            return cases, np.mean(terms, axis=0) if terms else np.full(len(cases.outcome), np.nan)
+
+        return self._cases.map(by_entry)
+
+    @cached_property
+    def auc_std_error(self) -> float:
+        """DeLong's standard error of the AUC, which takes the rows as independent."""
+        counts = self._counts
+        return float(np.sqrt(self._influence().total(lambda pair: _delong_variance(*pair, counts))))
+
+    @property
+    def auc_interval(self) -> tuple[float, float]:
+        """DeLong's 95% interval for the AUC."""
+        reach = critical_value(0.95) * self.auc_std_error
+        return float(np.maximum(self.auc - reach, 0)), float(np.minimum(self.auc + reach, 1))
+
+    @property
+    def calibration_intercept(self) -> float:
+        """The intercept of the outcome's regression on the predicted log-odds; ideally 0."""
+        return self._mean([own.calibration_line[0] for own in self._rankings])
+
+    @property
+    def calibration_slope(self) -> float:
+        """The slope of that regression; below 1 means that predictions are too extreme."""
+        return self._mean([own.calibration_line[1] for own in self._rankings])
+
+    @property
+    def calibration_in_the_large(self) -> float:
+        """The intercept with the slope held at 1; above 0 means that predictions are too low."""
+        return self._mean([own.calibration_in_the_large for own in self._rankings])
+
+    @property
+    def by_outcome(self) -> pd.DataFrame:
+        """The measures for each outcome against the rest."""
+        intercepts, slopes = zip(*(own.calibration_line for own in self._rankings), strict=True)
+        columns: dict[str, Any] = {
+            "n": self._counts[self._targets.start :].round().astype(int),
+            **self._rates,
+        }
+        columns |= {"auc": [own.auc for own in self._rankings]}
+        columns |= {"calibration_intercept": intercepts, "calibration_slope": slopes}
+        return pd.DataFrame(
+            columns, pd.Index(self._response.labels[self._targets.start :], name="outcome")
+        )
+
+    def roc_curve(self, outcome: Any = None) -> pd.DataFrame:
+        """Return `threshold, sensitivity, specificity` at each distinct probability."""
+        return self._ranking(outcome).thresholds()[["threshold", "sensitivity", "specificity"]]
+
+    def precision_recall_curve(self, outcome: Any = None) -> pd.DataFrame:
+        """Return `threshold, recall, precision` at each distinct probability."""
+        table = self._ranking(outcome).thresholds().rename(columns={"sensitivity": "recall"})
+        return table[["threshold", "recall", "precision"]]
+
+    def calibration_curve(self, outcome: Any = None, *, groups: int = 10) -> pd.DataFrame:
+        """Return `predicted, observed, n` and a 95% interval, in groups of rising risk."""
+        check_positive("groups", groups, whole=True)
+        return self._ranking(outcome).calibration_curve(groups)
+
+    def net_benefit(self, thresholds: Any = None, *, outcome: Any = None) -> pd.DataFrame:
+        """Return the decision curve: the net benefit of the model, of treating all and of none."""
+        chosen = np.arange(1, 100) / 100 if thresholds is None else np.atleast_1d(thresholds)
+        for threshold in chosen.tolist():
+            check_fraction("thresholds", threshold)
+        return self._ranking(outcome).net_benefit(chosen)
+
+    def best_threshold(
+        self, rule: str = "youden", *, costs: tuple[float, float] | None = None, outcome: Any = None
+    ) -> float:
+        """Return the threshold that is best on these rows, midway between two probabilities.
+
+        `rule` is "youden", "f1", or "cost" with `costs=(false positive, false negative)`.
+        """
+        check_choice("rule", rule, ("youden", "f1", "cost"))
+        if (rule == "cost") != (costs is not None):
+            raise StatlrError("rule='cost' and costs=(false positive, false negative) go together.")
+        if not self._ranking(outcome).has_both:
+            raise StatlrError(
+                "A threshold can be chosen only on rows with both events and non-events."
+            )
+        table = self._ranking(outcome).thresholds()
+        merit = table["f1"] if rule == "f1" else table["sensitivity"] + table["specificity"]
+        if costs is not None:
+            for cost in costs:
+                check_positive("costs", cost)
+            merit = -costs[0] * table["false_positives"] - costs[1] * table["false_negatives"]
+        edges, best = np.r_[1, table["threshold"][1:], 0], int(merit.argmax())
+        return float(edges[best] + edges[best + 1]) / 2
+
+
+def _log_odds(cases: Cases, outcome: int, exact: bool) -> Array:
+    log_odds = cases.log_odds(outcome)
+    return log_odds if exact else np.round(log_odds / _GRID) * _GRID
+
+
+def _delong_variance(cases: Cases, influence: Array, counts: Array) -> float:
+    small_sample = counts / np.maximum(counts - 1, 1)
+    return float((cases.weights * influence) ** 2 @ (small_sample[cases.outcome] / cases.counts))
+
+
+def compare_auc(first: Analysis, second: Analysis, newdata: Any, level: float) -> pd.DataFrame:
+    """DeLong's paired test."""
+    one, other = (
+        Performance(cases_for(own, newdata, True)[0], own.recipe.response)
+        for own in (first, second)
+    )
+    (cases, influence), (other_cases, other_influence) = (
+        own._influence().whole("A paired test") for own in (one, other)
+    )
+    if newdata is None:
+        check_same_rows(first, second)
+    same_outcomes = np.array_equal(
+        pd.factorize(cases.outcome)[0], pd.factorize(other_cases.outcome)[0]
+    )
+    if newdata is not None and not (same_outcomes and _same_gaps(first, second, newdata)):
+        raise StatlrError(
+            "The two fits can use different rows of these data; drop incomplete rows first."
+        )
+    error = np.sqrt(_delong_variance(cases, influence - other_influence, one._counts))
+    columns = wald_columns(np.array([one.auc - other.auc]), np.array([error]), level, np.inf)
+    return labelled_table(
+        {"auc_first": one.auc, "auc_second": other.auc, **columns}, ["difference"], level, "DeLong"
+    )
+
+
+def _same_gaps(first: Analysis, second: Analysis, newdata: Any) -> bool:
+    requests = (Request.of(own.recipe) for own in (first, second))
+    one, other = (own.usable(Frame(newdata).read(own.columns)).table.index for own in requests)
+    return bool(one.equals(other))

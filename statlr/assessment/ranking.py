@@ -1,0 +1,190 @@
+"""One outcome against the rest, as the weight of each at every distinct predicted log-odds.
+
+Every curve and every measure of discrimination or calibration follows from this small table.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from statlr.arrays import Array, weighted_quantiles
+from statlr.caching import cached_property
+from statlr.design.matrix import Matrix
+from statlr.design.rows import InMemory, Rows
+from statlr.families.binomial import Logistic
+from statlr.inference.row_statistics import ratio
+from statlr.likelihood.model import Model
+from statlr.likelihood.summed import Summed
+from statlr.solvers.newton import Newton
+
+# Log-odds this close are a tie: equal rows can differ by rounding with their place in a block.
+_TIED = 1e-11
+_CERTAIN = 1e300
+_SOLVER = Newton(tol=1e-5)
+
+
+def _finite(log_odds: Array) -> Array:
+    return np.asarray(np.clip(log_odds, -_CERTAIN, _CERTAIN))
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    log_odds: Array  # ascending
+    events: Array
+    others: Array
+
+    @classmethod
+    def of(cls, log_odds: Array, events: Array, others: Array) -> "Ranking":
+        order = np.argsort(log_odds)
+        ordered = _finite(log_odds[order])
+        starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > _TIED)
+        if len(starts) == len(order):
+            return cls(ordered, events[order], others[order])
+        return cls(
+            ordered[starts], *(np.add.reduceat(own[order], starts) for own in (events, others))
+        )
+
+    @classmethod
+    def merged(cls, parts: Sequence["Ranking"]) -> "Ranking":
+        if len(parts) == 1:
+            return parts[0]
+        return cls.of(
+            *(np.concatenate([getattr(own, name) for own in parts]) for name in cls.__annotations__)
+        )
+
+    @cached_property
+    def risks(self) -> Array:
+        return np.asarray(special.expit(self.log_odds))
+
+    @cached_property
+    def _at_or_above(self) -> tuple[Array, Array]:
+        """The events and the others called positive by each threshold, from the highest down."""
+        return np.cumsum(self.events[::-1]), np.cumsum(self.others[::-1])
+
+    @property
+    def has_both(self) -> bool:
+        return bool(self.events.any() and self.others.any())
+
+    @cached_property
+    def _placements(self) -> tuple[Array, Array]:
+        """For an event, the share of others ranked below it; for another, of events ranked above."""
+        below = (np.cumsum(self.others) - self.others / 2) / self.others.sum()
+        return below, 1 - (np.cumsum(self.events) - self.events / 2) / self.events.sum()
+
+    @cached_property
+    def auc(self) -> float:
+        return (
+            float(self._placements[0] @ self.events / self.events.sum())
+            if self.has_both
+            else np.nan
+        )
+
+    def auc_influence(self, log_odds: Array, is_event: Array) -> Array:
+        """Return DeLong's term for each row: how a unit of its weight moves the AUC."""
+        place = np.searchsorted(self.log_odds, _finite(log_odds), side="right") - 1
+        as_event, as_other = (
+            (own - self.auc) / total.sum()
+            for own, total in zip(self._placements, (self.events, self.others), strict=True)
+        )
+        return np.asarray(np.where(is_event, as_event[place], as_other[place]))
+
+    @property
+    def average_precision(self) -> float:
+        hits, alarms = self._at_or_above
+        return (
+            float(ratio(hits, hits + alarms) @ self.events[::-1] / hits[-1]) if hits[-1] else np.nan
+        )
+
+    def thresholds(self) -> pd.DataFrame:
+        """Return the result of calling an event at each distinct probability, from none to all."""
+        hits, alarms = (np.r_[0, own] for own in self._at_or_above)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            columns = {
+                "threshold": np.r_[np.inf, self.risks[::-1]],
+                "sensitivity": hits / hits[-1],
+                "specificity": 1 - alarms / alarms[-1],
+                "precision": np.r_[1, hits[1:] / (hits + alarms)[1:]],
+                "f1": 2 * hits / (hits + alarms + hits[-1]),
+                "false_positives": alarms,
+                "false_negatives": hits[-1] - hits,
+            }
+        return pd.DataFrame(columns)
+
+    def net_benefit(self, thresholds: Array) -> pd.DataFrame:
+        hits, alarms = (np.r_[0, own] for own in self._at_or_above)
+        called = len(self.risks) - np.searchsorted(self.risks, thresholds)
+        odds, total = thresholds / (1 - thresholds), hits[-1] + alarms[-1]
+        columns = {
+            "model": (hits[called] - odds * alarms[called]) / total,
+            "treat_all": (hits[-1] - odds * alarms[-1]) / total,
+            "treat_none": 0.0,
+        }
+        return pd.DataFrame(columns, pd.Index(thresholds, name="threshold"))
+
+    def calibration_curve(self, groups: int) -> pd.DataFrame:
+        """Return mean predicted and observed risks in groups of about equal weight."""
+        weights = self.events + self.others
+        edges = np.unique(weighted_quantiles(self.risks, weights, np.linspace(0, 1, groups + 1)))
+        group = (
+            np.searchsorted(edges[1:-1], self.risks)
+            if len(weights) > groups
+            else np.arange(len(weights))
+        )
+        size, due, seen = (
+            np.bincount(group, own) for own in (weights, weights * self.risks, self.events)
+        )
+        size, due, seen = size[size > 0], due[size > 0], seen[size > 0]
+        # Wilson's interval.
+        square = special.ndtri(0.975) ** 2
+        centre, reach = (
+            seen + square / 2,
+            np.sqrt(square * (seen * (size - seen) / size + square / 4)),
+        )
+        columns = {"predicted": due / size, "observed": seen / size, "n": size}
+        columns |= {
+            "conf_low": (centre - reach) / (size + square),
+            "conf_high": (centre + reach) / (size + square),
+        }
+        return pd.DataFrame(columns)
+
+    @cached_property
+    def _uncertain(self) -> "Ranking":
+        """The rows with finite log-odds, which alone can be recalibrated."""
+        kept = (np.abs(self.log_odds) < _CERTAIN) & (self.events + self.others > 0)
+        return (
+            self
+            if kept.all()
+            else Ranking(self.log_odds[kept], self.events[kept], self.others[kept])
+        )
+
+    def _recalibrated(self, columns: Array, offset: Array | None, start: Array) -> Array:
+        weights = self.events + self.others
+        rows = Rows(Matrix.from_columns(columns), self.events / weights, weights, offset=offset)
+        likelihood = Summed(Model(Logistic(), np.arange(len(columns))), InMemory(rows))
+        solution = _SOLVER.maximize(likelihood, start)
+        return solution.theta if solution.converged else start * np.nan
+
+    @cached_property
+    def calibration_line(self) -> tuple[float, float]:
+        """The intercept and slope of the outcome on the log-odds; NaN unless the two overlap."""
+        own = self._uncertain
+        events, others = own.log_odds[own.events > 0], own.log_odds[own.others > 0]
+        if not own.has_both or events[0] >= others[-1] or others[0] >= events[-1]:
+            return np.nan, np.nan
+        columns = np.array([np.ones(len(own.log_odds)), own.log_odds])
+        intercept, slope = own._recalibrated(
+            columns, None, np.array([0, min(1, 30 / np.abs(own.log_odds).max())])
+        )
+        return float(intercept), float(slope)
+
+    @property
+    def calibration_in_the_large(self) -> float:
+        """The intercept when the slope is held at one."""
+        own = self._uncertain
+        ones = np.ones((1, len(own.log_odds)))
+        return (
+            float(own._recalibrated(ones, own.log_odds, np.zeros(1))[0]) if own.has_both else np.nan
+        )

@@ -1,0 +1,271 @@
+"""Performance on rows that a fit has not seen: the bootstrap, folds, splits and learning curves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.assessment.cases import Cases
+from statlr.assessment.performance import Performance
+from statlr.assessment.selection import select
+from statlr.design.frames import Frame
+from statlr.design.rows import InMemory, Rows
+from statlr.errors import (
+    ConvergenceError,
+    DataError,
+    StatlrError,
+    check_choice,
+    check_fraction,
+    check_positive,
+)
+from statlr.estimation.analysis import Analysis
+from statlr.estimation.folds import Folds, labelled_folds, random_folds, shuffled_ranks
+from statlr.estimation.problem import Problem
+from statlr.inference.bootstrap import group_codes, refit_each, refit_on, resample
+
+METRICS = ("auc", "brier", "log_loss", "accuracy", "calibration_intercept", "calibration_slope")
+
+
+@dataclass(frozen=True, eq=False)
+class _Trials:
+    """Repeats the whole of a fit, selection and tuning included, on reweighted rows."""
+
+    analysis: Analysis
+    rows: Rows
+    groups: Array | None
+    times: Array | None
+
+    @classmethod
+    def of(cls, analysis: Analysis, groups: str | None, time: str | None = None) -> "_Trials":
+        analysis.estimate.model.check_rows_independent("Validating predictions")
+        analysis.rows_for("Validation")
+        source = analysis if analysis.stepped is None else analysis.stepped.widest
+        grouping = analysis.recipe.roles.cluster if groups is None else (groups,)
+        named = [*grouping, *filter(None, [time])]
+        sample = source.samples_with(named, "Validation").whole("Validation")
+        for name in named:
+            if (missing := sample.table[name].missing) is not None:
+                raise DataError(f"{name!r} is missing in {sample.table.row_label(missing)}.")
+        if time is not None and sample.table[time].kind == "text":
+            raise DataError(
+                f"{time!r} holds text, whose order in time is unknown; convert it to dates."
+            )
+        times = None if time is None else sample.table[time].coded().values
+        return cls(analysis, sample.rows, group_codes(sample, grouping), times)
+
+    def scores(self, training: Array, tested: Sequence[Array], metrics: Sequence[str]) -> Array:
+        """Fit on one weighting of the rows; return the metrics on each of the others."""
+        analysis, rows = self.analysis, self.rows.reweighted(training)
+        model, problem = analysis.estimate.model, analysis.rows_for("").problem
+        failed = np.full((len(tested), len(metrics)), np.nan)
+        if np.count_nonzero(model.outcome_totals(rows)) < 2:
+            return failed
+        try:
+            if analysis.stepped is None:
+                estimate = refit_on(analysis, rows)
+            else:
+                widest = analysis.stepped.widest.rows_for("").problem
+                estimate = select(
+                    analysis.stepped.search, Problem.of(widest.model, rows, problem.intercept)
+                )[1]
+        except ConvergenceError:
+            return failed
+        return self.measured(Cases.of(estimate, self.rows), tested, metrics)
+
+    def measured(self, cases: Cases, tested: Sequence[Array], metrics: Sequence[str]) -> Array:
+        results = (
+            Performance(InMemory(cases.reweighted(own)), self.analysis.recipe.response)
+            for own in tested
+        )
+        return np.array([[getattr(result, metric) for metric in metrics] for result in results])
+
+    def apparent(self) -> Array:
+        own = self.analysis.rows_for("").samples.whole("").rows
+        return np.asarray(
+            self.measured(Cases.of(self.analysis.estimate, own), [np.ones(1)], METRICS)[0]
+        )
+
+    def run(self, trial: Callable[[int], Array], count: int, description: str) -> Array:
+        results = np.array(refit_each(self.analysis, trial, range(count), description))
+        if np.isnan(results).all():
+            raise ConvergenceError(
+                "No resample could be fitted: each lacks an outcome or does not converge."
+            )
+        return results
+
+
+def _mean_and_error(values: Array) -> tuple[Array, Array, Array]:
+    """Summarise down axis 0 over the resamples in which each value is defined."""
+    defined = ~np.isnan(values)
+    count = defined.sum(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.where(defined, values, 0).sum(axis=0) / count
+        variance = np.where(defined, (values - mean) ** 2, 0).sum(axis=0) / (count - 1)
+        return mean, np.sqrt(variance / count), count
+
+
+def validate(
+    analysis: Analysis,
+    method: str | None,
+    replicates: int | None,
+    folds: int | None,
+    stratify: bool,
+    groups: str | None,
+    time: str | None,
+    seed: int,
+) -> pd.DataFrame:
+    asks_for_folds = folds is not None or time is not None or not stratify
+    method = method or ("cv" if asks_for_folds else "bootstrap")
+    check_choice("method", method, ("bootstrap", "cv"))
+    if asks_for_folds if method == "bootstrap" else replicates is not None:
+        raise StatlrError(
+            "replicates= is for method='bootstrap'; folds=, stratify= and time= for 'cv'."
+        )
+    if groups is not None and time is not None:
+        raise StatlrError("Folds can follow groups= or time=, not both.")
+    trials = _Trials.of(analysis, groups, time)
+    if method == "bootstrap":
+        columns = _by_bootstrap(trials, 200 if replicates is None else replicates, seed)
+    else:
+        columns = _by_folds(trials, 10 if folds is None else folds, stratify, seed)
+    table = pd.DataFrame(columns, pd.Index(METRICS, name="metric"))
+    table.columns.name = method
+    return table
+
+
+def _by_bootstrap(trials: _Trials, replicates: int, seed: int) -> dict[str, Array]:
+    """Efron's optimism: how much better each resample's fit does on it than on the original rows."""
+    check_positive("replicates", replicates, whole=True)
+
+    def trial(replicate: int) -> Array:
+        drawn = resample(trials.rows, trials.groups, seed, replicate)
+        return trials.scores(drawn, [drawn, np.ones(1)], METRICS)
+
+    results = trials.run(trial, replicates, "Bootstrap")
+    results = np.where(np.isnan(results).any(axis=1, keepdims=True), np.nan, results)
+    (training, test), _, (count, _) = _mean_and_error(results)
+    apparent, optimism = trials.apparent(), training - test
+    return {
+        "apparent": apparent,
+        "training": training,
+        "test": test,
+        "optimism": optimism,
+        "corrected": apparent - optimism,
+        "resamples": count,
+    }
+
+
+def _by_folds(trials: _Trials, count: int, stratify: bool, seed: int) -> dict[str, Array]:
+    _check_folds(count)
+    if trials.times is None:
+        folds = random_folds(trials.rows, count, seed, trials.groups, stratify=stratify)
+    else:
+        periods = _periods(trials.times, count + 1)
+        folds = labelled_folds(periods - 1)
+
+    def trial(fold: int) -> Array:
+        training = 1 - folds(fold) if trials.times is None else 1.0 * (periods <= fold)
+        return np.asarray(trials.scores(training, [folds(fold)], METRICS)[0])
+
+    mean, error, used = _mean_and_error(trials.run(trial, count, "Cross-validation"))
+    return {"apparent": trials.apparent(), "corrected": mean, "std_error": error, "resamples": used}
+
+
+def _check_folds(count: int) -> None:
+    check_positive("folds", count, whole=True)
+    if count < 2:
+        raise StatlrError("Cross-validation needs at least two folds.")
+
+
+def _periods(times: Array, count: int) -> Array:
+    """Cut time into periods of about equal size, never parting rows of the same moment."""
+    sizes = np.bincount(times)
+    period = (np.cumsum(sizes) - sizes) * count // len(times)
+    if len(np.unique(period)) < count:
+        if len(sizes) < count:
+            raise DataError(
+                f"{count - 1} folds in time order need {count} distinct times; there are {len(sizes)}."
+            )
+        period = np.arange(len(sizes)) * count // len(sizes)
+    return np.asarray(period[times])
+
+
+def learning_curve(
+    analysis: Analysis, shares: Sequence[float], count: int, groups: str | None, seed: int
+) -> pd.DataFrame:
+    _check_folds(count)
+    for share in shares:
+        check_fraction("shares", share, closed=True)
+    trials = _Trials.of(analysis, groups)
+    rows = trials.rows
+    folds: Folds = random_folds(rows, count, seed, trials.groups)
+    # A hundred small folds, of which each training set takes the first so many.
+    units = analysis.totals.observations if trials.groups is None else int(trials.groups.max()) + 1
+    slices = random_folds(rows, steps := min(100, units), seed + 1, trials.groups)
+    taken = [
+        sum(
+            slices(own * 37 % steps if steps % 37 else own)
+            for own in range(max(round(share * steps), 1))
+        )
+        for share in shares
+    ]
+    observations = np.ones(len(rows)) if rows.frequency is None else rows.frequency
+
+    def trial(number: int) -> Array:
+        size, fold = divmod(number, count)
+        training = (1 - folds(fold)) * taken[size]
+        scores = trials.scores(training, [training, folds(fold)], ("log_loss", "accuracy"))
+        return np.concatenate([[training @ observations], scores[:, 0], 1 - scores[:, 1]])
+
+    results = trials.run(trial, len(shares) * count, "Learning curve").reshape(
+        len(shares), count, -1
+    )
+    mean, error, _ = _mean_and_error(results.swapaxes(0, 1))
+    names = ["training_log_loss", "test_log_loss", "training_error", "test_error"]
+    table = pd.DataFrame(
+        mean[:, 1:], pd.Index(mean[:, 0].round().astype(int), name="training_size"), names
+    )
+    return table.assign(test_log_loss_std_error=error[:, 2], test_error_std_error=error[:, 4])
+
+
+def split(
+    data: Any,
+    test_size: float = 0.25,
+    *,
+    stratify: str | None = None,
+    groups: str | None = None,
+    seed: int = 0,
+) -> tuple[Any, Any]:
+    """Divide a frame at random into training and test rows, each in its original order.
+
+    Parameters
+    ----------
+    test_size
+        The share of rows, or of groups, to hold out.
+    stratify
+        A column whose values are to have the same shares in both parts.
+    groups
+        A column whose rows must stay together.
+    seed
+        The same seed gives the same parts.
+    """
+    check_fraction("test_size", test_size)
+    frame = Frame(data)
+    table = frame.read(filter(None, [stratify, groups]))
+    units = (
+        np.arange(len(table)) if groups is None else pd.factorize(table[groups].coded().values)[0]
+    )
+    classes = np.zeros(len(table)) if stratify is None else table[stratify].coded().values
+    ranks = shuffled_ranks(
+        np.bincount(units, classes) / np.bincount(units), np.random.default_rng(seed)
+    )
+    # Taking ranks at even intervals gives every class its share.
+    is_test = (np.floor((ranks + 1) * test_size + 0.5) > np.floor(ranks * test_size + 0.5))[units]
+    if is_test.all() or not is_test.any():
+        raise DataError(
+            f"test_size={test_size} leaves one part empty; there are too few rows or groups."
+        )
+    return frame.rows(np.flatnonzero(~is_test)), frame.rows(np.flatnonzero(is_test))

@@ -1,0 +1,92 @@
+"""`Evaluation`: the measures of prediction, with a readable print-out."""
+
+from dataclasses import replace
+from typing import Any
+
+from statlr.assessment.cases import cases_for
+from statlr.assessment.performance import Performance
+from statlr.estimation.analysis import Analysis
+from statlr.inference.prediction import check_threshold
+from statlr.report.summary import Summary
+
+_OPTIMISTIC = (
+    "These are the training rows, so the measures are optimistic. Use validate(), or new data."
+)
+_AVERAGED = (
+    "Rates, ranking and calibration are means over outcomes, each against the rest; see by_outcome."
+)
+_CLUSTERED = "The AUC's interval takes rows as independent, which clustered rows are not."
+
+
+class Evaluation(Performance):
+    """What `Fit.evaluate` returns. It prints as a table, and each measure is an attribute."""
+
+    def __init__(
+        self, analysis: Analysis, newdata: Any, threshold: float, weights: bool | str
+    ) -> None:
+        check_threshold(analysis, threshold)
+        cases, self._dropped = cases_for(analysis, newdata, weights)
+        super().__init__(cases, analysis.recipe.response, threshold)
+        self.on_training_rows = newdata is None
+        self._is_clustered = bool(analysis.recipe.roles.cluster)
+
+    def __repr__(self) -> str:
+        return repr(self._summary())
+
+    def _repr_html_(self) -> str:
+        return self._summary()._repr_html_()
+
+    def _summary(self) -> Summary:
+        def shown(value: float) -> str:
+            return "undefined" if value != value else f"{round(value, 3) + 0:.3f}"
+
+        response, (low, high) = self._response, self.auc_interval
+        left_out = f"; {self._dropped:,} rows left out for a missing value or no weight" * bool(
+            self._dropped
+        )
+        event = (
+            f"{response.label} = {response.labels[1]}, called from probability {self.threshold:.3g}"
+        )
+        above = [
+            ("Rows", f"{self.n:,} observations{left_out}"),
+            ("Event", event)
+            if self._is_binary
+            else ("Outcome", f"{response.label}; the likeliest is called"),
+        ]
+        rates = ", ".join(
+            f"{name} {shown(getattr(self, name))}"
+            for name in ("precision", "recall", "specificity")
+        )
+        below = [
+            ("Classes", f"accuracy {shown(self.accuracy)}, {rates}, F1 {shown(self.f1)}"),
+            (
+                "Ranking",
+                f"AUC {shown(self.auc)} (95% {shown(low)} to {shown(high)}), "
+                f"average precision {shown(self.average_precision)}",
+            ),
+            ("Loss", f"log loss {shown(self.log_loss)}, Brier score {shown(self.brier)}"),
+            (
+                "Calibration",
+                f"intercept {shown(self.calibration_intercept)}, slope {shown(self.calibration_slope)}",
+            ),
+        ]
+        notes = {
+            _OPTIMISTIC: self.on_training_rows,
+            _AVERAGED: not self._is_binary,
+            _CLUSTERED: self._is_clustered,
+        }
+        title = f"Performance on {'the training' if self.on_training_rows else 'new'} rows"
+        summary = Summary(
+            title, above, [], [], below, [note for note, applies in notes.items() if applies]
+        )
+        confusion = self.confusion
+        rows = [
+            [
+                str(label),
+                *(f"{cell:,.6g}" if isinstance(cell, float) else f"{cell:,}" for cell in cells),
+            ]
+            for label, cells in zip(confusion.index, confusion.to_numpy().tolist(), strict=True)
+        ]
+        return replace(
+            summary, header=["Observed \\ predicted", *map(str, confusion.columns)], rows=rows
+        )

@@ -1,0 +1,166 @@
+"""A scikit-learn classifier that keeps the whole `Fit`. It needs the `sklearn` extra."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from statlr import calls
+from statlr.arrays import Array
+from statlr.design.formula import column_piece
+from statlr.design.frames import Frame
+from statlr.errors import DataError
+from statlr.estimation.specification import Method, Penalty
+from statlr.fit import Fit, analyses_of
+from statlr.inference.prediction import probabilities_for_all
+from statlr.parallel import sum_over_blocks
+
+__all__ = ["LogitClassifier"]
+
+
+class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Binary or multinomial logistic regression, unpenalised unless asked.
+
+    Parameters
+    ----------
+    formula
+        Terms over the columns of a data frame, such as `"~ age + race"`. The outcome is always
+        the `y` given to `fit`; a left side only names it. Without a formula, X is all numbers.
+    penalty
+        None, "firth", or a `Ridge`, `Lasso` or `ElasticNet`.
+    method
+        The solver, as in `logit`.
+    functions
+        Your own functions that the formula calls, by name.
+
+    Attributes
+    ----------
+    fit_
+        The `Fit`, for summaries, tests and plots.
+    coef_, intercept_
+        As in scikit-learn; with several classes, relative to the first.
+    """
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        penalty: Penalty = None,
+        method: Method = "newton",
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> None:
+        self.formula = formula
+        self.penalty = penalty
+        self.method = method
+        self.functions = functions
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. Whole-number weights count rows; others are sampling weights."""
+        if self.formula is None:
+            X, y = validate_data(
+                self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False
+            )
+        else:
+            validate_data(self, X, y, skip_check_array=True)
+            y = column_or_1d(y, warn=True)
+        frame = self._frame(X)
+        check_classification_targets(y)
+        codes, self.classes_ = pd.factorize(y, sort=True)
+        if len(self.classes_) < 2:
+            raise DataError("The outcome has one class only, so there is nothing to model.")
+        left, _, right = (self.formula or ".").rpartition("~")
+        outcome = left.strip().strip("`") or _unused("y", frame)
+        added: dict[str, Any] = {outcome: pd.Categorical.from_codes(codes, pd.Index(self.classes_))}
+        keywords: dict[str, Any] = {
+            "penalty": self.penalty,
+            "method": self.method,
+            "missing": "raise",
+        }
+        if sample_weight is not None:
+            weights = np.asarray(sample_weight, dtype=np.float64)
+            if weights.shape != codes.shape:
+                raise DataError(
+                    f"sample_weight has shape {weights.shape}; it needs one value for each row."
+                )
+            if len(np.unique(codes[weights != 0])) < 2:
+                raise DataError("The weights are zero for all rows, or for all but one class.")
+            name = _unused("weight", frame)
+            added[name] = weights
+            keywords["freq_weights" if (weights == weights.round()).all() else "prob_weights"] = (
+                name
+            )
+        if len(self.classes_) == 2:
+            keywords["event"] = self.classes_[1]
+        text, data = f"{column_piece(outcome).source} ~ {right.strip()}", frame.assign(**added)
+        model: Any = "logit" if len(self.classes_) == 2 else "mnlogit"
+        self.fit_ = Fit(calls.fit(model, text, data, keywords, self.functions or {}))
+        self.n_iter_ = self.fit_.n_iter
+        return self
+
+    def _frame(self, X: Any, *, copy: bool = True) -> pd.DataFrame:
+        if self.formula is not None:
+            return Frame(X).to_pandas()
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+        return pd.DataFrame(_columns_of(X, copy).T, columns=names, copy=False)
+
+    @property
+    def _by_class(self) -> Array:
+        """Coefficients, with the intercept first, for the event or for every class."""
+        coefficients = self.fit_.coef.fillna(0.0)
+        if len(self.classes_) == 2:
+            table = coefficients.to_frame().T
+        else:
+            table = coefficients.unstack(sort=False).reindex(self.classes_, fill_value=0.0)
+        return table.reindex(
+            columns=table.columns.drop("Intercept", errors="ignore").insert(0, "Intercept"),
+            fill_value=0.0,
+        ).to_numpy()
+
+    @property
+    def coef_(self) -> Array:
+        return self._by_class[:, 1:]
+
+    @property
+    def intercept_(self) -> Array:
+        return self._by_class[:, 0]
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return rows by classes. Every row is predicted, so an aliased coefficient counts as zero."""
+        check_is_fitted(self, "fit_")
+        if self.formula is None:
+            X = validate_data(
+                self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=False
+            )
+        chances = probabilities_for_all(analyses_of([self.fit_])[0], self._frame(X, copy=False))
+        if len(chances) == len(self.classes_):
+            return chances.T
+        # A class whose rows all had no weight was never fitted.
+        return (
+            pd.DataFrame(chances.T, columns=self.fit_.outcomes)
+            .reindex(columns=self.classes_, fill_value=0.0)
+            .to_numpy()
+        )
+
+    def predict(self, X: Any) -> Array:
+        """Return the likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+
+def _columns_of(X: Array, copy: bool) -> Array:
+    """Return columns by rows, contiguous. Rows are moved in blocks, which keeps them in the cache."""
+    if X.flags.f_contiguous and not copy:
+        return X.T
+    columns = np.empty(X.shape[::-1], dtype=X.dtype)
+    sum_over_blocks(
+        lambda at: np.copyto(columns[:, at], X[at].T), len(X), max(2**17 // X.shape[1], 64)
+    )
+    return columns
+
+
+def _unused(name: str, frame: pd.DataFrame) -> str:
+    return name if name not in frame else _unused(f"{name}_", frame)

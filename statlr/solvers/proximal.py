@@ -1,0 +1,119 @@
+"""Maximise a likelihood less the elastic-net penalty: sum of l1 |theta| + l2 theta^2 / 2."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from statlr.arrays import Array, cholesky, cholesky_solve
+from statlr.likelihood.base import Evaluation, Likelihood
+from statlr.solvers.base import Solution
+
+_LIMIT = 500
+
+
+@dataclass(frozen=True, eq=False)
+class PenaltyWeights:
+    l1: Array
+    l2: Array
+
+    def at(self, theta: Array) -> float:
+        return float(self.l1 @ np.abs(theta) + self.l2 @ theta**2 / 2)
+
+
+class ProximalNewton:
+    """Climbs for one penalty after another, carrying its last score and curvature between them.
+
+    Each step solves the penalised quadratic model exactly. Along a path of penalties that usually
+    leaves one pass over the rows for each.
+    """
+
+    def __init__(self, likelihood: Likelihood, start: Array) -> None:
+        self._likelihood = likelihood
+        self._theta = start
+        self._current = likelihood.evaluate(start, 2)
+        self._curvature = np.asarray(self._current.information)
+
+    def maximize(self, penalty: PenaltyWeights, tol: float) -> Solution:
+        """Stop when the next step would gain less than half of `tol` squared."""
+        path, heights = [self._theta], [self._current.loglik - penalty.at(self._theta)]
+        previous = np.inf
+        for _ in range(_LIMIT):
+            target = _best_of_quadratic(self._curvature, self._current.score, self._theta, penalty)
+            step = target - self._theta
+            bend = float(step @ self._curvature @ step)
+            decrement = bend + float(penalty.l2 @ step**2)
+            if decrement <= tol**2:
+                height = (
+                    self._current.loglik
+                    + self._current.score @ step
+                    - bend / 2
+                    - penalty.at(target)
+                )
+                return Solution([*path[:-1], target], [*heights[:-1], float(height)], True)
+            is_slow = decrement > previous / 25
+            if not self._move(step, decrement, penalty, 2 if is_slow else 1):
+                break
+            previous = decrement
+            path.append(self._theta)
+            heights.append(self._current.loglik - penalty.at(self._theta))
+        return Solution(path, heights, False)
+
+    def _move(self, step: Array, decrement: float, penalty: PenaltyWeights, order: int) -> bool:
+        height = self._current.loglik - penalty.at(self._theta)
+        rounding = 1e-13 * abs(height) + 1e-11
+        for halvings in range(50):
+            trial = self._likelihood.evaluate(self._theta + step, 2 if halvings else order)
+            if (
+                trial.loglik - penalty.at(self._theta + step)
+                >= height + 1e-4 * decrement - rounding
+            ):
+                self._learn(step, trial)
+                self._theta, self._current = self._theta + step, trial
+                return True
+            step, decrement = step / 2, decrement / 2
+        return False
+
+    def _learn(self, step: Array, trial: Evaluation) -> None:
+        if trial.information is not None:
+            self._curvature = trial.information
+            return
+        fall, predicted = self._current.score - trial.score, self._curvature @ step
+        if min(step @ fall, step @ predicted) > 1e-14:
+            pair = np.array([fall, predicted])
+            self._curvature += pair.T / [step @ fall, -step @ predicted] @ pair
+
+
+def _best_of_quadratic(
+    curvature: Array, score: Array, theta: Array, penalty: PenaltyWeights
+) -> Array:
+    """Maximise the quadratic model less the penalty, by changing the set of non-zero coefficients."""
+    # A little damping keeps the system solvable when more coefficients are active than rows allow.
+    damping = 1e-9 * curvature.diagonal() + 1e-12
+    point, sign = theta.copy(), np.sign(theta)
+    active = (point != 0) | (penalty.l1 == 0)
+
+    def slope() -> Array:
+        return np.asarray(
+            score - curvature @ (point - theta) - damping * (point - theta) - penalty.l2 * point
+        )
+
+    for _ in range(100 + 20 * len(theta)):
+        own = np.flatnonzero(active)
+        system = curvature[np.ix_(own, own)]
+        system[np.diag_indices(len(own))] += (damping + penalty.l2)[own]
+        step = cholesky_solve(cholesky(system), (slope() - penalty.l1 * sign)[own])
+        crossing = ((point[own] + step) * sign[own] < 0) & (penalty.l1[own] > 0)
+        if crossing.any():
+            shares = -point[own][crossing] / step[crossing]
+            point[own] += shares.min() * step
+            leaving = own[crossing][shares <= shares.min()]
+            point[leaving], active[leaving] = 0, False
+            continue
+        point[own] += step
+        pull = slope()
+        excess = np.where(active, 0, np.abs(pull) - penalty.l1 * (1 + 1e-9))
+        entering = np.argsort(-excess)[: min(np.count_nonzero(excess > 0), 10 + len(own) // 4)]
+        if not len(entering):
+            break
+        active[entering], sign[entering] = True, np.sign(pull[entering])
+    return point

@@ -1,0 +1,198 @@
+"""An analysis as the JSON of the current format version."""
+
+import json
+import math
+import os
+from dataclasses import asdict, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from statlr.design.design import Design
+from statlr.design.expression import Expression
+from statlr.errors import StatlrError
+from statlr.estimation.analysis import Analysis
+from statlr.estimation.estimate import Estimate
+from statlr.files import write_atomically
+from statlr.inference import coefficients, notes, statistics
+from statlr.inference.covariance import covariance
+from statlr.storage import FORMAT, VERSION
+
+
+def save(analysis: Analysis, path: str | os.PathLike[str]) -> Path:
+    text = json.dumps(_plain(_document(analysis)), allow_nan=False, separators=(",", ":"))
+    return write_atomically(path, text.encode())
+
+
+def _document(analysis: Analysis) -> dict[str, Any]:
+    specification, recipe = analysis.specification, analysis.recipe
+    response, formula = recipe.response, specification.formula
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "model": specification.model,
+        "formula": {
+            "text": formula.text,
+            "response": formula.response,
+            "intercept": formula.intercept,
+            "terms": formula.terms,
+            "offsets": formula.offsets,
+        },
+        "columns": asdict(specification.roles),
+        "options": {
+            name: _option(getattr(specification, name))
+            for name in ("link", "method", "penalty", "vcov", "missing", "nonproportional")
+        },
+        "response": {
+            "expression": _expression(response.expression),
+            "labels": _labels(response.labels),
+            "reference": response.reference,
+            "is_counts": response.is_counts,
+        },
+        "design": _design(recipe.design),
+        "offsets": [_expression(offset) for offset in recipe.offsets],
+        "weight_scale": recipe.weight_scale,
+        "rows": analysis.accounting._asdict(),
+        "totals": {**analysis.totals._asdict(), "outcomes": analysis.outcome_totals},
+        "estimate": _estimate(analysis.estimate),
+        "results": _results(analysis),
+        "remarks": analysis.remarks,
+    }
+
+
+def _option(value: Any) -> Any:
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    settings = {
+        name: setting
+        for name, setting in asdict(value).items()
+        if value.__dataclass_fields__[name].init
+    }
+    return {"class": type(value).__name__, "settings": settings}
+
+
+def _labels(labels: Any) -> Any:
+    if labels is not None and any(
+        isinstance(label, float) and not math.isfinite(label) for label in labels
+    ):
+        raise StatlrError("A model with an infinite value as a level cannot be stored.")
+    return labels
+
+
+def _expression(expression: Expression) -> dict[str, Any]:
+    functions = expression.stored_names()
+    constants = {
+        name: value
+        for name, value in expression.captured.items()
+        if name in functions and not callable(value)
+    }
+    return {
+        "piece": expression.piece,
+        "columns": expression.columns,
+        "constants": {
+            name: {"value": value, "is_array": isinstance(value, np.ndarray)}
+            for name, value in constants.items()
+        },
+        "functions": [name for name in functions if name not in constants],
+        "learned": expression.learned,
+    }
+
+
+def _design(design: Design) -> dict[str, Any]:
+    return {
+        "factors": [
+            {
+                "expression": _expression(factor.expression),
+                "levels": _labels(factor.levels),
+                "width": factor.width,
+            }
+            for factor in design.factors
+        ],
+        "terms": [
+            {
+                "label": term.label,
+                "factors": term.factors,
+                "subterms": [
+                    {
+                        "factors": subterm.factors,
+                        "codings": [
+                            own
+                            and {
+                                "suffixes": own.suffixes,
+                                "omitted": own.omitted,
+                                "matrix": own.matrix,
+                            }
+                            for own in subterm.codings
+                        ],
+                    }
+                    for subterm in term.subterms
+                ],
+            }
+            for term in design.terms
+        ],
+    }
+
+
+def _estimate(estimate: Estimate) -> dict[str, Any]:
+    basis, separation, shrinkage = (
+        estimate.coordinates.basis,
+        estimate.separation,
+        estimate.shrinkage,
+    )
+    return {
+        "centre": basis.centre,
+        "scale": basis.scale,
+        "columns": basis.columns,
+        "replaced": list(basis.replaced.items()),
+        "aliased": [(column, *relation) for column, relation in basis.aliased.items()],
+        "path": estimate.solution.path,
+        "heights": estimate.solution.logliks,
+        "converged": estimate.solution.converged,
+        "loglik": estimate.loglik,
+        "information": estimate.information,
+        "separation": separation
+        and {
+            "unbounded": separation.unbounded.directions,
+            "pivots": separation.unbounded.pivots,
+            "direction": separation.direction,
+        },
+        "lam": shrinkage and shrinkage.lam,
+    }
+
+
+def _results(analysis: Analysis) -> dict[str, Any]:
+    """Return what the default summary needs that only the rows can give."""
+    method, specification = coefficients.interval_method(analysis, None), analysis.specification
+    is_robust = specification.covariance_kind not in ("model", "none")
+    return {
+        "covariance": covariance(analysis) if is_robust else None,
+        "null_fit": statistics.null_fit(analysis),
+        "overall_test": statistics.overall_test(analysis),
+        "separated_rows": notes.separated_rows(analysis) if analysis.estimate.separation else None,
+        "crossed_rows": notes.crossed_rows(analysis) if specification.nonproportional else None,
+        "profile": coefficients.coefficient_columns(analysis, 0.95, method)
+        if method == "profile"
+        else None,
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Return JSON's own types. It has no infinity or NaN, so those are written as text."""
+    if isinstance(value, np.ndarray | np.generic):
+        is_finite = value.dtype.kind in "iub" or (
+            value.dtype.kind == "f" and np.isfinite(value).all()
+        )
+        return value.tolist() if is_finite else _plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: _plain(own) for key, own in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(own) for own in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if not isinstance(value, str | int | float | None):
+        raise StatlrError(
+            f"The formula uses a {type(value).__name__}, which cannot be stored. Compute that term "
+            "as a column, or inside a function of your own."
+        )
+    return value

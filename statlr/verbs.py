@@ -1,0 +1,69 @@
+"""The functions that take fits, or give one back."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from statlr import calls
+from statlr.assessment import performance, selection
+from statlr.fit import Fit, analyses_of
+from statlr.inference import comparison
+from statlr.inference.variables import as_list
+from statlr.storage import reading
+
+
+def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:
+    """Set fits to the same rows side by side, testing each against the one before if nested."""
+    return comparison.compare(analyses_of(fits), test)
+
+
+def compare_auc(
+    first: Fit, second: Fit, newdata: Any = None, *, level: float = 0.95
+) -> pd.DataFrame:
+    """Test the difference of two fits' AUCs on the same rows, by DeLong's method."""
+    one, other = analyses_of([first, second])
+    return performance.compare_auc(one, other, newdata, level)
+
+
+def step(
+    fit: Fit,
+    *,
+    direction: str = "both",
+    criterion: str = "aic",
+    scope: str | None = None,
+    keep: Sequence[str] = (),
+) -> Fit:
+    """Select terms one at a time, keeping every interaction's margins, as R's `step` does.
+
+    Parameters
+    ----------
+    direction
+        "both", "backward" or "forward". Without `scope`, a forward search starts from no terms and
+        chooses among the fit's own.
+    criterion
+        "aic" or "bic".
+    scope
+        Further terms that may enter, such as `"~ x + z"` or `"~ .^2"`.
+    keep
+        Terms that may not leave.
+    """
+    (analysis,) = analyses_of([fit])
+    chosen = selection.step(
+        analysis, direction, criterion, scope, as_list(keep), calls.callers_names(1)
+    )
+    return Fit(calls.finished(chosen))
+
+
+def load(
+    path: str | os.PathLike[str], *, functions: Mapping[str, Callable[..., Any]] | None = None
+) -> Fit:
+    """Read a model that `Fit.save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    functions
+        Your own functions that the formula calls, by name.
+    """
+    return Fit(reading.load(path, functions or {}))
