@@ -10,7 +10,7 @@ from statlr.models import clogit, logit, mnlogit, ologit
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
 from statlr.solvers.sgd import SGD
-from statlr.verbs import compare, compare_auc, load, step
+from statlr.verbs import compare, compare_auc, load, step, table
 
 __version__ = "0.1.0"
 
@@ -38,4 +38,5 @@ __all__ = [
     "ologit",
     "split",
     "step",
+    "table",
 ]

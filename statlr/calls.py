@@ -6,28 +6,18 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from statlr.design.formula import Formula, parse
+from statlr.design.formula import Formula, names_in, parse
 from statlr.design.frames import Frame
 from statlr.design.sample import Roles
 from statlr.errors import FormulaError, StatlrError, listing, warn
 from statlr.estimation.analysis import Analysis
-from statlr.estimation.pipeline import KINDS, analyse, refit
+from statlr.estimation.pipeline import KINDS, SHARED_KEYWORDS, analyse, keywords_of, refit
 from statlr.estimation.specification import ModelName, Specification, checked_roles
 from statlr.inference.covariance import covariance
 from statlr.inference.notes import warnings_for
 from statlr.inference.variables import as_list
 
 _ROLES = [role.name for role in fields(Roles)]
-_SHARED = (
-    "method",
-    "penalty",
-    "freq_weights",
-    "prob_weights",
-    "offset",
-    "cluster",
-    "vcov",
-    "missing",
-)
 
 
 def callers_names(depth: int) -> Mapping[str, Any]:
@@ -57,7 +47,9 @@ def update(
         else Frame(data, snapshot=True)
     )
     keywords = keywords_of(earlier) | dict(changes)
-    specification = _specify(earlier.model, formula or ". ~ .", frame, keywords, earlier.formula)
+    specification = _specify(
+        earlier.model, ". ~ ." if formula is None else formula, frame, keywords, earlier.formula
+    )
     if data is not None:
         return finished(
             analyse(specification, frame, ChainMap(analysis.recipe.captured, dict(scope)))
@@ -77,13 +69,6 @@ def finished(analysis: Analysis) -> Analysis:
     return analysis
 
 
-def keywords_of(specification: Specification) -> dict[str, Any]:
-    """Return the keywords that would give this specification."""
-    chosen, *_ = own = KINDS[specification.model].keywords
-    known = vars(specification) | vars(specification.roles) | {chosen: specification.chosen}
-    return {keyword: known[keyword] for keyword in (*own, *_SHARED)}
-
-
 def _specify(
     model: ModelName,
     text: str,
@@ -94,9 +79,9 @@ def _specify(
     if not isinstance(text, str):
         raise FormulaError("The formula comes first, as text: logit('y ~ x', data).")
     chosen, *_ = own = KINDS[model].keywords
-    if unknown := [keyword for keyword in keywords if keyword not in (*own, *_SHARED)]:
+    if unknown := [keyword for keyword in keywords if keyword not in (*own, *SHARED_KEYWORDS)]:
         raise StatlrError(
-            f"{model} has no keyword {listing(unknown)}; it takes {listing((*own, *_SHARED), 20)}."
+            f"{model} has no keyword {listing(unknown)}; it takes {listing((*own, *SHARED_KEYWORDS), 20)}."
         )
     options = dict(keywords)
     roles = checked_roles(**{role: options.pop(role) for role in _ROLES if role in options})
@@ -104,7 +89,18 @@ def _specify(
         options["nonproportional"] = tuple(as_list(options["nonproportional"] or ()))
     formula = parse(text, frame.names, roles.names, previous)
     if previous is not None:
-        formula = previous if text == ". ~ ." else formula.with_terms(formula.terms)
+        # A column that only a dot brought in leaves when a keyword gives it another role.
+        leaving = set(roles.names) - names_in(previous.text) - names_in(text)
+        terms = [
+            term
+            for term in formula.terms
+            if not leaving.intersection(piece.label for piece in term)
+        ]
+        formula = (
+            previous
+            if text == ". ~ ." and len(terms) == len(previous.terms)
+            else formula.with_terms(terms)
+        )
     if KINDS[model].implies_intercept:
         formula = replace(formula, intercept=True)
     return Specification(model, formula, roles, chosen=options.pop(chosen, None), **options)

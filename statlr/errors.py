@@ -4,7 +4,7 @@ import difflib
 import sys
 import warnings
 from collections.abc import Collection, Iterable
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parent)
@@ -69,3 +69,16 @@ def check_positive(keyword: str, value: object, *, whole: bool = False) -> None:
     valid = isinstance(value, Real) and 0 < float(value) < float("inf")
     if not valid or (whole and not hasattr(value, "__index__")):
         raise StatlrError(f"{keyword}={value!r} must be a positive {'whole ' * whole}number.")
+
+
+def checked_name(name: object) -> str:
+    """Refuse anything but one name."""
+    if not isinstance(name, str):
+        raise StatlrError(f"Give the name of one column here, not a {type(name).__name__}.")
+    return name
+
+
+def checked_seed(seed: object) -> int:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise StatlrError(f"seed={seed!r} must be a whole number, zero or more.")
+    return int(seed)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -28,8 +28,12 @@ from statlr.inference import (
 )
 from statlr.inference.covariance import check_has_errors, reported_covariance
 from statlr.report.evaluation import Evaluation
+from statlr.report.names import Names
 from statlr.report.summary import Summary, model_title, summarise
 from statlr.storage import writing
+
+if TYPE_CHECKING:
+    from statlr.report.plots import Plots
 
 
 class Fit:
@@ -360,7 +364,7 @@ class Fit:
 
     def learning_curve(
         self,
-        shares: Sequence[float] = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0),
+        shares: Sequence[float] = validation.SHARES,
         *,
         folds: int = 5,
         groups: str | None = None,
@@ -372,6 +376,33 @@ class Fit:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the model as JSON that holds no rows of data. `statlr.load` reads it."""
         return writing.save(self._analysis, path)
+
+    @property
+    def plot(self) -> "Plots":
+        """The plots, such as `fit.plot.forest()`. Each draws on `ax=`, or new axes, and returns them."""
+        from statlr.report.plots import Plots
+
+        return Plots(self._analysis)
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        level_labels: Mapping[str, Mapping[Any, str]] | None = None,
+        units: Mapping[str, Any] | None = None,
+    ) -> Path:
+        """Write a full report: .html, .docx, .md or .tex, by the extension.
+
+        `labels` gives readable names for columns, `level_labels` for their values, as in
+        `{"smoke": {0: "No", 1: "Yes"}}`, and `units` the steps that effects are reported for.
+        """
+        from statlr.report.content import write_report
+
+        return write_report(
+            self._analysis, path, title, Names(labels or {}, level_labels or {}), units or {}
+        )
 
     def _by_coefficient(self, values: Array, name: str) -> "pd.Series[float]":
         return pd.Series(values, self._analysis.index.copy(), name=name, copy=True)

@@ -11,6 +11,8 @@ from statlr.assessment import performance, selection
 from statlr.fit import Fit, analyses_of
 from statlr.inference import comparison
 from statlr.inference.variables import as_list
+from statlr.report.names import Names
+from statlr.report.side_by_side import side_by_side
 from statlr.storage import reading
 
 
@@ -67,3 +69,26 @@ def load(
         Your own functions that the formula calls, by name.
     """
     return Fit(reading.load(path, functions or {}))
+
+
+def table(
+    *fits: Fit,
+    path: str | os.PathLike[str] | None = None,
+    names: Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    odds_ratios: bool | None = None,
+) -> pd.DataFrame:
+    """Set models side by side, as text for a paper.
+
+    Parameters
+    ----------
+    path
+        If given, also write the table: .html, .docx, .md or .tex, by the extension.
+    names
+        A heading for each model.
+    labels
+        Readable names for columns of the data.
+    odds_ratios
+        False shows coefficients. By default odds ratios are shown if every model has them.
+    """
+    return side_by_side(analyses_of(fits), path, names, Names(labels or {}, {}), odds_ratios)

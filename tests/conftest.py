@@ -1,3 +1,5 @@
+import sys
+
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
@@ -39,3 +41,11 @@ def iris():
 def study():
     """Simulated rows with every kind of outcome; `reference/study.R` writes them."""
     return pd.read_csv(REFERENCE / "study.csv")
+
+
+@pytest.fixture(autouse=True)
+def no_windows_or_leftover_figures(monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")

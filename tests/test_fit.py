@@ -131,3 +131,35 @@ def test_a_first_fit_loads_no_heavy_module():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     heavy = {"matplotlib", "sklearn", "dask", "statsmodels", "scipy.stats", "scipy.optimize"}
     assert not heavy.intersection(loaded)
+
+
+def test_odds_are_not_reported_as_odds_ratios(births):
+    assert list(statlr.logit("low ~ 0 + race + age", births).odds_ratios().index) == ["age"]
+
+
+def test_a_new_role_takes_a_column_out_of_the_dot(study):
+    assert list(
+        statlr.logit("y ~ .", study[["y", "x", "f"]]).update(freq_weights="f").coef.index
+    ) == ["Intercept", "x"]
+
+
+def test_few_clusters_get_a_note(study):
+    assert "only 3 clusters" in statlr.logit("y ~ x", study, cluster="g").notes[-1]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda fit, data: fit.contrasts(["race", "smoke"]),
+        lambda fit, data: statlr.split(data, stratify=["low", "race"]),
+        lambda fit, data: fit.marginal_effects(at=data[:1]),
+        lambda fit, data: fit.marginal_effects(by=data.race),
+        lambda fit, data: fit.update(data),
+        lambda fit, data: fit.margins(at={"age": None}),
+        lambda fit, data: fit.test([]),
+        lambda fit, data: fit.validate(seed=-1),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_a_statlr_error(birth_fit, births, call):
+    with pytest.raises(statlr.StatlrError):
+        call(birth_fit, births)

@@ -91,7 +91,7 @@ class Performance:
         rates = {
             "precision": ratio(hits, called),
             "recall": ratio(hits, seen),
-            "specificity": 1 - ratio(called - hits, self._weight - seen),
+            "specificity": ratio(self._weight - seen - called + hits, self._weight - seen),
             "f1": ratio(2 * hits, seen + called),
         }
         return {name: values[self._targets.start :] for name, values in rates.items()}

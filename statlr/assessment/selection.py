@@ -15,6 +15,7 @@ from statlr.estimation.estimate import Estimate
 from statlr.estimation.pipeline import refit
 from statlr.estimation.problem import Problem
 from statlr.estimation.solve import solve
+from statlr.inference.variables import as_list
 from statlr.parallel import THREADED_ROWS, each
 from statlr.progress import with_progress
 
@@ -40,7 +41,7 @@ def step(
     if scope is not None:
         if direction == "backward":
             raise StatlrError("scope= lists terms to add, and a backward search adds none.")
-        text = f". ~ . + {scope.rpartition('~')[2]}"
+        text = f". ~ . + {' + '.join(as_list(scope)).rpartition('~')[2]}"
         formula = parse(text, analysis.rows_for("step").frame.names, (), specification.formula)
         widest = refit(analysis, replace(specification.for_refits(), formula=formula), names)
         if widest.accounting.used < analysis.accounting.used:

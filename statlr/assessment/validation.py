@@ -20,12 +20,14 @@ from statlr.errors import (
     check_choice,
     check_fraction,
     check_positive,
+    checked_seed,
 )
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.folds import Folds, labelled_folds, random_folds, shuffled_ranks
 from statlr.estimation.problem import Problem
 from statlr.inference.bootstrap import group_codes, refit_each, refit_on, resample
 
+SHARES = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 METRICS = ("auc", "brier", "log_loss", "accuracy", "calibration_intercept", "calibration_slope")
 
 
@@ -145,7 +147,8 @@ def _by_bootstrap(trials: _Trials, replicates: int, seed: int) -> dict[str, Arra
         return trials.scores(drawn, [drawn, np.ones(1)], METRICS)
 
     results = trials.run(trial, replicates, "Bootstrap")
-    results = np.where(np.isnan(results).any(axis=1, keepdims=True), np.nan, results)
+    # A separated resample is certain of some rows, so its log loss on the others can be infinite.
+    results = np.where(np.isfinite(results).all(axis=1, keepdims=True), results, np.nan)
     (training, test), _, (count, _) = _mean_and_error(results)
     apparent, optimism = trials.apparent(), training - test
     return {
@@ -260,7 +263,7 @@ def split(
     )
     classes = np.zeros(len(table)) if stratify is None else table[stratify].coded().values
     ranks = shuffled_ranks(
-        np.bincount(units, classes) / np.bincount(units), np.random.default_rng(seed)
+        np.bincount(units, classes) / np.bincount(units), np.random.default_rng(checked_seed(seed))
     )
     # Taking ranks at even intervals gives every class its share.
     is_test = (np.floor((ranks + 1) * test_size + 0.5) > np.floor(ranks * test_size + 0.5))[units]

@@ -76,7 +76,7 @@ _SUMMARIES: dict[str, Any] = {
     "median": np.median,
     "min": np.min,
     "max": np.max,
-    "quantile": np.quantile,
+    "quantile": lambda x, probs=(0, 0.25, 0.5, 0.75, 1): np.quantile(x, probs),
     "sd": functools.partial(np.std, ddof=1),
 }
 _OWN: dict[str, Any] = {

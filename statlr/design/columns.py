@@ -68,8 +68,9 @@ class Column:
                 return Column(narrow, "category", tuple(range(low, high + 1)))._without_unused()
         series = pd.Series(values, copy=False)
         if self.missing is not None:
-            series = series.convert_dtypes(convert_integer=values.dtype.kind in "iu")
-            series = series.mask(self.missing)
+            series = (series.astype("Int64") if values.dtype.kind in "iu" else series).mask(
+                self.missing
+            )
         codes, distinct = pd.factorize(series, sort=True)
         return _from_codes(codes, "category", [plain_label(value) for value in distinct.tolist()])
 

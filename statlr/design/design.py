@@ -63,11 +63,21 @@ class Design:
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(
-            ":".join(reversed(parts)) or INTERCEPT
-            for term in self.terms
-            for subterm in term.subterms
-            for parts in itertools.product(*reversed(self._column_labels(subterm)))
+            ":".join(self.factors[number].label + suffix for number, suffix in parts) or INTERCEPT
+            for parts in self.column_parts()
         )
+
+    def column_parts(self) -> Iterator[tuple[tuple[int, str], ...]]:
+        """Yield for each column its factors' numbers, each with a suffix such as '[T.black]'."""
+        for subterm in (subterm for term in self.terms for subterm in term.subterms):
+            choices = []
+            for number, coding in zip(subterm.factors, subterm.codings, strict=True):
+                width = self.factors[number].width
+                numbered = [f"[{j}]" for j in range(width)] if width > 1 else [""]
+                choices.append(
+                    [(number, suffix) for suffix in (coding.suffixes if coding else numbered)]
+                )
+            yield from (parts[::-1] for parts in itertools.product(*reversed(choices)))
 
     @cached_property
     def term_columns(self) -> tuple[range, ...]:
@@ -75,6 +85,14 @@ class Design:
         widths = [sum(math.prod(self._shape(s)) for s in term.subterms) for term in self.terms]
         ends = itertools.accumulate(widths)
         return tuple(range(end - width, end) for end, width in zip(ends, widths, strict=True))
+
+    @property
+    def baseline_columns(self) -> range:
+        """Without an intercept, the columns of the first term of factors alone, which takes its place."""
+        for term, columns in zip(self.terms, self.term_columns, strict=True):
+            if all(self.factors[number].levels is not None for number in term.factors):
+                return columns
+        return range(0)
 
     def term_number(self, label: str) -> int:
         """Find a term by its label, whatever the spacing or the order of its factors."""
@@ -91,14 +109,6 @@ class Design:
     def _shape(self, subterm: Subterm) -> list[int]:
         pairs = zip(subterm.factors, subterm.codings, strict=True)
         return [len(coding.suffixes) if coding else self.factors[f].width for f, coding in pairs]
-
-    def _column_labels(self, subterm: Subterm) -> list[list[str]]:
-        labels = []
-        for number, coding in zip(subterm.factors, subterm.codings, strict=True):
-            factor = self.factors[number]
-            numbered = [f"[{j}]" for j in range(factor.width)] if factor.width > 1 else [""]
-            labels.append([factor.label + end for end in (coding.suffixes if coding else numbered)])
-        return labels
 
     def values(self, table: Table) -> Values:
         """Evaluate every factor on rows that have no missing value."""

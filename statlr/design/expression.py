@@ -53,7 +53,7 @@ _STORABLE = (
     *(ast.Name, ast.Constant, ast.List, ast.Tuple, ast.Call, ast.keyword, ast.Load),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, *_OPERATORS),
 )
-_HANDLES_MISSING = re.compile(r"\b(isna|notna|isnull|notnull|isnan|fillna|nan_to_num)\b")
+_HANDLE_MISSING = ("isna", "notna", "isnull", "notnull", "isnan", "fillna", "nan_to_num")
 _MODULES = {"np": np, "numpy": np, "pd": pd}
 _MOST_REPEATED_ROWS = 20_000_000
 
@@ -80,18 +80,30 @@ class Expression:
         return _column_name(_syntax(self.piece.code), self.columns) is not None
 
     @property
+    def wraps_column(self) -> bool:
+        """Whether this is a call on a bare column, as `C(race, Sum)` is."""
+        call = _syntax(self.piece.code)
+        return isinstance(call, ast.Call) and bool(
+            call.args and _column_name(call.args[0], self.columns)
+        )
+
+    @property
     def is_affine(self) -> bool:
         """Whether this is one column, at most centred, scaled or multiplied by a number."""
         return len(self.columns) == 1 and _is_affine(_syntax(self.piece.code), self.columns)
 
-    @property
+    @cached_property
     def required(self) -> tuple[str, ...]:
-        """The columns in which a missing value drops the row."""
-        return self.columns if self.is_column or not self.handles_missing else ()
-
-    @property
-    def handles_missing(self) -> bool:
-        return bool(_HANDLES_MISSING.search(self.piece.code))
+        """The columns in which a missing value drops the row: all that it does not test or fill."""
+        if self.is_column:
+            return self.columns
+        handled = {
+            name
+            for node in ast.walk(_syntax(self.piece.code))
+            if isinstance(node, ast.Call) and _last_name(node.func) in _HANDLE_MISSING
+            for name, _ in _references(_subject(node, self.columns), self.columns)
+        }
+        return tuple(name for name in self.columns if name not in handled)
 
     def stored_names(self) -> list[str]:
         """Return the caller's names that new data need, refusing what a stored model may not run."""
@@ -166,7 +178,12 @@ def _unknown(name: str, known: Collection[str], formula: str) -> FormulaError:
     found = re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", formula)
     message = f"The data have no column {name!r}.{suggestion(name, known)}"
     if found and formula[found.end() :].lstrip().startswith("("):
-        message = f"There is no function {name!r}.{suggestion(name, NAMES)}"
+        hint = (
+            f" Use the {name}= keyword."
+            if name in ("strata", "cluster")
+            else suggestion(name, NAMES)
+        )
+        message = f"There is no function {name!r}.{hint}"
     return pointing(formula, *found.span(), message) if found else FormulaError(message)
 
 
@@ -186,6 +203,16 @@ def _checked_syntax(piece: Piece, formula: str) -> ast.expr:
 
 def _place(call: ast.Call) -> str:
     return f"{call.col_offset}:{call.end_col_offset}"
+
+
+def _last_name(function: ast.expr) -> str | None:
+    return getattr(function, "attr", None) or getattr(function, "id", None)
+
+
+def _subject(call: ast.Call, columns: Collection[str]) -> ast.AST:
+    """Return what a call acts on: a method's owner, or a function's first argument."""
+    is_method = not _outside_name(call.func, columns, called=True)
+    return call.func if is_method or not call.args else call.args[0]
 
 
 def _dotted(node: ast.AST) -> str | None:
@@ -410,8 +437,9 @@ class _Run:
 
 def _compare(op: ast.cmpop, left: Any, right: Any) -> Any:
     """Compare, refusing text against a number, which would be unequal in every row."""
-    if isinstance(op, ast.Eq | ast.NotEq) and isinstance(left, pd.Series) and len(left):
-        holds_text = isinstance(left.iloc[0], str)
+    if isinstance(op, ast.Eq | ast.NotEq) and isinstance(left, pd.Series) and left.notna().any():
+        example = left[left.first_valid_index()]
+        holds_text = isinstance(example, str)
         if isinstance(right, str | int | float) and holds_text != isinstance(right, str):
-            raise TypeError(f"{left.iloc[0]!r} and {right!r} are of different types")
+            raise TypeError(f"{example!r} and {right!r} are of different types")
     return _OPERATORS[type(op)](left, right)

@@ -160,7 +160,8 @@ def check_distinct_labels(levels: Sequence[Label], label: str) -> None:
         if other != level:
             raise DataError(
                 f"{label!r} has the labels {other!r} and {level!r}, which differ only in case or "
-                f"spaces. Make them the same or, if they do differ, write C({label})."
+                f"spaces. Make them the same or, if they do differ, make {label!r} a "
+                f"categorical, or write C({label})."
             )
 
 

@@ -36,6 +36,7 @@ _MEANINGS = {
     "||": "or",
     "as.factor": "factor",
     "is.na": "isna",
+    "as.numeric": "I",
     "Boundary.knots": "boundary_knots",
 }
 _MOST_POWER = 20
@@ -310,6 +311,8 @@ def _balanced_sum(parts: Sequence[str]) -> str:
 
 def linear_constraints(text: str, names: Sequence[str]) -> tuple[Array, Array]:
     """Read hypotheses such as 'a = 2 * b, c = 0' as `weights @ coefficients = values`."""
+    if not names or not text.strip():
+        raise FormulaError("A test needs a hypothesis, and a model with coefficients.")
     # Patsy takes the first name that matches, so longer ones must come before their prefixes.
     order = sorted(range(len(names)), key=lambda at: -len(names[at]))
     symbols = {names[at]: f"c{at}_" for at in order}
@@ -325,3 +328,11 @@ def linear_constraints(text: str, names: Sequence[str]) -> tuple[Array, Array]:
             f"{listing(names, 20)}."
         ) from None
     return np.asarray(parsed.coefs), np.ravel(parsed.constants)
+
+
+def names_in(text: str) -> set[str]:
+    """Return every word of a formula that could name a column."""
+    tokens = (
+        found for found in _TOKEN.finditer(text) if found.lastgroup in ("name", "quoted", "string")
+    )
+    return {found[0] if found.lastgroup == "name" else found[0][1:-1] for found in tokens}

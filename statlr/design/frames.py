@@ -9,7 +9,7 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.design.columns import LARGEST_VALUE, Column, plain_label, read_column
-from statlr.errors import DataError, suggestion
+from statlr.errors import DataError, checked_name, suggestion
 from statlr.parallel import THREADED_ROWS, each
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -94,7 +94,7 @@ class Frame:
 
     def read(self, names: Iterable[str]) -> Table:
         """Return the named columns."""
-        wanted = list(dict.fromkeys(names))
+        wanted = list(dict.fromkeys(map(checked_name, names)))
         keys = dict(zip(self.names, self._keys, strict=True))
         for name in wanted:
             if name not in keys:
@@ -112,9 +112,12 @@ class Frame:
         import narwhals
 
         source = _wrap(self.native).get_column(key)
-        series: pd.Series[Any] = source.to_pandas()
         if source.dtype.is_integer() and source.null_count():
-            return series.astype("Int64")
+            # Floats, which nulls would force, cannot hold long identifiers.
+            return pd.Series(
+                pd.arrays.IntegerArray(source.fill_null(0).to_numpy(), source.is_null().to_numpy())
+            )
+        series: pd.Series[Any] = source.to_pandas()
         if source.dtype == narwhals.Categorical and source.implementation.is_polars():
             # Polars lists categories as it met them, which would let row order pick the reference.
             return series.cat.reorder_categories(sorted(series.cat.categories))
@@ -138,5 +141,5 @@ def _wrap(data: Any) -> Any:
     except TypeError as error:
         raise DataError(
             "The data must be a pandas or Polars DataFrame, an Arrow table or a dict of arrays, "
-            f"not {type(data).__name__}."
+            f"not {type(data).__name__}.{' Call its collect() first.' * hasattr(data, 'collect')}"
         ) from error

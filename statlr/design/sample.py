@@ -10,7 +10,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.design.design import Design, Values, learn_design
 from statlr.design.expression import Expression, resolve
-from statlr.design.factors import as_columns, numbers_of
+from statlr.design.factors import as_columns, check_distinct_labels, numbers_of
 from statlr.design.formula import Formula
 from statlr.design.frames import Frame, Table
 from statlr.design.response import Response, Scale, learn_response
@@ -59,6 +59,12 @@ class Sample:
     positions: Array | None  # None when every row is used
     rows: Rows
     accounting: Accounting
+
+    def take(self, kept: Array) -> "Sample":
+        positions = kept if self.positions is None else self.positions[kept]
+        return replace(
+            self, table=self.table.take(kept), positions=positions, rows=self.rows.take(kept)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -294,6 +300,9 @@ def learn(request: Request, frame: Frame, selection: Selection) -> tuple[Recipe,
     selection.check_not_empty()
     table, roles = selection.table, request.roles
     frequency = None if roles.freq_weights is None else table.numbers(roles.freq_weights, "weights")
+    for name in filter(None, (roles.strata, *roles.cluster)):
+        if table[name].kind == "text":
+            check_distinct_labels(table[name].levels, name)
     response, y, trials = learn_response(request.response, table, frequency, request.chosen)
     for dropped, reason in _uninformative(table, roles, y, trials):
         if dropped.any():

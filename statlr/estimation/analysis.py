@@ -1,6 +1,7 @@
 """A finished fit with all that it was made from. Inference is functions of this record."""
 
 import functools
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from statlr.arrays import Array
+from statlr.arrays import Array, spread_rows
 from statlr.caching import cached_property
 from statlr.design.design import Design
 from statlr.design.frames import Frame
@@ -121,6 +122,14 @@ class Analysis:
             self.estimate.coordinates.design_column >= self.recipe.design.has_intercept
         )
 
+    @cached_property
+    def is_ratio(self) -> Array:
+        """Flags the slopes that compare two things, unlike levels that stand in for an intercept."""
+        baselines = self.recipe.design.baseline_columns
+        return np.asarray(
+            self.is_slope & ~np.isin(self.estimate.coordinates.design_column, baselines)
+        )
+
     def working_rows(self, purpose: str) -> Source[Rows]:
         """Return the rows used, never collapsed, as the estimate's model reads them."""
         estimate = self.estimate
@@ -135,6 +144,16 @@ class Analysis:
             return replace(sample, table=sample.table.assign(table.columns))
 
         return self.rows_for(purpose).samples.map(extended)
+
+    def thinned(self, most: int) -> "Analysis":
+        """Return the same estimate with about `most` of its rows, to average over or to refit."""
+        data, share = self.rows_for("Sampling the rows"), most / self.accounting.used
+        if share >= 1:
+            return self
+        samples = data.samples.map(
+            lambda own: own.take(spread_rows(len(own.rows), math.ceil(share * len(own.rows))))
+        )
+        return replace(self, data=replace(data, samples=samples), memory=dict(self.memory))
 
     def without(self, columns: Collection[int]) -> "Analysis":
         """Fit the model again without some columns of the design."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.design.rows import Rows
-from statlr.errors import DataError
+from statlr.errors import DataError, checked_seed
 
 _MOST_DEALT_SINGLY = 10_000_000
 # Gives, for a fold's number, the share of each row's weight that is in that fold.
@@ -25,7 +25,7 @@ def random_folds(
     rows: Rows, count: int, seed: int, groups: Array | None, *, stratify: bool = True
 ) -> Folds:
     """Deal rows, or whole groups, to folds, with each outcome spread evenly if `stratify`."""
-    generator = np.random.default_rng(seed)
+    generator = np.random.default_rng(checked_seed(seed))
     if groups is None and (frequency := rows.frequency) is not None:
         # A row that stands for several is dealt out as they would be.
         if frequency.sum() > _MOST_DEALT_SINGLY:

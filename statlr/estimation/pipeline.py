@@ -86,6 +86,25 @@ KINDS = {
 }
 
 
+SHARED_KEYWORDS = (
+    "method",
+    "penalty",
+    "freq_weights",
+    "prob_weights",
+    "offset",
+    "cluster",
+    "vcov",
+    "missing",
+)
+
+
+def keywords_of(specification: Specification) -> dict[str, Any]:
+    """Return the keywords that would give this specification."""
+    chosen, *_ = own = KINDS[specification.model].keywords
+    known = vars(specification) | vars(specification.roles) | {chosen: specification.chosen}
+    return {keyword: known[keyword] for keyword in (*own, *SHARED_KEYWORDS)}
+
+
 def build_model(specification: Specification, recipe: Recipe) -> Model:
     """Return the model on every column of the design."""
     columns = np.arange(len(recipe.design.names))

@@ -121,19 +121,28 @@ class Population:
     def _design_derivatives(self, variable: Variable) -> list[tuple[Array, Matrix]]:
         """Apply the product rule: for each numeric factor, its columns with it differentiated."""
         design, result = self.recipe.design, []
+        derivatives: list[Array] = []
         for number, factor in enumerate(design.factors):
             if variable.name in factor.expression.columns and factor.levels is None:
                 values = [*self._values]
                 values[number] = _derivatives(factor, self.table, variable, values[number])
+                derivatives += values[number]
                 terms = zip(design.terms, design.term_columns, strict=True)
                 columns = np.array(
                     [c for term, own in terms if number in term.factors for c in own]
                 )
                 result.append((columns, design.matrix(values, len(self.table)).select(columns)))
-        if not result:
+        in_offset = any(variable.name in offset.columns for offset in self.recipe.offsets)
+        if (
+            in_offset
+            or not any(own.any() for own in derivatives)
+            or not all(np.isfinite(own).all() for own in derivatives)
+        ):
             raise StatlrError(
-                f"{variable.name!r} enters only through a step, so it has no slope. Give two "
-                f"values to compare, as in marginal_effects({{{variable.name!r}: (0, 1)}})."
+                f"{variable.name!r} has no slope to average: it enters through a step or an offset, "
+                "or is infinitely steep in some rows. Give a change, as in "
+                f"marginal_effects({{{variable.name!r}: 1}}), "
+                "or a pair of values."
             )
         return result
 
@@ -149,16 +158,22 @@ def _derivatives(
     # The step shrinks near zero, where logarithms and roots bend sharply.
     step = 1e-5 * np.minimum(variable.sd or 1.0, np.where(x == 0, np.inf, 10 * np.abs(x)))
     step = np.maximum(step, 1e-13 * np.abs(x))
-    sides = []
-    for moved in (x + step, x - step):
+
+    def difference(moved: Array) -> Array:
         value = factor.expression.evaluate(
             table.assign({variable.name: replace(column, values=moved)})
         )
         there = np.array([own.values for own in as_columns(value, factor.label, table)])
-        sides.append((there - np.array(here)) / (moved - x))
-    forward, backward = (np.where(np.isfinite(side), side, np.inf) for side in sides)
+        slope = (there - np.array(here)) / (moved - x)
+        return np.where(np.isfinite(slope), slope, np.inf)
+
+    forward, backward = difference(x + step), difference(x - step)
+    if np.isinf(backward).any():
+        # At the edge of its domain, as a root is at zero, a function may have no finite slope.
+        unsettled = np.abs(forward) > 1.5 * np.abs(difference(x + 10 * step))
+        forward[np.isinf(backward) & unsettled] = np.inf
     gentler = np.where(np.abs(forward) < np.abs(backward), forward, backward)
     spread = np.std(here, axis=1, keepdims=True) + np.abs(gentler) * (variable.sd or 1.0)
     is_abrupt = np.maximum(np.abs(forward), np.abs(backward)) * (variable.sd or 1.0) > 100 * spread
-    result = np.where(is_abrupt, gentler, (forward + backward) / 2)
+    result = np.where(is_abrupt | np.isinf(gentler), gentler, (forward + backward) / 2)
     return list(result if column.missing is None else np.where(column.missing, 0, result))

@@ -8,7 +8,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.design.rows import Rows
 from statlr.design.sample import Sample
-from statlr.errors import ConvergenceError, StatlrError, warn
+from statlr.errors import ConvergenceError, StatlrError, checked_seed, warn
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.estimate import Estimate
 from statlr.estimation.pipeline import estimate_for
@@ -40,7 +40,7 @@ def group_codes(sample: Sample, names: Sequence[str]) -> Array | None:
 
 def resample(rows: Rows, groups: Array | None, seed: int, replicate: int) -> Array:
     """Return what one resample multiplies each row's weight by."""
-    generator = np.random.default_rng([seed, replicate])
+    generator = np.random.default_rng([checked_seed(seed), replicate])
     if groups is None and rows.frequency is not None:
         total = rows.frequency.sum()
         return np.asarray(

@@ -20,6 +20,7 @@ class Covariance(NamedTuple):
     # Infinite for z tests.
     df: float = np.inf
     dispersion: float = 1.0
+    clusters: float = np.inf
 
 
 @remembered
@@ -73,7 +74,12 @@ def _by_sandwich(analysis: Analysis, kind: str) -> Covariance:
             "Two-way clustering gives a negative variance here, as it can with few clusters. "
             "Cluster by one column."
         )
-    return Covariance(matrix, description, df if is_survey else np.inf)
+    return Covariance(
+        matrix,
+        description,
+        df if is_survey else np.inf,
+        clusters=df + 1 if roles.groups else np.inf,
+    )
 
 
 def _by_bootstrap(analysis: Analysis, bootstrap: Bootstrap) -> Covariance:

@@ -10,7 +10,7 @@ import pandas as pd
 from statlr.arrays import Array
 from statlr.design.design import joint_codes
 from statlr.design.sample import Sample
-from statlr.errors import StatlrError, check_choice, warn
+from statlr.errors import StatlrError, check_choice, checked_name, warn
 from statlr.estimation.analysis import Analysis
 from statlr.inference import variables
 from statlr.inference.averages import Population
@@ -109,6 +109,11 @@ def _changes(
     elif change is not None and (levels is not None or isinstance(change, str)):
         raise StatlrError(f"Give the values of {own.name!r} to compare as a pair, not {change!r}.")
     if levels is not None:
+        if len(levels) < 2:
+            raise StatlrError(
+                f"{own.name!r} has no two values that the model tells apart. If only its being "
+                "missing matters, make that a column; or name the other variables."
+            )
         (reference, low), *others = levels.items()
         return set_to(low), [(f"{label} vs {reference}", set_to(value)) for label, value in others]
     if change is None and scale == "difference":
@@ -130,7 +135,9 @@ def _averages(
     estimate.model.check_rows_independent("An effect on the probability scale")
     settings = variables.grid(variables.checked_values(analysis, at))
     set_variables = {name: variables.variable(analysis, name) for name in settings[0]}
-    names = [] if by is None else variables.as_list(by)
+    names = (
+        [] if by is None else list(map(checked_name, by if isinstance(by, list | tuple) else [by]))
+    )
     if clash := set(names) & set(set_variables):
         raise StatlrError(f"{min(clash)!r} cannot both be set to a value and group the rows.")
 
@@ -153,7 +160,8 @@ def _averages(
         totals = analysis.samples_with(names, "An effect on the probability scale").total(sums)
     return [
         (
-            settings[number] | {name: label for name, (_, label) in zip(names, group, strict=True)},
+            {name: set_variables[name].label(value) for name, value in settings[number].items()}
+            | {name: label for name, (_, label) in zip(names, group, strict=True)},
             total / weight,
         )
         for (number, group), (weight, total) in sorted(totals.items(), key=lambda item: item[0])

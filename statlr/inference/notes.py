@@ -6,6 +6,9 @@ from statlr.errors import listing
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.estimate import SHRUNK
 from statlr.estimation.penalties import ElasticNet
+from statlr.inference.covariance import covariance
+
+_FEW_CLUSTERS = 20
 
 
 def outcome_statement(analysis: Analysis) -> str:
@@ -90,9 +93,9 @@ def warnings_for(analysis: Analysis) -> list[str]:
     return notes
 
 
-def notes(analysis: Analysis) -> list[str]:
+def notes(analysis: Analysis, *, with_rows: bool = True) -> list[str]:
     result = warnings_for(analysis)
-    if analysis.accounting.used < analysis.accounting.given:
+    if with_rows and analysis.accounting.used < analysis.accounting.given:
         result.append(f"Rows: {rows_statement(analysis)}.")
     coordinates, names = analysis.estimate.coordinates, analysis.recipe.design.names
     if aliased := [names[column] for column in sorted(coordinates.basis.aliased)]:
@@ -111,6 +114,13 @@ def notes(analysis: Analysis) -> list[str]:
         lacking = "" if analysis.specification.has_criteria else " AIC and BIC are undefined."
         result.append(
             f"Tests are Wald's, since these errors do not take the likelihood as true.{lacking}"
+        )
+    if (
+        analysis.recipe.roles.cluster
+        and (clusters := covariance(analysis).clusters) < _FEW_CLUSTERS
+    ):
+        result.append(
+            f"With only {clusters} clusters, the standard errors are unreliable and probably too small."
         )
     if analysis.specification.is_firth:
         result.append(

@@ -42,7 +42,7 @@ def odds_ratios(
 ) -> pd.DataFrame:
     check_has_odds(analysis)
     if not units and not at:
-        return as_odds_ratios(tidy(analysis, level, method)[analysis.is_slope])
+        return as_odds_ratios(tidy(analysis, level, method)[analysis.is_ratio])
     if not isinstance(units, Mapping | None):
         raise StatlrError("units= takes a dict, such as {'age': 10} or {'age': (20, 30)}.")
     design, units, fixed = (
@@ -74,17 +74,17 @@ def odds_ratios(
         for name in dict.fromkeys(own):
             if reworded.get(name, True) is None:
                 reworded[name] = True
-                steps = _steps(analysis, variables.variable(analysis, name), units, fixed)
-                comparisons = _under_conditions(analysis, name, list(steps), fixed)
+                steps = steps_of(analysis, variables.variable(analysis, name), units, fixed)
+                comparisons = under_conditions(analysis, name, list(steps), fixed)
                 labels += [(own.label, own.contrast) for own in comparisons]
-                changes += list(_changes(analysis, comparisons))
+                changes += list(design_changes(analysis, comparisons))
     table, places = _table(
         analysis, [label for label, _ in labels], np.array(changes), level, method
     )
     return as_odds_ratios(table).assign(contrast=[labels[place][1] for place in places])
 
 
-def _steps(
+def steps_of(
     analysis: Analysis, own: Variable, units: Mapping[str, Any], fixed: Mapping[str, list[Any]]
 ) -> Iterator[Comparison]:
     """Yield the changes of one variable to report."""
@@ -119,7 +119,7 @@ def _steps(
         yield step(name if len(starts) == 1 else f"{name}: {contrast}", contrast, low, low + size)
 
 
-def _under_conditions(
+def under_conditions(
     analysis: Analysis, name: str, steps: Sequence[Comparison], fixed: Mapping[str, list[Any]]
 ) -> list[Comparison]:
     """Repeat each change at every value, given or typical, of the variables it interacts with."""
@@ -129,7 +129,7 @@ def _under_conditions(
     }
     result = []
     for condition in variables.grid(choices):
-        where = ", ".join(f"{other}={shown(value)}" for other, value in condition.items())
+        where = ", ".join(variables.described(analysis, *own) for own in condition.items())
         suffix = f" at {where}" if where else ""
         result += [
             Comparison(s.label + suffix, s.contrast, s.low | condition, s.high | condition)
@@ -138,7 +138,7 @@ def _under_conditions(
     return result
 
 
-def _changes(analysis: Analysis, comparisons: Sequence[Comparison]) -> Array:
+def design_changes(analysis: Analysis, comparisons: Sequence[Comparison]) -> Array:
     rows = variables.design_rows(
         analysis, [side for own in comparisons for side in (own.low, own.high)]
     )
@@ -155,14 +155,14 @@ def _table(
     """Report the log odds ratio for each change of the design; say which change each row is."""
     chosen = interval_method(analysis, method)
     full = analysis.estimate.coordinates.full
-    entries = list(full.slope_weights(changes, labels, analysis.recipe.response.labels))
-    keys, places, weights = (list(own) for own in zip(*entries, strict=True))
-    names = analysis.index.names
-    index = (
-        pd.MultiIndex.from_tuples(keys, names=names)
-        if len(names) > 1
-        else pd.Index(keys, name="term")
-    )
+    entries = full.slope_weights(changes, analysis.recipe.response.labels)
+    outcomes, places, weights = (list(own) for own in zip(*entries, strict=True))
+    keys = [(outcome, labels[at]) for outcome, at in zip(outcomes, places, strict=True)]
+    index: pd.Index[Any] = pd.MultiIndex.from_tuples(keys, names=["outcome", "term"])
+    if analysis.index.nlevels == 1:
+        index = pd.Index(
+            [name if cut is None else f"{cut}:{name}" for cut, name in keys], name="term"
+        )
     return labelled_table(
         function_columns(analysis, np.array(weights), level, chosen), index, level, chosen
     ), places
@@ -195,7 +195,7 @@ def contrasts(
         Comparison(f"{later} vs {earlier}", "", {name: levels[earlier]}, {name: levels[later]})
         for earlier, later in itertools.combinations(levels, 2)
     ]
-    comparisons = _under_conditions(analysis, name, pairs, fixed)
+    comparisons = under_conditions(analysis, name, pairs, fixed)
     df, adjusted_level = covariance(analysis).df, level
     critical_value(level)
     if adjust == "tukey":
@@ -204,7 +204,7 @@ def contrasts(
         adjusted_level = 1 - (1 - level) / len(pairs)
     labels = [own.label for own in comparisons]
     table, places = _table(
-        analysis, labels, _changes(analysis, comparisons), adjusted_level, method
+        analysis, labels, design_changes(analysis, comparisons), adjusted_level, method
     )
     p_values = table["p_value"].to_numpy()
     if adjust == "tukey":

@@ -10,7 +10,7 @@ from scipy import special
 from statlr.arrays import Array, weighted_sum
 from statlr.caching import cached_property
 from statlr.design.block import Block
-from statlr.errors import StatlrError, check_choice
+from statlr.errors import StatlrError, check_choice, checked_seed
 from statlr.estimation.analysis import Analysis
 from statlr.inference.covariance import covariance
 from statlr.inference.prediction import probability_variances
@@ -101,7 +101,9 @@ class _Diagnosed:
             lower = np.where(
                 events > 0, special.bdtr(np.maximum(events - 1, 0), trials, expected[1]), 0
             )
-        uniform = lower + (upper - lower) * np.random.default_rng(seed).random(len(rows))
+        uniform = lower + (upper - lower) * np.random.default_rng(checked_seed(seed)).random(
+            len(rows)
+        )
         return np.asarray(special.ndtri(np.clip(uniform, 1e-300, 1 - 1e-16)))
 
     def dfbetas(self) -> Array:

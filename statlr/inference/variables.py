@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from statlr.design.columns import Column, Label, plain_label
 from statlr.design.design import Design
 from statlr.design.frames import Table
 from statlr.design.sample import Sample
-from statlr.errors import DataError, StatlrError, listing, suggestion
+from statlr.errors import DataError, StatlrError, checked_name, listing, suggestion
 from statlr.estimation.analysis import Analysis, remembered
 
 Setting = dict[str, Any]
@@ -44,9 +45,15 @@ class Variable:
             return replace(
                 self.blank, values=pd.array([value], dtype=self.blank.values.dtype).repeat(rows)
             )
-        if isinstance(value, str) or not np.isfinite(value):
+        if not isinstance(value, Real | np.bool_) or not np.isfinite(float(value)):
             raise DataError(f"{self.name!r} takes finite numbers, not {value!r}.")
         return Column(np.full(rows, value), "number")
+
+    def label(self, value: Any) -> Any:
+        """Return a value, or the name of the band that it is the example of."""
+        return next(
+            (label for label, example in (self.levels or {}).items() if example == value), value
+        )
 
     @property
     def typical(self) -> list[Any]:
@@ -54,8 +61,12 @@ class Variable:
         return [self.mean] if self.levels is None else list(self.levels.values())
 
 
-@remembered
 def variable(analysis: Analysis, name: str) -> Variable:
+    return _variable(analysis, checked_name(name))
+
+
+@remembered
+def _variable(analysis: Analysis, name: str) -> Variable:
     design = analysis.recipe.design
     if name not in design.variables:
         raise StatlrError(
@@ -125,7 +136,8 @@ def _levels(design: Design, table: Table, name: str) -> dict[Any, tuple[Label, A
     )
     examples = table.take(rows)
     keys = list(zip(*(factor.evaluate(examples)[0].tolist() for factor in alone), strict=True))
-    if not alone or (column.is_coded and len(set(keys)) < len(values)):
+    tells_values_apart = len(alone) < len(users) or len(set(keys)) > 1
+    if not alone or (column.is_coded and tells_values_apart and len(set(keys)) < len(values)):
         return {
             (value if column.kind == "text" else code,): (value, value)
             for code, value in zip(codes.tolist(), values, strict=True)
@@ -184,7 +196,7 @@ def grid(choices: Mapping[str, Sequence[Any]]) -> list[Setting]:
 
 def checked_values(analysis: Analysis, at: Mapping[str, Any] | str | None) -> dict[str, list[Any]]:
     """Return the values that `at=` asks for, by variable. "mean" stands for the mean."""
-    if at == "mean":
+    if isinstance(at, str) and at == "mean":
         every = (variable(analysis, name) for name in analysis.recipe.design.variables)
         return {own.name: [own.mean] for own in every if own.levels is None}
     if not isinstance(at, Mapping | None):
@@ -222,3 +234,25 @@ def design_rows(analysis: Analysis, settings: Sequence[Setting]) -> Array:
         columns[name] = replace(parts[0], values=joined)
     table = Table(columns, pd.RangeIndex(len(settings)))
     return design.matrix(design.known_values(table), len(table)).to_columns().T
+
+
+def level_codes(design: Design, own: Variable, table: Table) -> Array:
+    """Return the place of each row among a discrete variable's levels."""
+    examples, column = list((own.levels or {}).values()), table[own.name].coded()
+    codes = column.codes_in([plain_label(example) for example in examples])
+    if codes.min(initial=0) >= 0 or column.missing is not None:
+        return codes.astype(np.intp)
+    # Several values share a level, as under cut(): find the level that the formula gives each.
+    users = [factor for factor in design.factors if own.name in factor.expression.columns]
+    shown = Table({own.name: Column(np.array(examples), "number")}, pd.RangeIndex(len(examples)))
+    keys = (
+        pd.MultiIndex.from_arrays([factor.evaluate(rows)[0] for factor in users])
+        for rows in (shown, table)
+    )
+    return np.asarray(next(keys).get_indexer(next(keys)))
+
+
+def described(analysis: Analysis, name: str, value: Any) -> str:
+    """Write 'age=30', or the band that the value is the example of."""
+    label = variable(analysis, name).label(value)
+    return f"{name}={shown(value)}" if label == value else str(label)

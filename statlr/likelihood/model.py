@@ -68,18 +68,21 @@ class Model:
         return pd.MultiIndex.from_product([outcomes, terms], names=["outcome", "term"])
 
     def slope_weights(
-        self, changes: Array, names: Sequence[str], labels: Sequence[Any]
+        self, changes: Array, labels: Sequence[Any]
     ) -> Iterator[tuple[Any, int, Array]]:
         """For each change of a design row, yield its log odds ratios as weights on the coefficients.
 
-        Each comes with its name in a table, and the number of the change that it belongs to.
+        Each comes with its outcome or cut point, if it has one, and the number of its change.
         """
         by_slot = changes[:, self.columns[self.layout.column]]
         outcomes = self.family.others if isinstance(self.family, Multinomial) else [None]
         for pattern, outcome in enumerate(outcomes):
-            for at, name in enumerate(names):
-                key = name if outcome is None else (labels[outcome], name)
-                yield key, at, by_slot[at] * (self.layout.pattern == pattern)
+            for at, weights in enumerate(by_slot):
+                yield (
+                    None if outcome is None else labels[outcome],
+                    at,
+                    weights * (self.layout.pattern == pattern),
+                )
 
     def identified(self, rows: Rows, eta: Array) -> Array:
         """Remove from linear predictors whatever the likelihood does not depend on."""

@@ -73,15 +73,15 @@ class OrdinalModel(Model):
         return index
 
     def slope_weights(
-        self, changes: Array, names: Sequence[str], labels: Sequence[Any]
+        self, changes: Array, labels: Sequence[Any]
     ) -> Iterator[tuple[Any, int, Array]]:
         cut = self._cut_and_sign[0]
         for at, weights in enumerate(changes[:, self.columns[self.layout.column]]):
             if not weights[cut >= 0].any():
-                yield names[at], at, weights
+                yield None, at, weights
                 continue
             for k, label in enumerate(self._cut_labels(labels)):
-                yield f"{label}:{names[at]}", at, weights * np.isin(cut, (-1, k))
+                yield label, at, weights * np.isin(cut, (-1, k))
 
     def link_labels(self, labels: Sequence[Any]) -> list[Any]:
         return list(self._cut_labels(labels)[: None if self.freed else 1])

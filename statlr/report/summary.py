@@ -131,7 +131,7 @@ def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) 
     statistic = "z" if covariance(analysis).df == math.inf else "t"
     limits = [f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"]
     header = ["", "Coef", "SE", statistic, "p", *(["Odds ratio"] if has_odds else []), *limits]
-    remarks = [note for note in notes.notes(analysis) if not note.startswith("Rows:")]
+    remarks = notes.notes(analysis, with_rows=False)
     rows = _rows(analysis, table, has_odds)
     if specification.is_shrunk and table["conf_low"].isna().all():
         shown = [0, 1, 5][: 2 + has_odds]
@@ -152,10 +152,10 @@ def _rows(analysis: Analysis, table: pd.DataFrame, has_odds: bool) -> list[list[
     rows: list[list[str]] = []
     last_heading = None
     name: Any
-    for name, own, right, is_slope in zip(
-        table.index, table.to_numpy(), shown.to_numpy(), analysis.is_slope, strict=True
+    for name, own, right, is_ratio in zip(
+        table.index, table.to_numpy(), shown.to_numpy(), analysis.is_ratio, strict=True
     ):
-        heading = "Cut points" if response.scale == "ordinal" and not is_slope else None
+        heading = "Cut points" if response.scale == "ordinal" and not is_ratio else None
         if isinstance(name, tuple):
             heading = f"{response.label} = {name[0]} against {response.labels[response.reference]}"
             name = name[1]
@@ -169,7 +169,7 @@ def _rows(analysis: Analysis, table: pd.DataFrame, has_odds: bool) -> list[list[
         ]
         if abs(statistic) < 0.1:
             cells[2] = f"{statistic:.2f}"
-        ends = [fixed_width(value, 8, 3) if is_slope or not has_odds else "" for value in right]
+        ends = [fixed_width(value, 8, 3) if is_ratio or not has_odds else "" for value in right]
         rows.append([("  " if heading else "") + name, *cells, p_value(p), *ends])
     return rows
 

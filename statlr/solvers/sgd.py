@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.errors import check_positive
+from statlr.errors import check_positive, checked_seed
 from statlr.likelihood.base import Likelihood
 from statlr.solvers.base import Solution, check_limits, distance_to_maximum, whitening_axes
 
@@ -54,7 +54,7 @@ class SGD:
         batch_size = min(self.batch_size or max(32, units // 200), units)
         batches = -(-units // batch_size)
         rate = self.learning_rate or min(2 / batches, 1.0)
-        shuffler = np.random.default_rng(self.seed)
+        shuffler = np.random.default_rng(checked_seed(self.seed))
         current = likelihood.evaluate(start, 2)
         path, logliks = [start], [current.loglik]
         while distance_to_maximum(current) > self.tol:

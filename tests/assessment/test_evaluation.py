@@ -130,3 +130,7 @@ def test_the_print_out_says_which_rows(births, birth_fit):
     assert "training" not in text
     assert "3 rows left out" in text
     assert max(map(len, text.splitlines())) <= 80
+
+
+def test_a_rate_with_nothing_to_count_is_zero(births, birth_fit):
+    assert birth_fit.evaluate(births[births.low == 1]).specificity == 0

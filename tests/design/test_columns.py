@@ -204,3 +204,23 @@ except statlr.DataError as error:
     message = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert f"'{term}'" in message
     assert "20,000" in message
+
+
+def test_only_the_column_that_is_tested_for_missing_values_keeps_them(study):
+    study.loc[:39, "x"] = study.loc[30:59, "z"] = np.nan
+    assert statlr.logit("y ~ I(is.na(x) | z > 3)", study).nobs == 270
+    assert statlr.logit("y ~ x.fillna(z)", study).nobs == 270
+
+
+def test_long_identifiers_stay_distinct_beside_a_null(study):
+    ids = [None, *(10**17 + int(site) for site in study.site[1:])]
+    fit = statlr.clogit(
+        "y ~ x", pl.from_pandas(study).with_columns(site=pl.Series(ids)), strata="site"
+    )
+    same_fit(fit, statlr.clogit("y ~ x", study[1:], strata="site"))
+
+
+def test_group_labels_that_differ_in_spaces_are_refused(study):
+    study["site"] = "s" + study.site.astype(str) + study.h.map({0: "", 1: " "})
+    with pytest.raises(statlr.DataError, match="differ only in case or spaces"):
+        statlr.logit("y ~ x", study, cluster="site")

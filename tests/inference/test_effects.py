@@ -127,3 +127,23 @@ def test_prediction_intervals_keep_missing_rows_in_place(study, model, outcome):
     assert list(table.isna().all(axis=1)) == [False, True, False]
     assert table.conf_low.min(axis=None) >= 0
     assert table.conf_high.max(axis=None) <= 1
+
+
+@pytest.mark.parametrize(
+    "term", ["ifelse(n > 6, 1, 0)", "floor(n / 4)", "sqrt(n - 3)", "n + offset(log(n))"]
+)
+def test_a_variable_with_no_slope_is_refused_not_reported_as_zero(study, term):
+    fit = statlr.logit(f"y ~ {term}", study)
+    with pytest.raises(statlr.StatlrError, match="no slope"):
+        fit.marginal_effects()
+    expected = (fit.predict(study.assign(n=study.n + 1)) - fit.predict()).mean()
+    close(fit.marginal_effects({"n": 1}).estimate, expected)
+
+
+def test_bands_are_named_as_bands_and_missingness_is_not_a_level(study):
+    fit = statlr.logit("y ~ z * I(x > 50)", study)
+    assert list(fit.margins("x").x) == ["I(x > 50) = False", "I(x > 50) = True"]
+    assert "z at I(x > 50) = True" in fit.odds_ratios(units={"z": 2}).index
+    study.loc[:50, "g"] = None
+    with pytest.raises(statlr.StatlrError, match="being missing"):
+        statlr.logit("y ~ is.na(g)", study).marginal_effects()

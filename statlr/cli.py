@@ -1,0 +1,215 @@
+"""The command line: read a file, fit, and print or write."""
+
+import argparse
+import io
+import sys
+import unicodedata
+import warnings
+from collections.abc import Sequence
+from dataclasses import fields
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+from statlr import calls, datasets, readers
+from statlr.design.formula import names_in
+from statlr.errors import StatlrError, StatlrWarning, listing
+from statlr.estimation.penalties import ElasticNet, Lasso, Ridge
+from statlr.estimation.pipeline import KINDS, SHARED_KEYWORDS
+from statlr.estimation.specification import SOLVERS
+from statlr.families.links import LINKS
+from statlr.fit import Fit
+from statlr.report.document import format_of
+
+_SHRINKAGE: dict[str, Any] = {"ridge": Ridge, "lasso": Lasso, "elasticnet": ElasticNet}
+_KEYWORDS = {*SHARED_KEYWORDS, *(keyword for kind in KINDS.values() for keyword in kind.keywords)}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"statlr: {message}. See statlr --help.\n")
+
+
+def _value(text: str) -> Any:
+    """Read an outcome's value as the file's reader would."""
+    for kind in (int, float):
+        try:
+            return (
+                kind(text)
+                if any(map(str.isdigit, text))
+                else {"true": True, "false": False}[text.lower()]
+            )
+        except (ValueError, KeyError):
+            continue
+    return text.strip()
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} should read COLUMN=VALUE")
+    return name.strip(), value.strip()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="statlr",
+        description="Fit a logistic regression and print its summary.",
+        epilog='example: statlr "low ~ age + smoke" birthwt -o report.html',
+        allow_abbrev=False,
+    )
+    parser.add_argument("formula")
+    parser.add_argument(
+        "data",
+        help=(
+            "a CSV, TSV, Excel, Parquet or Stata file, a folder of Parquet files, or one "
+            f"of {', '.join(datasets.names())}"
+        ),
+    )
+    parser.add_argument("--version", action="version", version=f"statlr {version('statlr')}")
+
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="also write a report (.html, .docx, .md, .tex) or the model (.json)",
+    )
+    add("--title", help="the report's title")
+    add(
+        "--label",
+        type=_pair,
+        action="append",
+        default=[],
+        metavar="COLUMN=TEXT",
+        help="a readable name in the report; repeatable",
+    )
+    add(
+        "--unit",
+        type=_pair,
+        action="append",
+        default=[],
+        metavar="COLUMN=STEP",
+        help="the step that the report gives effects for; repeatable",
+    )
+
+    add = parser.add_argument_group("model").add_argument
+    add("--model", choices=KINDS, help="logit by default, or the one that the options below imply")
+    add("--event", type=_value, help="the outcome's value to model")
+    add("--reference", type=_value, help="the outcome that others are compared with (mnlogit)")
+    add(
+        "--order",
+        type=lambda text: list(map(_value, text.split(","))),
+        metavar="LOW,...,HIGH",
+        help="the outcomes in order (ologit)",
+    )
+    add(
+        "--nonproportional",
+        action="append",
+        metavar="TERM",
+        help="a term to free (ologit); repeatable",
+    )
+    for name in ("strata", "trials", "freq-weights", "prob-weights", "offset"):
+        add(f"--{name}", metavar="COLUMN")
+    add("--cluster", action="append", metavar="COLUMN", help="repeatable, for two-way clusters")
+    add("--link", choices=LINKS)
+    add("--vcov", choices=("model", "HC0", "HC1", "HC2", "HC3", "quasi", "bootstrap"))
+    add("--method", choices=SOLVERS)
+    add("--penalty", choices=("firth", *_SHRINKAGE))
+    add("--lam", type=float, help="the penalty's strength; by cross-validation if not given")
+    add("--l1-ratio", type=float, help="the lasso's share of an elastic net")
+    add("--missing", choices=("drop", "raise"))
+
+    add = parser.add_argument_group("reading the file, where it does not say itself").add_argument
+    add(
+        "--sep",
+        type=lambda text: {"tab": "\t", r"\t": "\t"}.get(text, text),
+        help="the character between fields, or 'tab'",
+    )
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--encoding", help="UTF-8 by default; for example cp1252 or utf-16")
+    add("--skip-rows", type=int, metavar="N", help="the rows above the header")
+    add("--sheet", help="the Excel sheet")
+    add(
+        "--na",
+        action="append",
+        metavar="TEXT",
+        help="text that means missing, in place of NA; repeatable",
+    )
+    return parser
+
+
+def _keywords(options: argparse.Namespace) -> dict[str, Any]:
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    keywords = {name: value for name, value in given.items() if name in _KEYWORDS}
+    settings = {name: given[name] for name in ("lam", "l1_ratio") if name in given}
+    if ("lam" in settings and options.penalty not in _SHRINKAGE) or (
+        "l1_ratio" in settings and options.penalty != "elasticnet"
+    ):
+        raise StatlrError(
+            "--lam needs --penalty ridge, lasso or elasticnet, and --l1-ratio the last."
+        )
+    if options.penalty in _SHRINKAGE:
+        keywords["penalty"] = _SHRINKAGE[options.penalty](**settings)
+    return keywords
+
+
+def _data(options: argparse.Namespace) -> Any:
+    path = Path(options.data).expanduser()
+    if not path.exists():
+        if options.data in datasets.names():
+            return datasets.load(options.data)
+        raise StatlrError(
+            f"There is no file {options.data!r}. The bundled tables are {listing(datasets.names())}."
+        )
+    if options.output is not None and options.output.exists() and options.output.samefile(path):
+        raise StatlrError("The output would overwrite the data; choose another name.")
+    how = {
+        own.name: value
+        for own in fields(readers.Reading)
+        if (value := getattr(options, own.name)) is not None
+    }
+    return readers.read(path, names_in(options.formula), readers.Reading(**how))
+
+
+def _run(options: argparse.Namespace) -> None:
+    output, keywords = options.output, _keywords(options)
+    is_report = output is not None and output.suffix.lower() != ".json"
+    if is_report:
+        format_of(output)
+    elif options.title or options.label or options.unit:
+        raise StatlrError("--title, --label and --unit are for a report; add -o report.html.")
+    units = {name: _value(step) for name, step in options.unit}
+    implied = (
+        name
+        for name, kind in KINDS.items()
+        if keywords.keys() <= {*kind.keywords, *SHARED_KEYWORDS}
+    )
+    model: Any = options.model or next(implied, "logit")
+    fit = Fit(calls.fit(model, options.formula, _data(options), keywords, {}))
+    print(fit.summary(), flush=True)
+    if is_report:
+        fit.report(output, title=options.title, labels=dict(options.label), units=units)
+    elif output is not None:
+        fit.save(output)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given = sys.argv[1:] if arguments is None else arguments
+    options = _parser().parse_args(given)
+    options.formula = unicodedata.normalize("NFC", options.formula)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        # The summary repeats whatever a warning would say.
+        with warnings.catch_warnings(action="ignore", category=StatlrWarning):
+            _run(options)
+    except BrokenPipeError:
+        return 1
+    except (StatlrError, OSError) as error:
+        print(f"statlr: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,6 @@
+from pathlib import Path
+from typing import Any
+
+
+def read_parquet_folder(path: Path) -> Any:
+    raise NotImplementedError

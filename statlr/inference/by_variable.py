@@ -1,0 +1,138 @@
+"""What a report tabulates for each variable: its description, and its crude and adjusted effects."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from statlr.arrays import Array, weighted_quantiles
+from statlr.design.sample import Sample
+from statlr.estimation.analysis import Analysis
+from statlr.inference import variables
+from statlr.inference.coefficients import function_columns
+from statlr.inference.odds import Comparison, design_changes, steps_of, under_conditions
+from statlr.inference.variables import Setting, Variable
+
+Interval = tuple[float, float, float]
+_ROWS_FOR_QUARTILES = 100_000
+
+
+class Effect(NamedTuple):
+    """One change of a variable, on the scale of the coefficients."""
+
+    variable: str
+    low: Any
+    high: Any
+    # The values of the variables that it interacts with; None on a row that is crude only.
+    condition: Setting | None
+    outcome: Any
+    crude: Interval | None
+    adjusted: Interval | None
+
+
+def reported_change(analysis: Analysis, own: Variable, units: Mapping[str, Any]) -> Any:
+    """Return the caller's units; else one unit of a line, or the quartiles of a curve."""
+    if own.levels is not None or own.name in units:
+        return units.get(own.name)
+    if variables.is_linear(analysis.recipe.design, own.name):
+        return 1
+    parts = (
+        analysis.thinned(_ROWS_FOR_QUARTILES)
+        .rows_for("")
+        .samples.total(lambda sample: [(sample.table[own.name].values, _weights(sample))])
+    )
+    values, weights = map(np.concatenate, zip(*parts, strict=True))
+    known = ~np.isnan(values)
+    quartiles = weighted_quantiles(
+        values[known].astype(np.float64), weights[known], np.array([0.25, 0.75])
+    )
+    ends = quartiles if quartiles[0] < quartiles[1] else np.array([own.mean, own.mean + own.sd])
+    # Two digits of the spread are enough to read.
+    return tuple(np.round(ends, 1 - int(np.floor(np.log10(own.sd or 1)))).tolist())
+
+
+def effects_of(
+    analysis: Analysis, own: Variable, change: Any, method: str, *, with_crude: bool
+) -> Iterator[Effect]:
+    design, name = analysis.recipe.design, own.name
+    steps = list(steps_of(analysis, own, {} if change is None else {name: change}, {}))
+    others = variables.partners(design, name)
+    held = {
+        other: [
+            float(f"{partner.mean:.3g}") if partner.sd > abs(partner.mean) / 100 else partner.mean
+        ]
+        for other in others
+        if (partner := variables.variable(analysis, other)).levels is None
+    }
+    comparisons = under_conditions(analysis, name, steps, held)
+    alone = [
+        column
+        for term, columns in zip(design.terms, design.term_columns, strict=True)
+        for column in columns
+        if all(design.factors[factor].expression.columns == (name,) for factor in term.factors)
+    ]
+    crude = {}
+    if with_crude and len(alone) > 1:
+        unadjusted = analysis.without(set(range(len(design.names))) - set(alone))
+        crude = _intervals(unadjusted, design_changes(analysis, steps), method)
+    for (outcome, at), interval in crude.items() if others else ():
+        yield Effect(name, steps[at].low[name], steps[at].high[name], None, outcome, interval, None)
+    for (outcome, at), interval in _intervals(
+        analysis, design_changes(analysis, comparisons), method
+    ).items():
+        step: Comparison = comparisons[at]
+        condition = {
+            other: variables.variable(analysis, other).label(step.low[other]) for other in others
+        }
+        own_crude = None if others else crude.get((outcome, at))
+        yield Effect(name, step.low[name], step.high[name], condition, outcome, own_crude, interval)
+
+
+def _intervals(analysis: Analysis, changes: Array, method: str) -> dict[tuple[Any, int], Interval]:
+    entries = list(
+        analysis.estimate.coordinates.full.slope_weights(changes, analysis.recipe.response.labels)
+    )
+    if not entries:
+        return {}
+    columns = function_columns(
+        analysis, np.array([weights for _, _, weights in entries]), 0.95, method
+    )
+    values = zip(
+        *(columns[name].tolist() for name in ("estimate", "conf_low", "conf_high")), strict=True
+    )
+    return {(outcome, at): own for (outcome, at, _), own in zip(entries, values, strict=True)}
+
+
+def _weights(sample: Sample) -> Array:
+    return np.ones(len(sample.rows)) if sample.rows.weights is None else sample.rows.weights
+
+
+def describe_by_outcome(analysis: Analysis, own: Variable, groups: Sequence[int | None]) -> Array:
+    """Return, for each outcome code in `groups` (None for all rows), the weight at each of the
+    variable's levels or else its weight, mean and standard deviation."""
+    design, levels = analysis.recipe.design, own.levels
+
+    def sums(sample: Sample) -> Array:
+        rows, weights = sample.rows, _weights(sample)
+        shares = [
+            1 if k is None else rows.y == k if rows.trials is None else abs(1 - k - rows.y)
+            for k in groups
+        ]
+        if levels is not None:
+            codes = variables.level_codes(design, own, sample.table)
+            return np.array(
+                [np.bincount(codes + 1, weights * share, len(levels) + 1)[1:] for share in shares]
+            )
+        centred = sample.table[own.name].values - np.float64(own.mean)
+        powers = np.nan_to_num([centred * 0 + 1, centred, centred**2])
+        return np.array([powers @ (weights * share) for share in shares])
+
+    totals = analysis.rows_for("Describing the rows").samples.total(sums)
+    if levels is not None:
+        return totals
+    weight, first, second = totals.T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance = (second - first**2 / weight) / (weight - 1)
+        return np.column_stack(
+            [weight, own.mean + first / weight, np.sqrt(np.maximum(variance, 0))]
+        )

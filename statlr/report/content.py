@@ -1,0 +1,202 @@
+"""The report: its sections in order, and its opening and closing words."""
+
+import os
+import platform
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from statlr.errors import StatlrError, StatlrWarning
+from statlr.estimation.analysis import Analysis
+from statlr.estimation.penalties import ElasticNet
+from statlr.estimation.pipeline import keywords_of
+from statlr.inference import notes, variables
+from statlr.inference.covariance import covariance
+from statlr.progress import with_progress
+from statlr.report import appraisal, findings
+from statlr.report.document import Block, Code, Document, Heading, Paragraph, format_of, write
+from statlr.report.names import Names
+from statlr.report.subject import Subject
+from statlr.report.summary import model_title
+
+_DEFAULTS = {"link": "logit", "method": "newton", "missing": "drop"}
+
+
+def write_report(
+    analysis: Analysis,
+    path: str | os.PathLike[str],
+    title: str | None,
+    names: Names,
+    units: Mapping[str, Any],
+) -> Path:
+    format_of(path)
+    names.check([*analysis.rows_for("A report").frame.names, analysis.recipe.response.label])
+    for name in units:
+        if variables.variable(analysis, name).levels is not None:
+            raise StatlrError(f"{name!r} is discrete, so it has no units.")
+    subject = Subject(analysis, names, units)
+    sections: list[tuple[str | None, str, Callable[[Subject], Iterator[Block]]]] = [
+        ("Question and data", "The opening", _opening),
+        (None, "The description of the sample", findings.description),
+        ("Results", "The table of estimates", findings.associations),
+        (None, "The table of risks", findings.risks),
+        (None, "An effect plot", findings.curves),
+        ("Prediction", "The section on prediction", appraisal.performance),
+        ("Checks", "The checks", appraisal.model_checks),
+        ("Methods", "The methods", _methods),
+    ]
+    document = Document(title or f"{model_title(analysis)} of {subject.outcome}")
+    # What the warnings would say, the tables show in place.
+    with warnings.catch_warnings(action="ignore", category=StatlrWarning):
+        for heading, name, section in with_progress(sections, "Report"):
+            blocks: list[Block] = []
+            try:
+                blocks.extend(section(subject))
+            except StatlrError as error:
+                subject.shortcuts.append(
+                    f"{name} is left out: {str(error)[0].lower()}{str(error)[1:]}"
+                )
+            document.blocks.extend([Heading(heading), *blocks] if heading and blocks else blocks)
+    return write(document, path)
+
+
+def _in_words(items: list[str]) -> str:
+    if len(items) > 12:
+        items = [*items[:10], f"{len(items) - 10:,} other variables"]
+    return " and ".join(
+        filter(
+            None,
+            [
+                "; ".join(items[:-1])
+                if any("," in own for own in items)
+                else ", ".join(items[:-1]),
+                *items[-1:],
+            ],
+        )
+    )
+
+
+def _opening(subject: Subject) -> Iterator[Block]:
+    analysis, names = subject.analysis, subject.names
+    response, totals, accounting = (
+        analysis.recipe.response,
+        analysis.outcome_totals,
+        analysis.accounting,
+    )
+    levels = [subject.outcome_level(label) for label in response.labels]
+    predictors = _in_words([names.column(name) for name in analysis.recipe.design.variables])
+    question = (
+        f"How does {subject.outcome} depend on {predictors}?"
+        if predictors
+        else f"How is {subject.outcome} distributed?"
+    )
+    share = f"{totals[-1]:,.0f} of {totals.sum():,.0f} ({100 * totals[-1] / totals.sum():.1f}%)"
+    statement = {
+        "binary": (
+            f"The event modelled is {subject.outcome} = {levels[1]}, against {levels[0]}. "
+            f"It occurs in {share}."
+        ),
+        "nominal": f"Each outcome is compared with {levels[response.reference]}.",
+        "ordinal": (
+            f"The outcome runs from {levels[0]} up to {levels[-1]}; a positive effect, or "
+            "an odds ratio above 1, favours higher values."
+        ),
+    }[response.scale]
+    yield Paragraph(
+        f"{question} {f'Events are counted out of trials: {share}.' if response.is_counts else statement}"
+    )
+    reasons = [
+        f"{count:,} missing {names.column(name)}" for name, count in accounting.missing.items()
+    ]
+    reasons += [f"{count:,} for {reason}" for reason, count in accounting.excluded.items()]
+    dropped, observations = accounting.given - accounting.used, analysis.totals.observations
+    used = (
+        f"Of {accounting.given:,} rows, {accounting.used:,} were used and {dropped:,} "
+        f"dropped: {'; '.join(reasons)}."
+    )
+    weighted = f" They stand for {observations:,} observations." * (observations != accounting.used)
+    yield Paragraph((used if dropped else f"All {accounting.used:,} rows were used.") + weighted)
+    for note in notes.notes(analysis, with_rows=False):
+        yield Paragraph(note, "Note.")
+
+
+def _methods(subject: Subject) -> Iterator[Block]:
+    analysis, names = subject.analysis, subject.names
+    specification, design, roles = (
+        analysis.specification,
+        analysis.recipe.design,
+        analysis.recipe.roles,
+    )
+    terms = _in_words([names.term(design, term) for term in design.terms if term.factors])
+    likelihood = "exact conditional likelihood" if roles.strata else "likelihood"
+    title = model_title(analysis)
+    sentences = [
+        f"We fitted {'an' if title[0] in 'AEIOU' else 'a'} "
+        f"{title[0].lower()}{title[1:]} of {subject.outcome} on "
+        f"{terms or 'an intercept alone'}, "
+        f"by maximising the {'penalised ' * (specification.penalty is not None)}{likelihood}"
+        f"{'' if analysis.estimate.solution.converged else ', but stopped before the maximum was reached'}."
+    ]
+    phrases = {
+        roles.strata: "Rows were matched within {}.",
+        roles.freq_weights: "Rows were counted as often as {} says.",
+        roles.prob_weights: "Rows were weighted by the sampling weights in {}.",
+        roles.offset: "{} entered as an offset.",
+    }
+    sentences += [
+        phrase.format(names.column(name)) for name, phrase in phrases.items() if name is not None
+    ]
+    sentences += [
+        f"The term {offset.label} had its coefficient fixed at one."
+        for offset in analysis.recipe.offsets
+    ]
+    if specification.nonproportional:
+        sentences.append(
+            "The effects of "
+            f"{_in_words(list(map(names.column, specification.nonproportional)))} "
+            "could differ between cut points."
+        )
+    if analysis.accounting.missing:
+        sentences.append("Rows with a missing value in any variable of the model were left out.")
+    if analysis.stepped is not None:
+        sentences.append(
+            "Terms were chosen stepwise on the same data, which the intervals do not allow for."
+        )
+    if isinstance(specification.penalty, ElasticNet):
+        sentences.append(
+            "Predictors were standardised for the penalty. Shrunk estimates have no intervals or tests."
+        )
+    elif subject.can_refit_often:
+        penalised = "penalised " * specification.is_firth
+        sentences.append(
+            f"Confidence intervals for coefficients are from the {penalised}profile "
+            f"likelihood, and terms were tested by {penalised}likelihood ratios (type "
+            "II)."
+        )
+    else:
+        sentences.append(
+            "Confidence intervals and tests of terms (type II) are Wald's; standard "
+            f"errors are {covariance(analysis).description}."
+        )
+    sentences.append(f"The analysis used statlr {version('statlr')}.")
+    yield Paragraph(" ".join(sentences))
+    if subject.shortcuts:
+        yield Paragraph(" ".join(dict.fromkeys(subject.shortcuts)), "Left out or simplified.")
+    given = {
+        name: value
+        for name, value in keywords_of(specification).items()
+        if value is not None and value != () and value != _DEFAULTS.get(name)
+    }
+    keywords = "".join(
+        f", {name}={'statlr.' * hasattr(value, '__dataclass_fields__')}{value!r}"
+        for name, value in given.items()
+    )
+    libraries = ", ".join(
+        f"{name} {version(name)}" for name in ("statlr", "numpy", "scipy", "pandas", "patsy")
+    )
+    yield Code(
+        f"fit = statlr.{specification.model}({specification.formula.text!r}, data{keywords})\n"
+        f"# Python {platform.python_version()}, {libraries}"
+    )

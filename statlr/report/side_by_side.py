@@ -1,0 +1,102 @@
+"""Several models as the columns of one table."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from statlr.errors import StatlrError
+from statlr.estimation.analysis import Analysis
+from statlr.inference import coefficients, statistics
+from statlr.inference.covariance import covariance
+from statlr.inference.notes import outcome_statement
+from statlr.report.document import Document, Row, Table, format_of, write
+from statlr.report.names import Names
+from statlr.report.numbers import for_print, with_interval
+from statlr.report.summary import model_title
+
+
+def coefficient_labels(analysis: Analysis, names: Names) -> list[str]:
+    """Name each reported coefficient, with its outcome or cut point first."""
+    design = analysis.recipe.design
+    readable, labels = names.coefficients(design), []
+    for key, column in zip(
+        analysis.index, analysis.estimate.coordinates.design_column, strict=True
+    ):
+        prefix = (
+            str(key[0])
+            if isinstance(key, tuple)
+            else key.removesuffix(design.names[column]).rstrip(":")
+        )
+        is_cut = analysis.recipe.response.scale == "ordinal" and not column
+        labels.append(
+            f"Cut point {key}" if is_cut else f"{prefix}: " * bool(prefix) + readable[column]
+        )
+    return labels
+
+
+def side_by_side(
+    analyses: Sequence[Analysis],
+    path: str | os.PathLike[str] | None,
+    headings: Sequence[str] | None,
+    names: Names,
+    as_ratios: bool | None,
+) -> pd.DataFrame:
+    headings = (
+        [f"Model {at + 1}" for at in range(len(analyses))]
+        if headings is None
+        else list(map(str, headings))
+    )
+    if not analyses or len(headings) != len(analyses):
+        raise StatlrError("table takes one or more fits, and one name for each.")
+    if path is not None:
+        format_of(path)
+    if as_ratios is None:
+        as_ratios = all(own.specification.link == "logit" for own in analyses)
+    labels: dict[str, str] = {}
+    cells, facts, notes = [], [], []
+    for heading, own in zip(headings, analyses, strict=True):
+        if as_ratios:
+            coefficients.check_has_odds(own)
+        table = coefficients.tidy(own, 0.95, None)
+        shown = np.flatnonzero(own.is_ratio | (not as_ratios))
+        values = table[["estimate", "conf_low", "conf_high"]].to_numpy()
+        labels |= dict(zip(own.flat_names, coefficient_labels(own, names), strict=True))
+        cells.append(
+            {own.flat_names[at]: with_interval(*values[at], ratio=as_ratios) for at in shown}
+        )
+        numbers = {
+            "Log-likelihood": statistics.loglik(own),
+            "AIC": statistics.aic(own),
+            "BIC": statistics.bic(own),
+        }
+        facts.append(
+            {"Observations": f"{own.totals.observations:,}"}
+            | {k: for_print(v, 1) for k, v in numbers.items()}
+        )
+        errors = f"{table.columns.name} intervals, {covariance(own).description}"
+        notes.append(
+            (
+                heading,
+                f"{model_title(own)} of {outcome_statement(own)}"
+                + f"; {errors}" * (not own.specification.is_shrunk),
+            )
+        )
+    rows = [
+        Row([labels[key], *(own.get(key, "") for own in cells)])
+        for key in dict.fromkeys(k for own in cells for k in own)
+    ]
+    rows += [Row([key, *(own[key] for own in facts)]) for key in facts[0]]
+    note = " ".join(
+        f"{', '.join(heading for heading, own in notes if own == text)}: {text}."
+        for text in dict.fromkeys(t for _, t in notes)
+    )
+    if len({own.totals.observations for own in analyses}) > 1:
+        note += " The models use different rows, so their likelihoods cannot be compared."
+    caption = f"{'Odds ratios' if as_ratios else 'Coefficients'} (95% confidence intervals)."
+    if path is not None:
+        write(Document("", [Table(caption, ["", *headings], rows, note)]), path)
+    result = pd.DataFrame([row.cells[1:] for row in rows], [row.cells[0] for row in rows], headings)
+    result.attrs["note"] = f"{caption} {note}"
+    return result

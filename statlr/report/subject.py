@@ -1,0 +1,86 @@
+"""What a report's sections share: the fit, its names, and a record of what was cut short."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from statlr.caching import cached_property
+from statlr.errors import StatlrError
+from statlr.estimation.analysis import Analysis
+from statlr.inference import by_variable, variables
+from statlr.inference.variables import Variable
+from statlr.report.names import Names
+
+MOST_LEVELS, MOST_VARIABLES, MOST_OUTCOMES = 25, 60, 8
+# Rows times coefficients squared, beyond which a profile for each coefficient takes too long.
+_MOST_PROFILE_WORK = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    analysis: Analysis
+    names: Names
+    units: Mapping[str, Any]
+    # What was left out, sampled or simplified, and why.
+    shortcuts: list[str] = field(default_factory=list)
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        """The variables that the tables show."""
+        shown, every = [], self.analysis.recipe.design.variables
+        if len(every) > MOST_VARIABLES:
+            self.shortcuts.append(
+                f"Tables show the first {MOST_VARIABLES} of {len(every):,} variables."
+            )
+        for name in every[:MOST_VARIABLES]:
+            try:
+                own = variables.variable(self.analysis, name)
+            except StatlrError as error:
+                self.shortcuts.append(str(error))
+                continue
+            if own.levels is not None and len(own.levels) > MOST_LEVELS:
+                self.shortcuts.append(
+                    f"The {len(own.levels):,} levels of {self.names.column(name)} are "
+                    "adjusted for, but not listed."
+                )
+            else:
+                shown.append(own)
+        return shown
+
+    @cached_property
+    def changes(self) -> dict[str, Any]:
+        """For each variable, the step or the two values that its effects are for; None if discrete."""
+        return {
+            own.name: by_variable.reported_change(self.analysis, own, self.units)
+            for own in self.variables
+        }
+
+    @property
+    def work(self) -> float:
+        """Rows times coefficients: about what one pass costs."""
+        return self.analysis.rows_for("A report").problem.rows * max(self.analysis.estimate.rank, 1)
+
+    @cached_property
+    def can_refit_often(self) -> bool:
+        specification, estimate = self.analysis.specification, self.analysis.estimate
+        if not (specification.likelihood_is_valid and estimate.solution.converged):
+            return False
+        work = self.work * estimate.rank * (8 if specification.is_firth else 1)
+        if work > _MOST_PROFILE_WORK or not self.analysis.rows_for("").samples.in_memory:
+            self.shortcuts.append(
+                "Intervals and tests are Wald's, because profiles would take long at this size."
+            )
+            return False
+        return True
+
+    @property
+    def outcome(self) -> str:
+        return self.names.column(self.analysis.recipe.response.label)
+
+    def outcome_level(self, value: Any) -> str:
+        return self.names.level(self.analysis.recipe.response.label, value)
+
+    def figure(self, width: float, height: float) -> Any:
+        from matplotlib.figure import Figure
+
+        return Figure(figsize=(width, height), layout="constrained")

@@ -1,0 +1,167 @@
+import subprocess
+import sys
+import unicodedata
+
+import pandas as pd
+import pytest
+
+import statlr
+from statlr.cli import main
+
+FORMULA = "low ~ age + größe + race"
+
+
+@pytest.fixture
+def table(births):
+    race = births.race.astype(str).replace({"white": "blanché", "other": "None"})
+    return births.assign(größe=births.lwt / 8, race=race)[["low", "age", "größe", "race"]]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, *capsys.readouterr()
+
+    return command
+
+
+TEXTS = {
+    "plain": lambda t: t.to_csv(index=False),
+    "tabs": lambda t: t.to_csv(index=False, sep="\t"),
+    "semicolons and decimal commas": lambda t: t.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": lambda t: t.to_csv(index=False, decimal=","),
+    "byte-order mark and Windows line ends": lambda t: (
+        "\ufeff" + t.to_csv(index=False, lineterminator="\r\n")
+    ),
+    "blank rows": lambda t: "\n" + t.to_csv(index=False).replace("\n", "\n\n,,,\n", 5) + ",,,\n\n",
+    "title": lambda t: 'Births, "low weight\nage;;;\n\n' + t.to_csv(index=False, sep=";"),
+    "padding": lambda t: t.to_csv(index=False).replace(",", " , "),
+    "trailing separators": lambda t: (
+        t.to_csv(index=False).replace("\n", ",\n").replace(",\n", "\n", 1)
+    ),
+    "row numbers": lambda t: t.to_csv(),
+    "decomposed accents": lambda t: unicodedata.normalize("NFD", t.to_csv(index=False)),
+}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_a_text_file_as_people_save_it_gives_the_clean_result(run, table, tmp_path, name):
+    (tmp_path / "births.csv").write_bytes(TEXTS[name](table).encode())
+    assert run(FORMULA, "births.csv") == (0, f"{statlr.logit(FORMULA, table).summary()}\n", "")
+
+
+def test_excel_parquet_and_stata(run, table):
+    with pd.ExcelWriter("births.xlsx") as book:
+        pd.DataFrame({"About": ["Births"], "Year": [1986]}).to_excel(book, sheet_name="Notes")
+        table.rename(columns=" {} ".format).to_excel(book, startrow=3, startcol=1, index=False)
+    table.to_parquet("births.parquet")
+    table.astype({"race": "category"}).to_stata("births.dta", version=118, write_index=False)
+    for suffix in ("xlsx", "parquet", "dta"):
+        assert run(FORMULA, f"births.{suffix}")[1] == f"{statlr.logit(FORMULA, table).summary()}\n"
+
+
+def test_missing_numbers_are_counted_and_levels_stay_whole(run, births, tmp_path):
+    births = births.astype({"age": object, "ftv": object})
+    births.loc[:2, "age"], births.loc[3, "ftv"] = ["N/A", ".", ""], "NA"
+    births.to_csv("births.csv", index=False)
+    text = run("low ~ age + C(ftv)", "births.csv")[1]
+    assert "missing age: 3; missing ftv: 1" in text
+    assert "C(ftv)[T.1] " in text
+
+
+@pytest.mark.parametrize(
+    ("write", "message", "remedy"),
+    [
+        (
+            lambda t: t.to_csv("d.csv", index=False, encoding="cp1252"),
+            "--encoding",
+            ["--encoding", "cp1252"],
+        ),
+        (
+            lambda t: t.to_csv("d.csv", index=False, encoding="utf-16"),
+            "--encoding",
+            ["--encoding", "utf-16"],
+        ),
+        (
+            lambda t: t.to_csv("d.csv", index=False, sep=";", decimal=",", float_format="%.3f"),
+            "--decimal",
+            ["--decimal", ","],
+        ),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(run, table, write, message, remedy):
+    write(table)
+    status, out, error = run(FORMULA, "d.csv")
+    assert (status, out, error.count("\n")) == (1, "", 1)
+    assert message in error
+    assert run(FORMULA, "d.csv", *remedy)[1] == f"{statlr.logit(FORMULA, table).summary()}\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "message"),
+    [
+        ("", ["y ~ x", "d.csv"], "is empty"),
+        ("y,x\n0,1\n1,2,5\n", ["y ~ x", "d.csv"], "Line 3"),
+        ("y,x\n0,1\n1,inf\n", ["y ~ x", "d.csv"], "row 3"),
+        ("y,x,x\n0,1,2\n1,2,3\n", ["y ~ x", "d.csv"], "several columns"),
+        ("not a workbook", ["y ~ x", "d.xlsx"], "cannot be read"),
+        ("", ["y ~ x", "absent.csv"], "no file 'absent.csv'"),
+        ("", ["low ~ agee", "birthwt"], "Did you mean 'age'"),
+        ("", ["low ~ age", "birthwt", "-o", "r.pdf"], "must end in"),
+        ("", ["low ~ age", "birthwt", "--lam", "1"], "--penalty"),
+        ("", ["low ~ age", "birthwt", "--model", "mnlogit", "--event", "1"], "no keyword 'event'"),
+    ],
+)
+def test_an_error_is_one_message_and_a_status(run, tmp_path, content, arguments, message):
+    for name in ("d.csv", "d.xlsx"):
+        (tmp_path / name).write_text(content)
+    status, out, error = run(*arguments)
+    assert (status, out) == (1, "")
+    assert error.startswith("statlr: ")
+    assert message in error
+
+
+@pytest.mark.parametrize(
+    ("arguments", "model", "keywords"),
+    [
+        (
+            ["low ~ age", "birthwt", "--event", "0", "--link", "probit", "--cluster", "ftv"],
+            statlr.logit,
+            {"event": 0, "link": "probit", "cluster": "ftv"},
+        ),
+        (
+            ["race ~ age", "birthwt", "--reference", "other", "--penalty", "ridge", "--lam", "0.1"],
+            statlr.mnlogit,
+            {"reference": "other", "penalty": statlr.Ridge(0.1)},
+        ),
+        (
+            ["Sat ~ Infl", "housing", "--order", "High,Medium,Low", "--freq-weights", "Freq"],
+            statlr.ologit,
+            {"order": ["High", "Medium", "Low"], "freq_weights": "Freq"},
+        ),
+        (["case ~ induced", "infert", "--strata", "stratum"], statlr.clogit, {"strata": "stratum"}),
+    ],
+)
+def test_options_choose_the_model_and_its_keywords(run, arguments, model, keywords):
+    expected = model(arguments[0], statlr.datasets.load(arguments[1]), **keywords)
+    assert run(*arguments, "-o", "model.json")[1] == f"{expected.summary()}\n"
+    assert statlr.load("model.json").coef.equals(expected.coef)
+
+
+def test_the_program_runs_as_a_module(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "statlr",
+        "low ~ smoke",
+        "birthwt",
+        "-o",
+        "r.md",
+        "--label",
+        "smoke=Tobacco",
+    ]
+    assert "Odds ratio" in subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert "Tobacco" in (tmp_path / "r.md").read_text(encoding="utf-8")

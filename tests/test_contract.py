@@ -1,0 +1,141 @@
+"""Every public method and keyword, on every model: it works, or raises saying why it cannot."""
+
+import functools
+import inspect
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.axes import Axes
+
+import statlr
+from statlr.report.plots import Plots
+from tests.support import REFERENCE, ROOT, close
+
+STUDY = pd.read_csv(REFERENCE / "study.csv").assign(
+    area=lambda d: d.site // 2, weight=lambda d: 1 + d.site % 3 / 2
+)
+STUDY["flag"] = (STUDY.y == 1) & (STUDY.m == "walk") & (STUDY.o == 4)
+MODELS = {
+    "logit": ("y", {}),
+    "mnlogit": ("m", {}),
+    "ologit": ("o", {}),
+    "clogit": ("y", {"strata": "site"}),
+}
+KEYWORDS = {
+    'method="irls"': {"method": "irls"},
+    'method="gradient"': {"method": "gradient"},
+    'method="sgd"': {"method": "sgd"},
+    'penalty="firth"': {"penalty": "firth"},
+    "penalty=Ridge()": {"penalty": statlr.Ridge(folds=3)},
+    "penalty=Lasso(0.01)": {"penalty": statlr.Lasso(0.01)},
+    "penalty=ElasticNet(0.01)": {"penalty": statlr.ElasticNet(0.01)},
+    "freq_weights=": {"freq_weights": "f"},
+    "prob_weights=": {"prob_weights": "weight"},
+    "offset=": {"offset": "t"},
+    "cluster=": {"cluster": "area"},
+    **{f'vcov="{kind}"': {"vcov": kind} for kind in ("HC0", "HC1", "HC2", "HC3", "quasi")},
+    "vcov=Bootstrap()": {"vcov": statlr.Bootstrap(10)},
+    'missing="raise"': {"missing": "raise"},
+    'link="probit"': {"link": "probit"},
+    "trials=": {"trials": "n"},
+    "nonproportional=": {"nonproportional": ["z"]},
+}
+ARGUMENTS = {
+    "loglik_at": lambda fit: [fit.coef],
+    "score_at": lambda fit: [fit.coef],
+    "contrasts": lambda fit: ["g"],
+    "test": lambda fit: [f"{fit.history.columns[1]} = 0"],
+    "update": lambda fit: [
+        ". ~ . - z" if not fit._analysis.specification.nonproportional else ". ~ . - x"
+    ],
+    "save": lambda fit: ["model.json"],
+    "report": lambda fit: ["report.html"],
+    "plot.effects": lambda fit: ["x"],
+    "plot.profile": lambda fit: [fit.history.columns[1]],
+}
+OPTIONS = {
+    "validate": {"replicates": 3},
+    "learning_curve": {"shares": [0.6, 1], "folds": 2},
+    "plot.learning_curve": {"folds": 2},
+}
+METHODS = [name for name in vars(statlr.Fit) if not name.startswith("_") and name != "plot"]
+METHODS += [f"plot.{name}" for name in vars(Plots) if not name.startswith("_")]
+EXTRAS = {
+    'confint(method="profile")': lambda fit: fit.confint(method="profile"),
+    'confint(method="bootstrap")': lambda fit: fit.confint(method=statlr.Bootstrap(5)),
+    'anova(test="score")': lambda fit: fit.anova(type=1, test="score"),
+    'residuals("response")': lambda fit: fit.residuals("response"),
+    'residuals("quantile")': lambda fit: fit.residuals("quantile"),
+    "statlr.step": statlr.step,
+}
+
+
+@functools.cache
+def fitted(model, keyword=None, terms="x + z + g"):
+    outcome, own = MODELS[model]
+    fit = getattr(statlr, model)(f"{outcome} ~ {terms}", STUDY, **own)
+    return fit if keyword is None else fit.update(**KEYWORDS[keyword])
+
+
+def call(fit, name):
+    if name in EXTRAS:
+        return EXTRAS[name](fit)
+    member = functools.reduce(getattr, name.split("."), fit)
+    if not inspect.ismethod(member):
+        return member
+    return member(*ARGUMENTS.get(name, lambda fit: [])(fit), **OPTIONS.get(name, {}))
+
+
+def works(action):
+    try:
+        result = action()
+    except statlr.StatlrError as error:
+        assert len(str(error).split()) > 5
+        return False
+    if isinstance(result, Axes):
+        assert result.get_xlabel()
+    return True
+
+
+def documented(model, name):
+    """Read the table in the manual, which lists whatever some model does not support."""
+    text = (ROOT / "docs" / "models.md").read_text(encoding="utf-8").partition("## What each")[2]
+    for line in text.splitlines():
+        names, *answers = [cell.strip() for cell in line.strip("|").split("|")]
+        if f"`{name}`" in names and answers:
+            return answers[list(MODELS).index(model)] == "yes"
+    return True
+
+
+@pytest.fixture(autouse=True)
+def quick_and_contained(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("statlr.report.appraisal._REPLICATES", 3)
+
+
+@pytest.mark.filterwarnings("ignore::statlr.StatlrWarning")
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("name", [*METHODS, *EXTRAS])
+def test_each_method_works_exactly_where_the_manual_says(model, name):
+    keyword = "penalty=Lasso(0.01)" if "penalty_path" in name else None
+    fit = fitted(model, keyword, "x + z") if name == "plot.boundary" else fitted(model, keyword)
+    assert works(lambda: call(fit, name)) == documented(model, name)
+
+
+@pytest.mark.filterwarnings("ignore::statlr.StatlrWarning")
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("keyword", [*KEYWORDS, "separation"])
+def test_each_keyword_works_where_the_manual_says_and_no_method_then_crashes(model, keyword):
+    build = functools.partial(
+        fitted, model, *((None, "x + z + g + flag") if keyword == "separation" else (keyword,))
+    )
+    assert works(build) == documented(model, keyword)
+    if documented(model, keyword):
+        fit = build()
+        assert np.isinf(fit.coef).any() == (keyword == "separation")
+        slow = ("report", "learning_curve", "statlr.step") if keyword != "separation" else ()
+        for name in (*METHODS, *EXTRAS):
+            if not name.startswith("plot.") and name not in slow:
+                works(functools.partial(call, fit, name))
+        close(statlr.load("model.json").predict(STUDY), fit.predict(STUDY), 1e-9)
