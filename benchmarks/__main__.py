@@ -4,7 +4,16 @@ import argparse
 import importlib
 import warnings
 
-SUITES = ("fitting", "inference", "classification", "models", "coverage")
+SUITES = (
+    "fitting",
+    "inference",
+    "classification",
+    "models",
+    "large",
+    "methods",
+    "shapes",
+    "coverage",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suite", nargs="?", choices=SUITES, default="fitting")

@@ -33,7 +33,7 @@ def logit(
     formula
         Such as `"low ~ age + race"`, or `"cbind(events, failures) ~ dose"`.
     data
-        A pandas or Polars frame, an Arrow table or a dict of arrays.
+        A pandas, Polars or Dask frame, an Arrow table or a dict of arrays.
     event
         The outcome's value whose probability is modelled. By default the second, or "yes".
     trials

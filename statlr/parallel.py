@@ -66,6 +66,17 @@ class _BlasLimit:
 single_threaded_blas = _BlasLimit()
 
 
+@contextmanager
+def on_this_thread() -> Iterator[None]:
+    """Use no pool and one BLAS thread, for a task that something else already runs in parallel."""
+    before, _worker.active = getattr(_worker, "active", False), True
+    try:
+        with single_threaded_blas():
+            yield
+    finally:
+        _worker.active = before
+
+
 def each(function: Callable[[T], R], items: Sequence[T], *, threaded: bool = True) -> Iterator[R]:
     """Yield `function(item)` in order, from the pool unless this already is one of its threads."""
     if len(items) < 2 or not threaded or getattr(_worker, "active", False):

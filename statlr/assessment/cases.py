@@ -8,7 +8,8 @@ from scipy import special
 
 from statlr.arrays import Array
 from statlr.design.frames import Frame
-from statlr.design.rows import InMemory, Rows, Source
+from statlr.design.partitions import samples_of
+from statlr.design.rows import Rows, Source
 from statlr.design.sample import Recipe, Request
 from statlr.errors import DataError, StatlrError
 from statlr.estimation.analysis import Analysis
@@ -67,7 +68,7 @@ class Cases:
 
 def cases_for(analysis: Analysis, newdata: Any, weights: bool | str) -> tuple[Source[Cases], int]:
     """Return the cases of the fitted rows or of new ones, and how many rows had to be left out."""
-    estimate = analysis.estimate
+    estimate, is_new = analysis.estimate, newdata is not None
     if newdata is None:
         if weights is not True:
             raise StatlrError(
@@ -80,15 +81,14 @@ def cases_for(analysis: Analysis, newdata: Any, weights: bool | str) -> tuple[So
     else:
         frame = Frame(newdata)
         recipe = _weighted_by(analysis.recipe, weights, frame)
-        selection = Request.of(recipe).usable(frame.read(Request.of(recipe).columns))
-        selection.check_not_empty()
-        rows = InMemory(recipe.sample(frame, selection).rows)
-        dropped = selection.accounting.given - selection.accounting.used
+        samples = samples_of(frame, Request.of(recipe), recipe)
+        rows = samples.map(lambda own: own.rows)
+        dropped = samples.total(lambda own: own.accounting.given - own.accounting.used)
 
     def predicted(own: Rows) -> Cases:
         cases = Cases.of(estimate, own)
         if np.isnan(cases.log_chances[0]).any() or (
-            newdata is not None and estimate.inestimable(own) is not None
+            is_new and estimate.inestimable(own) is not None
         ):
             raise DataError(
                 "Some of these rows have no prediction; predict() shows which. Leave them out."

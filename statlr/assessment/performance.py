@@ -124,14 +124,14 @@ class Performance:
     def _rankings(self) -> list[Ranking]:
         targets, exact = self._targets, self._cases.in_memory
 
-        def rank(own: Cases) -> tuple[list[Ranking], ...]:
+        def rank(own: Cases) -> tuple[Ranking, ...]:
             shares = ((own.outcome == k) * own.weights for k in targets)
             return tuple(
-                [Ranking.of(_log_odds(own, k, exact), events, own.weights - events)]
+                Ranking.of(_log_odds(own, k, exact), events, own.weights - events)
                 for k, events in zip(targets, shares, strict=True)
             )
 
-        return [Ranking.merged(parts) for parts in self._cases.total(rank)]
+        return list(self._cases.total(rank))
 
     def _ranking(self, outcome: Any) -> Ranking:
         labels = self._response.labels[self._targets.start :]

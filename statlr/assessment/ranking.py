@@ -3,8 +3,7 @@
 Every curve and every measure of discrimination or calibration follows from this small table.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
@@ -47,12 +46,9 @@ class Ranking:
             ordered[starts], *(np.add.reduceat(own[order], starts) for own in (events, others))
         )
 
-    @classmethod
-    def merged(cls, parts: Sequence["Ranking"]) -> "Ranking":
-        if len(parts) == 1:
-            return parts[0]
-        return cls.of(
-            *(np.concatenate([getattr(own, name) for own in parts]) for name in cls.__annotations__)
+    def __add__(self, other: "Ranking") -> "Ranking":
+        return self.of(
+            *(np.r_[getattr(self, own.name), getattr(other, own.name)] for own in fields(self))
         )
 
     @cached_property

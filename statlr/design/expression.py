@@ -12,6 +12,7 @@ import operator
 import re
 import types
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,6 +27,8 @@ from statlr.design.frames import Table
 from statlr.design.transforms import Transform
 from statlr.errors import DataError, FormulaError, StatlrError, suggestion
 
+# By a transform's place in the code: each partition's points and their weights.
+Sketches = dict[str, list[tuple[Array, Array]]]
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -140,6 +143,53 @@ class Expression:
         if run.called_foreign and len(table) > 1:
             taught = replace(taught, row_wise=_is_row_wise(taught, table, value))
         return taught, value
+
+    def sketches(self, table: Table, weights: Array | None) -> Sketches:
+        """Reduce one partition to what each transform needs to learn from it."""
+        if self.is_column:
+            return {}
+        run, found = _Run(self, table, weights, learning=False), {}
+        for place, (call, transform) in self._transforms().items():
+            inputs = run.inputs(transform, call)
+            if transform.sketch is None or inputs[0].ndim > 1:
+                raise self._not_for_partitions()
+            found[place] = [transform.sketch(inputs[0], weights)]
+        return found
+
+    def taught_by(self, sketches: Sketches, examples: Table) -> "Expression":
+        """Learn each transform from all partitions' sketches, refusing any other use of other rows."""
+        run = _Run(self, examples, None, learning=True)
+        for place, (call, transform) in ({} if self.is_column else self._transforms()).items():
+            points, weights = map(np.concatenate, zip(*sketches[place], strict=True))
+            with run.explained():
+                run.teach(transform, call, [points], weights)
+        taught = replace(self, learned=run.learned).learn(examples, None)[0]
+        if not taught.row_wise or taught.learned.keys() != run.learned.keys():
+            raise self._not_for_partitions()
+        return taught
+
+    def _transforms(self) -> dict[str, tuple[ast.Call, Transform]]:
+        def within(root: ast.AST) -> dict[str, tuple[ast.Call, Transform]]:
+            calls = (node for node in ast.walk(root) if isinstance(node, ast.Call))
+            named = (
+                (call, _outside_name(call.func, self.columns, called=True) or "") for call in calls
+            )
+            return {
+                _place(call): (call, found)
+                for call, name in named
+                if name not in self.captured and isinstance(found := builtin(name), Transform)
+            }
+
+        found = within(_syntax(self.piece.code))
+        if any(len(within(call)) > 1 for call, _ in found.values()):
+            raise self._not_for_partitions()
+        return found
+
+    def _not_for_partitions(self) -> FormulaError:
+        return FormulaError(
+            f"{self.label} cannot be learned across a Dask frame's partitions. Of what depends on "
+            "other rows, use one of center, standardize, poly or a spline; or compute a column."
+        )
 
     def evaluate(self, table: Table) -> Any:
         """Evaluate on any rows, with the state that was learned."""
@@ -314,9 +364,14 @@ class _Run:
         self.called_foreign = False
 
     def result(self) -> Any:
+        with self.explained():
+            return self.value(_syntax(self.expression.piece.code))
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
         try:
             with np.errstate(all="ignore"):
-                return self.value(_syntax(self.expression.piece.code))
+                yield
         except StatlrError:
             raise
         except Exception as error:
@@ -407,16 +462,28 @@ class _Run:
                 own.memorize_finish()
                 self.learned[place] = {"object": own}
             return self.learned[place]["object"].transform(*arguments, **keywords)
-        inputs = [np.asarray(self.value(a), dtype=float) for a in node.args[: function.inputs]]
-        for values in inputs:
-            for column in np.atleast_2d(values.T):
-                self.table.check_finite(column, ast.unparse(node.args[0]))
-        if self.learning:
-            options = [self.value(argument) for argument in node.args[len(inputs) :]]
-            keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
-            state = function.learn(self.weights, *inputs, *options, **keywords)
-            self.learned[place] = {"state": state}
+        inputs = self.inputs(function, node)
+        if place not in self.learned:
+            self.teach(function, node, inputs, self.weights)
         return function.apply(*inputs, **self.learned[place]["state"])
+
+    def inputs(self, transform: Transform, node: ast.Call) -> list[Array]:
+        with self.explained():
+            inputs = [
+                np.asarray(self.value(own), dtype=float) for own in node.args[: transform.inputs]
+            ]
+            for column in (column for values in inputs for column in np.atleast_2d(values.T)):
+                self.table.check_finite(column, ast.unparse(node.args[0]))
+        return inputs
+
+    def teach(
+        self, transform: Transform, node: ast.Call, inputs: list[Array], weights: Array | None
+    ) -> None:
+        options = [self.value(argument) for argument in node.args[len(inputs) :]]
+        keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
+        self.learned[_place(node)] = {
+            "state": transform.learn(weights, *inputs, *options, **keywords)
+        }
 
     def is_summary(self, node: ast.Call, result: Any) -> bool:
         """Tell whether a call reduced whole columns to a number or a few, as `mean(x)` does."""

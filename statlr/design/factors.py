@@ -1,6 +1,7 @@
 """The value of one formula piece, as numbers or as codes into known levels."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -74,7 +75,7 @@ def learn_factor(
         raise FormulaError(f"{label} has several columns, so it cannot be a factor.")
     column = columns[0] if columns[0].kind == "boolean" else columns[0].coded()
     if column.kind == "text" and not declared:
-        _check_not_numbers(column, label)
+        _check_not_numbers(columns[0], label)
         check_distinct_labels(column.levels, label)
     if len(column.levels) > MOST_COEFFICIENTS:
         raise DataError(
@@ -156,7 +157,9 @@ def check_distinct_labels(levels: Sequence[Label], label: str) -> None:
     """Refuse labels that differ only in letter case or outer spaces."""
     first_spelling: dict[str, Label] = {}
     for level in levels:
-        other = first_spelling.setdefault(str(level).strip().casefold(), level)
+        other = first_spelling.setdefault(
+            unicodedata.normalize("NFKC", str(level)).strip().casefold(), level
+        )
         if other != level:
             raise DataError(
                 f"{label!r} has the labels {other!r} and {level!r}, which differ only in case or "

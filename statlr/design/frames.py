@@ -9,7 +9,7 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.design.columns import LARGEST_VALUE, Column, plain_label, read_column
-from statlr.errors import DataError, checked_name, suggestion
+from statlr.errors import DataError, StatlrError, checked_name, suggestion
 from statlr.parallel import THREADED_ROWS, each
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -65,18 +65,23 @@ class Frame:
     def __init__(self, data: Any, *, snapshot: bool = False) -> None:
         """With `snapshot`, later changes to `data` do not show here."""
         self.native: Any
+        self.is_partitioned = is_partitioned(data)
         if isinstance(data, Mapping):
             self.native = _from_mapping(data)
+        elif self.is_partitioned:
+            self.native = data.copy()
         elif isinstance(data, pd.DataFrame):
             self.native = data.copy(deep=not _COPIES_ON_WRITE) if snapshot else data
         else:
             self.native = _wrap(data).clone().to_native()
-        is_pandas = isinstance(self.native, pd.DataFrame)
+        is_pandas = self.is_partitioned or isinstance(self.native, pd.DataFrame)
         self._keys = self.native.columns.tolist() if is_pandas else _wrap(self.native).columns
         self.names = tuple(map(str, self._keys))
 
     @property
     def index(self) -> "pd.Index[Any]":
+        if self.is_partitioned:
+            raise needs_all_rows("This")
         if isinstance(self.native, pd.DataFrame):
             return self.native.index
         return pd.RangeIndex(len(self.native))
@@ -124,6 +129,18 @@ class Frame:
         return series
 
 
+def is_partitioned(data: Any) -> bool:
+    """Tell a Dask frame, without importing Dask."""
+    return type(data).__module__.startswith("dask") and type(data).__name__ == "DataFrame"
+
+
+def needs_all_rows(purpose: str) -> StatlrError:
+    return StatlrError(
+        f"{purpose} needs all rows in one place, and a Dask frame's are never gathered. "
+        "Fit a sample in memory for it: data.sample(frac=...).compute()."
+    )
+
+
 def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
     try:
         return pd.DataFrame(dict(data), copy=True)
@@ -140,6 +157,6 @@ def _wrap(data: Any) -> Any:
         return narwhals.from_native(data, eager_only=True)
     except TypeError as error:
         raise DataError(
-            "The data must be a pandas or Polars DataFrame, an Arrow table or a dict of arrays, "
+            "The data must be a pandas, Polars or Dask DataFrame, an Arrow table or a dict of arrays, "
             f"not {type(data).__name__}.{' Call its collect() first.' * hasattr(data, 'collect')}"
         ) from error

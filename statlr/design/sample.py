@@ -1,7 +1,7 @@
 """From a frame to the rows that a model is fitted on: one row mask, then the design."""
 
 import functools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ from statlr.design.frames import Frame, Table
 from statlr.design.response import Response, Scale, learn_response
 from statlr.design.rows import Rows, part
 from statlr.errors import DataError, FormulaError, listing
+
+_NO_TRIALS = "no trials"
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ class Request:
     # The caller's event, reference or order of outcomes.
     chosen: Any
     raise_on_missing: bool
+    # Columns of an earlier fit, whose missing values drop rows here too.
+    inherited: tuple[str, ...] = ()
 
     @classmethod
     def resolve(
@@ -120,13 +124,26 @@ class Request:
     def columns(self) -> list[str]:
         """Every column that the fit reads."""
         used = [name for expression in self.expressions for name in expression.columns]
-        return list(dict.fromkeys([*used, *self.roles.names]))
+        return list(dict.fromkeys([*used, *self.roles.names, *self.inherited]))
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The columns in which a missing value drops a row."""
+        own = (name for expression in self.expressions for name in expression.required)
+        return (*own, *self.roles.names, *self.inherited)
+
+    def with_expressions(self, change: Callable[[Expression], Expression]) -> "Request":
+        once = functools.cache(change)
+        return replace(
+            self,
+            response=replace(self.response, expression=once(self.response.expression)),
+            terms=tuple(tuple(map(once, term)) for term in self.terms),
+            offsets=tuple(map(once, self.offsets)),
+        )
 
     def usable(self, table: Table, among: Array | None = None) -> "Selection":
         """Drop the rows with a missing value or no weight, from all or from those `among`."""
-        required = [*(name for e in self.expressions for name in e.required), *self.roles.names]
-        selection = Selection.of(table)
-        selection = selection.without_missing(required, self.raise_on_missing)
+        selection = Selection.of(table).without_missing(self.required, self.raise_on_missing)
         if among is not None:
             chosen = np.isin(np.arange(len(table)), among)
             selection = selection.without(
@@ -272,6 +289,14 @@ class Recipe:
             values = [[array[~dropped] for array in arrays] for arrays in values]
         return selection, self.predictors(selection.table, values) if len(selection.table) else None
 
+    def with_trials(self, selection: Selection) -> Selection:
+        """Leave out the rows of counts that have no trials."""
+        if not (self.response.is_counts and len(selection.table)):
+            return selection
+        return selection.without(
+            np.asarray(self.response.encode(selection.table)[1]) == 0, _NO_TRIALS
+        )
+
     def sample(
         self,
         frame: Frame,
@@ -324,7 +349,7 @@ def _uninformative(
     table: Table, roles: Roles, y: Array, trials: Array | None
 ) -> Iterable[tuple[Array, str]]:
     if trials is not None:
-        yield trials == 0, "no trials"
+        yield trials == 0, _NO_TRIALS
     if roles.strata is not None:
         strata = table[roles.strata].coded().values
         _check_constant_within(table, strata, [*roles.cluster, *filter(None, [roles.prob_weights])])

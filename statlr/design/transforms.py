@@ -9,12 +9,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import patsy
+from scipy import linalg
 
 from statlr.arrays import Array, weighted_quantiles
 
 State = dict[str, Any]
 MOST_BASIS_COLUMNS = 500
+# Eleven points hold the moments that a polynomial of degree ten needs.
+_QUADRATURE_POINTS, _SKETCH_POINTS = 11, 2000
 
 
 class Transform(NamedTuple):
@@ -22,6 +26,8 @@ class Transform(NamedTuple):
     apply: Callable[..., Array]
     # How many leading arguments are columns; None means all positional ones.
     inputs: int | None = 1
+    # Reduces a partition's values and weights to a few from which `learn` gets the same, or nearly.
+    sketch: Callable[[Array, Array | None], tuple[Array, Array]] | None = None
 
 
 def _check_width(columns: object, name: str, least: int) -> None:
@@ -193,14 +199,36 @@ def _constraints(given: Any, basis: Callable[[], Array], weights: Array | None) 
     return {"constraints": None if given is None else np.atleast_2d(given).astype(float).tolist()}
 
 
+def moment_sketch(x: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Return the Gaussian quadrature of the values: a few points with the same first moments."""
+    if len(np.unique(x[:1000])) <= 2 * _QUADRATURE_POINTS and len(pd.unique(x)) <= _SKETCH_POINTS:
+        return quantile_sketch(x, weights)
+    state = _learn_poly(weights, x, _QUADRATURE_POINTS)
+    total, *norms = state["norms"]
+    points, vectors = linalg.eigh_tridiagonal(state["centres"], norms[:-1])
+    return points, (total * vectors[0]) ** 2
+
+
+def quantile_sketch(x: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Return the distinct values if they are few; else evenly spaced ranks, both ends included."""
+    values, places = np.unique(x, return_inverse=True)
+    below = np.cumsum(np.bincount(places, weights).astype(np.float64))
+    kept = np.arange(len(values))
+    if len(values) > _SKETCH_POINTS:
+        kept = np.unique(
+            np.r_[0, np.searchsorted(below, np.linspace(0, below[-1], _SKETCH_POINTS))]
+        )
+    return values[kept], np.diff(below[kept], prepend=0)
+
+
 TRANSFORMS = {
-    "center": Transform(_learn_center, _standardize),
-    "standardize": Transform(_learn_standardize, _standardize),
-    "scale": Transform(_learn_standardize, _standardize),
-    "poly": Transform(_learn_poly, _poly),
-    "bs": Transform(_learn_bs, _bs),
-    "ns": Transform(_learn_ns, _ns),
-    "cr": Transform(functools.partial(_learn_cubic, patsy.cr, 2), patsy.cr),
-    "cc": Transform(functools.partial(_learn_cubic, patsy.cc, 1), patsy.cc),
+    "center": Transform(_learn_center, _standardize, sketch=moment_sketch),
+    "standardize": Transform(_learn_standardize, _standardize, sketch=moment_sketch),
+    "scale": Transform(_learn_standardize, _standardize, sketch=moment_sketch),
+    "poly": Transform(_learn_poly, _poly, sketch=moment_sketch),
+    "bs": Transform(_learn_bs, _bs, sketch=quantile_sketch),
+    "ns": Transform(_learn_ns, _ns, sketch=quantile_sketch),
+    "cr": Transform(functools.partial(_learn_cubic, patsy.cr, 2), patsy.cr, sketch=quantile_sketch),
+    "cc": Transform(functools.partial(_learn_cubic, patsy.cc, 1), patsy.cc, sketch=quantile_sketch),
     "te": Transform(_learn_te, patsy.te, inputs=None),
 }

@@ -14,8 +14,9 @@ from statlr.arrays import Array, spread_rows
 from statlr.caching import cached_property
 from statlr.design.design import Design
 from statlr.design.frames import Frame
+from statlr.design.partitions import samples_of
 from statlr.design.rows import Rows, Source
-from statlr.design.sample import Accounting, Recipe, Sample
+from statlr.design.sample import Accounting, Recipe, Request, Sample
 from statlr.errors import StatlrError
 from statlr.estimation.estimate import Estimate
 from statlr.estimation.problem import Problem, in_basis
@@ -58,6 +59,7 @@ class Data:
     """The rows behind a fit."""
 
     frame: Frame
+    request: Request
     samples: Source[Sample]
     problem: Problem
 
@@ -143,7 +145,10 @@ class Analysis:
             table = table if sample.positions is None else table.take(sample.positions)
             return replace(sample, table=sample.table.assign(table.columns))
 
-        return self.rows_for(purpose).samples.map(extended)
+        data = self.rows_for(purpose)
+        if data.frame.is_partitioned and not set(names) <= set(data.request.columns):
+            return samples_of(data.frame, data.request, self.recipe, names).map(extended)
+        return data.samples.map(extended)
 
     def thinned(self, most: int) -> "Analysis":
         """Return the same estimate with about `most` of its rows, to average over or to refit."""

@@ -2,6 +2,8 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from statlr.design.response import Scale
 from statlr.design.rows import InMemory
 from statlr.design.sample import Recipe, Request, read_sample
 from statlr.errors import DataError
+from statlr.estimation import distributed
 from statlr.estimation.analysis import Analysis, Data, Totals
 from statlr.estimation.estimate import Estimate
 from statlr.estimation.penalties import ElasticNet
@@ -112,9 +115,12 @@ def build_model(specification: Specification, recipe: Recipe) -> Model:
 
 
 def analyse(
-    specification: Specification, frame: Frame, scope: Mapping[str, Any], among: Array | None = None
+    specification: Specification,
+    frame: Frame,
+    scope: Mapping[str, Any],
+    earlier: Data | None = None,
 ) -> Analysis:
-    """Fit on all usable rows of the frame, or on those `among` given positions."""
+    """Fit on all usable rows of the frame, or on those of them that an `earlier` fit used."""
     request = Request.resolve(
         specification.formula,
         frame.names,
@@ -124,21 +130,32 @@ def analyse(
         specification.chosen,
         specification.missing == "raise",
     )
-    with single_threaded_blas():
-        recipe, sample = read_sample(request, frame, among)
-        # SGD visits the rows as they were given.
-        shortcuts = not isinstance(specification.solver, SGD)
-        model = build_model(specification, recipe)
-        problem = Problem.of(model, sample.rows, recipe.design.has_intercept, shortcuts=shortcuts)
-        totals = Totals.of(sample.rows)
+    if frame.is_partitioned:
+        request = replace(request, inherited=earlier.request.required if earlier else ())
+        recipe, accounting, totals, data = distributed.prepare(
+            request, frame, partial(build_model, specification)
+        )
+    else:
+        with single_threaded_blas():
+            recipe, sample = read_sample(
+                request, frame, earlier.samples.whole("").positions if earlier else None
+            )
+            # SGD visits the rows as they were given.
+            shortcuts = not isinstance(specification.solver, SGD)
+            model = build_model(specification, recipe)
+            problem = Problem.of(
+                model, sample.rows, recipe.design.has_intercept, shortcuts=shortcuts
+            )
+            accounting, totals = sample.accounting, Totals.of(sample.rows)
+            data = Data(frame, request, InMemory(sample), problem)
+    problem = data.problem
     if not problem.outcome_totals.all():
         raise DataError(
             f"{recipe.response.label!r} has only events, or none: there is nothing to model."
         )
     estimate = estimate_for(specification, problem)
-    data = Data(frame, InMemory(sample), problem)
     return Analysis(
-        specification, recipe, sample.accounting, totals, problem.outcome_totals, estimate, data
+        specification, recipe, accounting, totals, problem.outcome_totals, estimate, data
     )
 
 
@@ -156,7 +173,6 @@ def refit(
 ) -> Analysis:
     """Fit another specification to the rows that an analysis used."""
     data = analysis.rows_for("A refit")
-    among = data.samples.whole("A refit").positions
     return analyse(
-        specification, data.frame, ChainMap(analysis.recipe.captured, dict(scope or {})), among
+        specification, data.frame, ChainMap(analysis.recipe.captured, dict(scope or {})), data
     )

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from statlr.arrays import Array
+from statlr.design.frames import needs_all_rows
 from statlr.design.rows import Rows, Source
 from statlr.errors import ConvergenceError
 from statlr.families.base import TIE
@@ -22,6 +23,8 @@ from statlr.solvers.base import Solution
 _CAUSE = 1e-6
 # and below which it is then searched. The gap keeps the directions found accurate.
 _SEARCHED = 1e-3
+# From each partition. A level with no events gives one constraint, however many rows it has.
+_MOST_GATHERED = 2000
 _UNDECIDED = (
     "The outcomes overlap by so little that separation cannot be decided in double precision. "
     "Use penalty='firth'."
@@ -101,7 +104,16 @@ def _pivoted_cholesky(matrix: Array, tolerance: float) -> tuple[Array, Array, in
 def decide(model: Model, data: Source[Rows], flat: Subspace, theta: Array) -> Separation | None:
     """Search the flat directions for separation. `theta` is where Newton's method came to rest."""
     directions = flat.directions
-    found = data.total(lambda rows: [model.constraints(rows, directions)])
+    most = np.inf if data.in_memory else _MOST_GATHERED
+
+    def distinct(rows: Rows) -> list[Array]:
+        if len(own := model.constraints(rows, directions)) > most:
+            raise needs_all_rows(
+                "These data look separated by a continuous predictor, and deciding that"
+            )
+        return [own]
+
+    found = data.total(distinct)
     constraints = distinct_constraints(np.vstack(found))
     strict = _strict_constraints(_unit_rows(constraints), theta[flat.pivots])
     if not strict.any():

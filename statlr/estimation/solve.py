@@ -123,6 +123,7 @@ class _Climb:
             return self.record(solution)
         searched = flat_directions(solution) if solution.converged else None
         is_small = self.problem.rows * self.model.family.outcomes * len(start) <= _SMALL_PROGRAM
+        is_small = is_small and self.plain.data.in_memory
         if is_small and (searched or not solution.converged):
             searched = Subspace(np.eye(len(start)), np.arange(len(start)))
         found = decide(self.model, self.plain.data, searched, solution.theta) if searched else None

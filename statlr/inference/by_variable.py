@@ -7,6 +7,7 @@ import numpy as np
 
 from statlr.arrays import Array, weighted_quantiles
 from statlr.design.sample import Sample
+from statlr.design.transforms import quantile_sketch
 from statlr.estimation.analysis import Analysis
 from statlr.inference import variables
 from statlr.inference.coefficients import function_columns
@@ -14,7 +15,6 @@ from statlr.inference.odds import Comparison, design_changes, steps_of, under_co
 from statlr.inference.variables import Setting, Variable
 
 Interval = tuple[float, float, float]
-_ROWS_FOR_QUARTILES = 100_000
 
 
 class Effect(NamedTuple):
@@ -36,16 +36,15 @@ def reported_change(analysis: Analysis, own: Variable, units: Mapping[str, Any])
         return units.get(own.name)
     if variables.is_linear(analysis.recipe.design, own.name):
         return 1
-    parts = (
-        analysis.thinned(_ROWS_FOR_QUARTILES)
-        .rows_for("")
-        .samples.total(lambda sample: [(sample.table[own.name].values, _weights(sample))])
+
+    def sketch(sample: Sample) -> list[tuple[Array, Array]]:
+        values = sample.table[own.name].values.astype(np.float64)
+        return [quantile_sketch(values[~np.isnan(values)], _weights(sample)[~np.isnan(values)])]
+
+    values, weights = map(
+        np.concatenate, zip(*analysis.rows_for("").samples.total(sketch), strict=True)
     )
-    values, weights = map(np.concatenate, zip(*parts, strict=True))
-    known = ~np.isnan(values)
-    quartiles = weighted_quantiles(
-        values[known].astype(np.float64), weights[known], np.array([0.25, 0.75])
-    )
+    quartiles = weighted_quantiles(values, weights, np.array([0.25, 0.75]))
     ends = quartiles if quartiles[0] < quartiles[1] else np.array([own.mean, own.mean + own.sd])
     # Two digits of the spread are enough to read.
     return tuple(np.round(ends, 1 - int(np.floor(np.log10(own.sd or 1)))).tolist())

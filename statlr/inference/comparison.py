@@ -1,6 +1,8 @@
 """Several fits to the same rows, side by side."""
 
+import zlib
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -46,7 +48,9 @@ def compare(analyses: Sequence[Analysis], test: str | None) -> pd.DataFrame:
 def check_same_rows(first: Analysis, second: Analysis) -> None:
     """Refuse fits whose outcomes, weights or rows differ."""
     one, other = (
-        own.rows_for("Comparing fits").samples.total(lambda sample: [_fingerprints(own, sample)])  # noqa: B023
+        own.rows_for("Comparing fits").samples.total(
+            partial(_fingerprints, own.recipe.response.is_counts)
+        )
         for own in (first, second)
     )
     same = len(one) == len(other) and first.totals == second.totals
@@ -64,21 +68,26 @@ def check_same_rows(first: Analysis, second: Analysis) -> None:
         )
 
 
-def _fingerprints(analysis: Analysis, sample: Sample) -> dict[tuple[str, ...], int]:
+def _fingerprints(is_counts: bool, sample: Sample) -> list[dict[tuple[str, ...], int]]:
     def digest(*arrays: Array) -> int:
         hashes = [pd.util.hash_array(np.asarray(values), categorize=False) for values in arrays]
-        return hash(np.concatenate(hashes).tobytes())
+        return zlib.crc32(np.concatenate(hashes).data)
 
     rows = sample.rows
     # Codes in order of appearance are the same whichever outcome is the event or the reference.
-    outcome = rows.y if analysis.recipe.response.is_counts else pd.factorize(rows.y)[0]
-    return {
-        ("outcome",): digest(outcome, np.ones(len(rows)) if rows.weights is None else rows.weights),
-        ("index",): digest(pd.util.hash_pandas_object(sample.table.index).to_numpy()),
-        **{
-            ("column", name): digest(column.values) for name, column in sample.table.columns.items()
-        },
-    }
+    outcome = rows.y if is_counts else pd.factorize(rows.y)[0]
+    return [
+        {
+            ("outcome",): digest(
+                outcome, np.ones(len(rows)) if rows.weights is None else rows.weights
+            ),
+            ("index",): digest(pd.util.hash_pandas_object(sample.table.index).to_numpy()),
+            **{
+                ("column", name): digest(column.values)
+                for name, column in sample.table.columns.items()
+            },
+        }
+    ]
 
 
 def _nested_test(smaller: Analysis, larger: Analysis, test: str | None) -> Tested | None:

@@ -1,6 +1,7 @@
 """Predictions for the fitted rows or for new ones, one for each row given."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.design.block import Block
-from statlr.design.frames import Frame
+from statlr.design.frames import Frame, is_partitioned
 from statlr.design.rows import Rows
 from statlr.design.sample import Selection
 from statlr.errors import StatlrError, check_choice, check_fraction, warn
@@ -60,12 +61,29 @@ def targets(analysis: Analysis, newdata: Any, unseen: str) -> Targets:
     return Targets(table.index, estimate.working_rows(rows), selection.positions, inestimable)
 
 
+def _lazily(function: Callable[..., Any], analysis: Analysis, newdata: Any, *options: Any) -> Any:
+    """For a Dask frame, return the function mapped over its partitions; otherwise None."""
+    if newdata is None and analysis.data is not None and analysis.data.frame.is_partitioned:
+        # A level that only dropped rows have is unseen.
+        newdata, options = analysis.data.frame.native, (*options[:-1], "nan")
+    if not is_partitioned(newdata):
+        return None
+    without_rows = replace(analysis, data=None, stepped=None)
+    empty = function(without_rows, newdata._meta, *options)
+    wanted = [key for key in newdata.columns if str(key) in analysis.recipe.predictor_columns]
+    return newdata[wanted].map_partitions(
+        lambda own: function(without_rows, own, *options), meta=empty
+    )
+
+
 def predict(
     analysis: Analysis, newdata: Any, kind: str, threshold: float, unseen: str
 ) -> "pd.Series[Any] | pd.DataFrame":
     check_choice("type", kind, ("prob", "link", "class"))
     response, estimate = analysis.recipe.response, analysis.estimate
     check_threshold(analysis, threshold)
+    if (lazy := _lazily(predict, analysis, newdata, kind, threshold, unseen)) is not None:
+        return lazy  # type: ignore[no-any-return]
     with single_threaded_blas():
         wanted = targets(analysis, newdata, unseen)
         labels = (
@@ -117,6 +135,8 @@ def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str
     estimate, response, own = analysis.estimate, analysis.recipe.response, covariance(analysis)
     estimate.model.check_rows_independent("An interval for a probability")
     check_has_errors(analysis, "An interval for a probability")
+    if (lazy := _lazily(predict_interval, analysis, newdata, level, unseen)) is not None:
+        return lazy  # type: ignore[no-any-return]
     critical, outcomes = critical_value(level, own.df), len(response.labels)
     wanted = targets(analysis, newdata, unseen)
     values = np.zeros((4, outcomes, 0))

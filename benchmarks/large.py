@@ -1,0 +1,121 @@
+"""Parquet files on a local cluster of two workers, each held to 1 GB."""
+
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import dask.dataframe as dd
+import numpy as np
+import psutil
+from distributed import Client, LocalCluster
+from scipy.special import expit
+
+import statlr
+from benchmarks.measure import Table, duration
+from benchmarks.workloads import Workload, simulate
+from statlr.design.partitions import Partitions
+
+FILE_ROWS = 500_000
+
+
+def write_files(folder, rows, seed):
+    """Every file has the same predictors, and its own outcomes from one model."""
+    formula, frame = simulate(Workload(FILE_ROWS, 10, (8, 20)), seed)
+    risk, rng = (
+        expit(statlr.logit(formula, frame).predict(type="link")),
+        np.random.default_rng(seed),
+    )
+    for number in range(rows // FILE_ROWS):
+        frame.assign(y=1 * (rng.random(FILE_ROWS) < risk)).to_parquet(
+            Path(folder) / f"{number:03}.parquet"
+        )
+    return formula
+
+
+def watched(client, job):
+    """Return a job's time, its result, and the most memory that any one worker held."""
+    workers = [psutil.Process(pid) for pid in client.run(lambda: psutil.Process().pid).values()]
+    peak, done = [0], threading.Event()
+
+    def watch():
+        while not done.wait(0.02):
+            peak[0] = max(peak[0], *(own.memory_info().rss for own in workers if own.is_running()))
+
+    threading.Thread(target=watch, daemon=True).start()
+    start = time.perf_counter()
+    try:
+        result = job()
+    finally:
+        done.set()
+    return time.perf_counter() - start, result, f"{peak[0] / 1e6:.0f}"
+
+
+def with_statlr(formula, folder):
+    passes, total = [1], Partitions.total
+
+    def counted(self, function):
+        passes[0] += len(self.parts) > 1
+        return total(self, function)
+
+    Partitions.total = counted
+    try:
+        fit = statlr.logit(formula, dd.read_parquet(folder))
+        assert fit.se.notna().all()
+    finally:
+        Partitions.total = total
+    return passes[0], fit
+
+
+def with_dask_ml(folder, fit):
+    """Return how far below statlr's log-likelihood dask-ml ends."""
+    from dask_ml.linear_model import LogisticRegression
+
+    frame = dd.read_parquet(folder)
+    x = dd.get_dummies(
+        frame.drop(columns="y").categorize(["g0", "g1"]), drop_first=True, dtype=float
+    )
+    model = LogisticRegression(solver="newton", fit_intercept=True, tol=1e-6)
+    model.fit(x.to_dask_array(lengths=True), frame.y.to_dask_array(lengths=True))
+    names = [f"{name[:2]}[T.{name[3:]}]" if name[0] == "g" else name for name in x.columns]
+    return lambda: (
+        fit.loglik
+        - fit.loglik_at(
+            dict(zip(["Intercept", *names], [model.intercept_, *model.coef_], strict=True))
+        )
+    )
+
+
+def run(seed, only=()):
+    table = Table("Rows", "Job", "Time", "Passes", "Peak MB of a worker", "Over statlr")
+    for rows in map(int, only or (5_000_000, 50_000_000)):
+        cluster = LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            memory_limit="1GB",
+            dashboard_address=None,
+            silence_logs=50,
+        )
+        with cluster, Client(cluster) as client, tempfile.TemporaryDirectory() as folder:
+            formula = write_files(folder, rows, seed)
+            client.run(lambda: statlr.__version__)
+            ours, (passes, fit), peak = watched(client, lambda: with_statlr(formula, folder))  # noqa: B023
+            table.row(f"{rows:,}", "statlr", duration(ours), passes, peak, "")
+            read = dd.read_parquet(folder).map_partitions(len)
+            bare, _, peak = watched(client, read.compute)
+            table.row(f"{rows:,}", "one bare read", duration(bare), 1, peak, f"{bare / ours:.2f}×")
+            try:
+                theirs, shortfall, peak = watched(client, lambda: with_dask_ml(folder, fit))  # noqa: B023
+                assert abs(shortfall()) < 0.01
+                table.row(
+                    f"{rows:,}", "dask-ml", duration(theirs), "", peak, f"{theirs / ours:.1f}×"
+                )
+            except Exception as error:
+                table.row(
+                    f"{rows:,}",
+                    "dask-ml",
+                    f"fails: {type(error).__name__}: {str(error)[:80]}",
+                    "",
+                    "",
+                    "",
+                )

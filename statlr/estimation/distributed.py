@@ -1,0 +1,72 @@
+"""Preparing a problem whose rows lie in the partitions of a Dask frame."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from statlr.design.basis import robust_scales
+from statlr.design.frames import Frame, needs_all_rows
+from statlr.design.partitions import Partitions, computed, frames_of, samples_of, task, tree_sum
+from statlr.design.rows import Rows
+from statlr.design.sample import Accounting, Recipe, Request
+from statlr.design.survey import Survey, learn_from_survey, survey
+from statlr.estimation.analysis import Data, Totals
+from statlr.estimation.problem import Problem
+from statlr.likelihood.model import Model
+
+# Enough that Newton's method needs three or four passes from the sample's estimate.
+_PILOT_VALUES, _FEWEST_PILOT_ROWS = 4_000_000, 20_000
+
+
+def prepare(
+    request: Request, frame: Frame, build: Callable[[Recipe], Model]
+) -> tuple[Recipe, Accounting, Totals, Data]:
+    """Survey the partitions once. The sample that this yields stays on a worker, as the pilot."""
+    if request.roles.strata is not None:
+        raise needs_all_rows("clogit, whose strata can span partitions,")
+    frames = frames_of(frame, request.columns)
+    wanted = (
+        max(_PILOT_VALUES // (len(request.columns) + 5), _FEWEST_PILOT_ROWS) // len(frames.parts)
+        + 1
+    )
+
+    def surveyed(own: Frame) -> tuple[Survey, Totals]:
+        found, rows = survey(request, own, wanted)
+        return found, Totals(0, 0.0, 0.0) if rows is None else Totals.of(rows)
+
+    def learned(summed: tuple[Survey, Totals]) -> tuple[Any, Rows]:
+        found, totals = summed
+        recipe, pilot = learn_from_survey(request, found, totals.observations)
+        outcomes = recipe.weight_scale * np.array(
+            [found.outcomes[label] for label in recipe.response.labels]
+        )
+        totals = totals._replace(
+            constant=totals.constant * recipe.weight_scale,
+            saturated=totals.saturated * recipe.weight_scale,
+        )
+        scales = robust_scales(pilot.matrix, recipe.design.has_intercept)
+        return (recipe, found.accounting, totals, outcomes, scales), pilot
+
+    leaves = frames.tasks(surveyed)
+    kept = computed(task(learned, tree_sum(leaves)), leaves, keep=True)
+    recipe, accounting, totals, outcomes, (centre, scale) = task(
+        operator.itemgetter(0), kept
+    ).compute()
+    samples = samples_of(frame, request, recipe)
+    rows = samples.map(lambda sample: sample.rows.collapsed())
+    pilot: Partitions[Rows] = Partitions([kept], (operator.itemgetter(1),))
+    # Reading dominates a pass, so the information comes with every one.
+    problem = Problem(
+        build(recipe),
+        rows,
+        pilot,
+        accounting.used,
+        recipe.design.has_intercept,
+        centre,
+        scale,
+        outcomes,
+        0.0,
+    )
+    return recipe, accounting, totals, Data(frame, request, samples, problem)

@@ -1,0 +1,207 @@
+import io
+import os
+import sys
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import statlr
+from benchmarks.workloads import Workload, simulate
+from statlr.cli import main
+from statlr.design import partitions
+from tests.support import REFERENCE, close, every_unconditional_model, same_fit, separated
+
+# Dask's own shutdown of worker processes leaves warnings that are not ours to fix.
+pytestmark = [
+    pytest.mark.xdist_group("dask"),
+    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning:dask"),
+    pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
+]
+TERMS = "center(x) + poly(z, 2) + g + standardize(t):h + C(f)"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    local = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+    )
+    with local, Client(local, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture
+def client(cluster):
+    with dask.config.set(scheduler=cluster):
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def small_pilot(monkeypatch):
+    monkeypatch.setattr("statlr.estimation.distributed._PILOT_VALUES", 0)
+    monkeypatch.setattr("statlr.estimation.distributed._FEWEST_PILOT_ROWS", 150)
+
+
+@pytest.fixture
+def rows():
+    """Sorted by outcome, with a stretch of missing rows and a level in the last rows only."""
+    study = pd.read_csv(REFERENCE / "study.csv").sort_values("y", ignore_index=True)
+    study.loc[100:119, "x"] = np.nan
+    extra = study.sample(40, random_state=0).assign(g="last")
+    return pd.concat([study, extra], ignore_index=True)
+
+
+def partitioned(frame, edges=(0, 0, 100, 120, 121, 300, 340)):
+    return dd.from_map(lambda start, end: frame[start:end], edges[:-1], edges[1:], meta=frame[:0])
+
+
+@every_unconditional_model
+def test_awkward_partitions_on_a_cluster_give_the_fit_in_memory(client, rows, model, outcome):
+    fit, expected = (model(f"{outcome} ~ {TERMS}", data) for data in (partitioned(rows), rows))
+    same_fit(fit, expected)
+    assert str(fit.summary()).splitlines()[:-1] == str(expected.summary()).splitlines()[:-1]
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"freq_weights": "n", "offset": "t"},
+        {"prob_weights": "w"},
+        {"vcov": "HC3"},
+        {"vcov": "quasi"},
+        {"cluster": ["site", "wave"]},
+        {"penalty": "firth"},
+        {"penalty": statlr.Ridge(0.05)},
+        {"link": "probit"},
+    ],
+    ids=str,
+)
+def test_keywords_on_the_local_scheduler(rows, keywords):
+    formula = "y ~ standardize(x) + g + z + I(2 * z)"
+    fit, expected = (statlr.logit(formula, data, **keywords) for data in (partitioned(rows), rows))
+    same_fit(fit, expected)
+    close(fit.null_deviance, expected.null_deviance)
+
+
+def test_counts_and_splines(rows):
+    rows.loc[:5, ["s", "n"]] = 0
+    formula = "cbind(s, n - s) ~ ns(x, df=3) + bs(z, df=4)"
+    fit, expected = (statlr.logit(formula, data) for data in (partitioned(rows), rows))
+    close(fit.glance().iloc[0, :-1], expected.glance().iloc[0, :-1])
+    same_fit(fit, expected)
+
+
+def test_knots_of_many_values_are_within_the_stated_distance():
+    data = statlr.datasets.simulate(30_000)
+    fit = statlr.logit("y ~ ns(x1, df=4)", dd.from_pandas(data, npartitions=3))
+    (learned,) = fit._analysis.recipe.design.factors[0].expression.learned.values()
+    shares = [(data.x1 <= knot).mean() for knot in learned["state"]["knots"]]
+    close(shares, [0, 0.25, 0.5, 0.75, 1], 0, absolute=0.0006)
+
+
+def test_inference_on_a_cluster(client, rows):
+    fit, expected = (statlr.logit("y ~ x + g", data) for data in (partitioned(rows), rows))
+    close(fit.anova(), expected.anova(), 1e-6)
+    numbers = ["estimate", "std_error"]
+    close(fit.marginal_effects(by="h")[numbers], expected.marginal_effects(by="h")[numbers])
+    close(fit.update(cluster="site").se, expected.update(cluster="site").se)
+    close(*(statlr.compare(own.update(". ~ g"), own).statistic for own in (fit, expected)), 1e-6)
+    for result in (fit.evaluate(), expected.evaluate(partitioned(rows))):
+        assert result.confusion.equals(expected.evaluate().confusion)
+        for name in ("log_loss", "auc", "auc_interval", "calibration_slope"):
+            close(getattr(result, name), getattr(expected.evaluate(), name), 1e-4)
+
+
+def test_a_level_with_no_events_and_profile_intervals(rows):
+    rows.loc[rows.g == "last", "y"] = 0
+    fit, expected = (
+        separated(statlr.logit, "y ~ x + g", data) for data in (partitioned(rows), rows)
+    )
+    close(fit.tidy(), expected.tidy(), 1e-6)
+    assert fit.notes == expected.notes
+
+
+def test_predict_is_lazy_and_gathering_is_refused(rows):
+    fit = statlr.mnlogit("m ~ x + g", partitioned(rows))
+    with dask.config.set(scheduler=lambda *arguments, **keywords: pytest.fail("computed")):
+        lazy = [fit.predict(), fit.predict(partitioned(rows), type="class")]
+    close(lazy[0].compute(), fit.predict(rows))
+    assert list(lazy[1].compute().dropna()) == list(fit.predict(rows, type="class").dropna())
+    refused = [
+        fit.residuals,
+        fit.influence,
+        fit.validate,
+        lambda: fit.update(penalty=statlr.Lasso()),
+    ]
+    for call in (*refused, lambda: statlr.clogit("y ~ x", partitioned(rows), strata="site")):
+        with pytest.raises(statlr.StatlrError, match="never gathered"):
+            call()
+    for term in ("I(x - mean(x))", "x.rank()", "bs(center(x), df=4)"):
+        with pytest.raises(statlr.FormulaError, match="across a Dask frame"):
+            statlr.logit(f"y ~ {term}", partitioned(rows))
+
+
+@pytest.mark.parametrize(
+    ("column", "value"), [("z", np.inf), ("z", 0), ("g", "B"), ("y", 2), ("f", -1)]
+)
+def test_a_bad_value_in_one_partition_gives_the_same_error(client, rows, column, value):
+    rows.loc[211, column] = value
+    messages = []
+    for data in (rows, partitioned(rows)):
+        with pytest.raises(statlr.DataError) as caught:
+            statlr.logit("y ~ log(z) + g", data, freq_weights="f")
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1]
+
+
+def test_killing_a_worker_in_mid_fit_changes_nothing(client, rows, tmp_path):
+    def read(start, end):
+        # The third pass over this partition ends its worker's process.
+        if start == 121:
+            with (tmp_path / "reads").open("a") as log:
+                log.write(".")
+            if (tmp_path / "reads").read_text() == "...":
+                os._exit(1)
+        return rows[start:end]
+
+    data = dd.from_map(read, [0, 121, 300], [121, 300, 340], meta=rows[:0])
+    same_fit(statlr.logit("y ~ x + g", data), statlr.logit("y ~ x + g", rows))
+    assert len((tmp_path / "reads").read_text()) > 3
+
+
+def test_a_typical_fit_reads_its_columns_at_most_five_times(monkeypatch):
+    monkeypatch.undo()
+    formula, data = simulate(Workload(500_000, 4, (4, 12)))
+    data["unused"], reads = 0, []
+
+    def read(start, columns=None):
+        reads.append(columns)
+        return data[start : start + 125_000][columns]
+
+    fit = statlr.logit(formula, dd.from_map(read, range(0, 500_000, 125_000), meta=data[:0]))
+    same_fit(fit, statlr.logit(formula, data))
+    assert 4 < len(reads) <= 4 * 5
+    assert not any("unused" in columns for columns in reads)
+
+
+@pytest.mark.parametrize("scheduler", ["local", "cluster"])
+def test_a_terminal_shows_progress(request, rows, monkeypatch, scheduler):
+    if scheduler == "cluster":
+        request.getfixturevalue("client")
+    monkeypatch.setattr("statlr.progress._QUIET_SECONDS", 0)
+    for module in (partitions, statlr.progress):
+        monkeypatch.setattr(module, "is_watched", lambda: True)
+    monkeypatch.setattr(sys, "stderr", terminal := io.StringIO())
+    same_fit(statlr.logit("y ~ x", partitioned(rows)), statlr.logit("y ~ x", rows))
+    assert "Reading partitions" in terminal.getvalue()
+
+
+def test_the_command_line_fits_and_reports_on_a_folder(rows, tmp_path, capsys):
+    partitioned(rows).to_parquet(tmp_path / "parts")
+    assert main(["y ~ ns(x, df=2) + g", str(tmp_path / "parts"), "-o", str(tmp_path / "r.md")]) == 0
+    expected = str(statlr.logit("y ~ ns(x, df=2) + g", rows).summary())
+    assert capsys.readouterr().out.splitlines()[:-1] == expected.splitlines()[:-1]
+    assert "Crude and adjusted" in (tmp_path / "r.md").read_text(encoding="utf-8")
