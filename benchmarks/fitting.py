@@ -1,5 +1,7 @@
 """From a data frame to standard errors, beside statsmodels, scikit-learn and glum."""
 
+import subprocess
+import sys
 from functools import partial
 
 import statlr
@@ -54,3 +56,24 @@ def run(seed, only=()):
                 )
             ),
         )
+    if not only:
+        report_start_up()
+
+
+def report_start_up():
+    """Time a fresh process that imports the package and fits one small model."""
+    data = (
+        "import pandas; d = pandas.DataFrame({'y': [0, 1, 1, 0, 1] * 9, 'x': range(45), "
+        "'g': list('abc') * 15})"
+    )
+    programs = (
+        f"import statlr; {data}; statlr.logit('y ~ x + g', d).se",
+        f"import statsmodels.formula.api as smf; {data}; smf.logit('y ~ x + g', d).fit(disp=0).bse",
+    )
+    ours, theirs = (
+        seconds(partial(subprocess.check_call, [sys.executable, "-c", own]), 6)[0]
+        for own in programs
+    )
+    Table("Fresh process", "statlr", "statsmodels", "Ratio").row(
+        "import and first fit", duration(ours), duration(theirs), f"{theirs / ours:.1f}×"
+    )

@@ -72,12 +72,12 @@ def with_dask_ml(folder, fit):
     from dask_ml.linear_model import LogisticRegression
 
     frame = dd.read_parquet(folder)
-    x = dd.get_dummies(
-        frame.drop(columns="y").categorize(["g0", "g1"]), drop_first=True, dtype=float
-    )
+    coded = dd.get_dummies(frame.categorize(["g0", "g1"]), drop_first=True, dtype=float)
+    columns = [name for name in coded.columns if name != "y"]
+    values = coded[[*columns, "y"]].astype(float).to_dask_array(lengths=True)
     model = LogisticRegression(solver="newton", fit_intercept=True, tol=1e-6)
-    model.fit(x.to_dask_array(lengths=True), frame.y.to_dask_array(lengths=True))
-    names = [f"{name[:2]}[T.{name[3:]}]" if name[0] == "g" else name for name in x.columns]
+    model.fit(values[:, :-1], values[:, -1])
+    names = [f"{name[:2]}[T.{name[3:]}]" if name[0] == "g" else name for name in columns]
     return lambda: (
         fit.loglik
         - fit.loglik_at(

@@ -2,20 +2,20 @@
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, TypeVar, cast
 
 import threadpoolctl
-
-from statlr.caching import cached_property
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_TASKS = 32
+_LARGE_FACTORISATION = 1500
 # Below this many rows, handing a column to another thread costs more than it saves.
 THREADED_ROWS = 20_000
 
@@ -36,6 +36,12 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "statlr", lambda: setattr(_worker, "active", True))
 
 
+@functools.cache
+def _controller(scipy_is_loaded: bool) -> threadpoolctl.ThreadpoolController:
+    # SciPy brings a second BLAS, which a controller made earlier would not know.
+    return threadpoolctl.ThreadpoolController()
+
+
 class _BlasLimit:
     """Holds BLAS to one thread while any caller, on any thread, needs that."""
 
@@ -44,15 +50,13 @@ class _BlasLimit:
         self._holders = 0
         self._restore = ExitStack()
 
-    @cached_property
-    def _controller(self) -> threadpoolctl.ThreadpoolController:
-        return threadpoolctl.ThreadpoolController()
-
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if not self._holders:
-                self._restore.enter_context(self._controller.limit(limits=1, user_api="blas"))
+                self._restore.enter_context(
+                    _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+                )
             self._holders += 1
         try:
             yield
@@ -64,6 +68,11 @@ class _BlasLimit:
 
 
 single_threaded_blas = _BlasLimit()
+
+
+def blas_for(coefficients: int) -> AbstractContextManager[None]:
+    """Leave BLAS its own threads only where factoring the information is worth them."""
+    return nullcontext() if coefficients > _LARGE_FACTORISATION else single_threaded_blas()
 
 
 @contextmanager

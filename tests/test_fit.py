@@ -129,7 +129,15 @@ def test_a_first_fit_loads_no_heavy_module():
         ".summary()); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    heavy = {"matplotlib", "sklearn", "dask", "statsmodels", "scipy.stats", "scipy.optimize"}
+    heavy = {
+        "matplotlib",
+        "sklearn",
+        "dask",
+        "statsmodels",
+        "scipy.stats",
+        "scipy.optimize",
+        "scipy.linalg",
+    }
     assert not heavy.intersection(loaded)
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from statlr.arrays import Array
 from statlr.design.frames import Frame
@@ -50,7 +49,7 @@ class Cases:
 
     def reweighted(self, multiplier: Array) -> "Cases":
         """Multiply each row's weight, and leave out what then has none."""
-        weights = self.weights * np.resize(multiplier, len(self.weights))
+        weights = self.weights * np.tile(multiplier, len(self.weights) // len(multiplier))
         kept = np.flatnonzero(weights)
         return Cases(
             self.log_chances.take(kept, axis=1),
@@ -61,8 +60,9 @@ class Cases:
 
     def log_odds(self, outcome: int) -> Array:
         others = np.delete(self.log_chances, outcome, axis=0)
-        with np.errstate(divide="ignore"):
-            rest = others[0] if len(others) == 1 else special.logsumexp(others, axis=0)
+        rest = others.max(axis=0)
+        if len(others) > 1:
+            rest += np.log(np.maximum(np.exp(others - np.maximum(rest, -1e300)).sum(axis=0), 1))
         return np.asarray(self.log_chances[outcome] - rest)
 
 

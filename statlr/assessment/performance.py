@@ -20,6 +20,7 @@ from statlr.inference.comparison import check_same_rows
 from statlr.inference.prediction import classify
 from statlr.inference.row_statistics import ratio
 from statlr.inference.wald import critical_value, labelled_table, wald_columns
+from statlr.parallel import THREADED_ROWS, each
 
 # Rows held in partitions are ranked on a grid of log-odds this fine, so that tables stay small.
 _GRID = 2.0**-14
@@ -125,11 +126,11 @@ class Performance:
         targets, exact = self._targets, self._cases.in_memory
 
         def rank(own: Cases) -> tuple[Ranking, ...]:
-            shares = ((own.outcome == k) * own.weights for k in targets)
-            return tuple(
-                Ranking.of(_log_odds(own, k, exact), events, own.weights - events)
-                for k, events in zip(targets, shares, strict=True)
-            )
+            def against_the_rest(outcome: int) -> Ranking:
+                events = (own.outcome == outcome) * own.weights
+                return Ranking.of(_log_odds(own, outcome, exact), events, own.weights - events)
+
+            return tuple(each(against_the_rest, targets, threaded=len(own.outcome) > THREADED_ROWS))
 
         return list(self._cases.total(rank))
 

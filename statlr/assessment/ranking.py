@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from statlr.arrays import Array, weighted_quantiles
 from statlr.caching import cached_property
@@ -22,7 +22,7 @@ from statlr.solvers.newton import Newton
 # Log-odds this close are a tie: equal rows can differ by rounding with their place in a block.
 _TIED = 1e-11
 _CERTAIN = 1e300
-_SOLVER = Newton(tol=1e-5)
+_SOLVER = Newton(tol=1e-4)
 
 
 def _finite(log_odds: Array) -> Array:
@@ -53,7 +53,7 @@ class Ranking:
 
     @cached_property
     def risks(self) -> Array:
-        return np.asarray(special.expit(self.log_odds))
+        return np.asarray(scipy.special.expit(self.log_odds))
 
     @cached_property
     def _at_or_above(self) -> tuple[Array, Array]:
@@ -80,7 +80,9 @@ class Ranking:
 
     def auc_influence(self, log_odds: Array, is_event: Array) -> Array:
         """Return DeLong's term for each row: how a unit of its weight moves the AUC."""
-        place = np.searchsorted(self.log_odds, _finite(log_odds), side="right") - 1
+        # Looking values up in order keeps the search in the cache.
+        order, place = np.argsort(log_odds), np.empty(len(log_odds), dtype=np.intp)
+        place[order] = np.searchsorted(self.log_odds, _finite(log_odds[order]), side="right") - 1
         as_event, as_other = (
             (own - self.auc) / total.sum()
             for own, total in zip(self._placements, (self.events, self.others), strict=True)
@@ -134,7 +136,7 @@ class Ranking:
         )
         size, due, seen = size[size > 0], due[size > 0], seen[size > 0]
         # Wilson's interval.
-        square = special.ndtri(0.975) ** 2
+        square = scipy.special.ndtri(0.975) ** 2
         centre, reach = (
             seen + square / 2,
             np.sqrt(square * (seen * (size - seen) / size + square / 4)),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from statlr.arrays import Array
 
@@ -36,7 +36,9 @@ class Indicators(NamedTuple):
     def cross_dense(self, by_row: Array, weights: Array) -> Array:
         pointers = np.arange(len(self.codes) + 1)
         entries = (self.scaled(weights), self.codes, pointers)
-        return np.asarray(sparse.csc_array(entries, shape=(self.levels, len(self.codes))) @ by_row)
+        return np.asarray(
+            scipy.sparse.csc_array(entries, shape=(self.levels, len(self.codes))) @ by_row
+        )
 
 
 @dataclass(eq=False)

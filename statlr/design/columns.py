@@ -72,7 +72,10 @@ class Column:
                 self.missing
             )
         codes, distinct = pd.factorize(series, sort=True)
-        return _from_codes(codes, "category", [plain_label(value) for value in distinct.tolist()])
+        labels = distinct.tolist()
+        return _from_codes(
+            codes, "category", labels if self.kind == "number" else list(map(plain_label, labels))
+        )
 
     def _without_unused(self) -> "Column":
         # The first rows usually show every level, which saves reading the rest.
@@ -89,12 +92,24 @@ class Column:
             return np.asarray(self.values)
         position = {level: code for code, level in enumerate(levels)}
         lookup = [*(position.get(level, -1) for level in self.levels), -1]
-        return np.asarray(np.array(lookup, dtype=code_type(len(levels)))[self.values])
+        return np.asarray(
+            np.array(lookup, dtype=code_type(len(levels))).take(self.values, mode="wrap")
+        )
 
 
 def code_type(levels: int) -> np.dtype[Any]:
     """Return the narrowest integer type that holds codes for this many levels, and -1."""
     return np.min_scalar_type(-max(levels, 1))
+
+
+def joint_codes(coded: Sequence[tuple[Array, int]]) -> tuple[Array, int]:
+    """Combine codes and level counts into one code for each cell; the first varies fastest."""
+    (codes, cells), *others = coded
+    for own, levels in others:
+        wide_enough = code_type(cells * levels + 1)
+        codes = own.astype(wide_enough) * wide_enough.type(cells) + codes
+        cells *= levels
+    return codes, cells
 
 
 def plain_label(value: object) -> Label:
@@ -135,7 +150,7 @@ def number_column(values: Array) -> Column:
     if values.dtype.kind != "f":
         return Column(values, "number")
     with np.errstate(all="ignore"):
-        if float(values @ values) < LARGEST_VALUE**2:
+        if float(np.dot(values, values)) < LARGEST_VALUE**2:
             return Column(values, "number")
     return Column(values, "number", missing=_mask_or_none(np.isnan(values)), suspect=True)
 

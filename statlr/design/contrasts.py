@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import patsy
-from scipy import sparse
+import scipy
 
 from statlr.arrays import Array
 from statlr.design.columns import Label
@@ -33,12 +33,14 @@ class Coding:
         columns = np.arange(len(self.suffixes))
         return columns if self.omitted is None else columns + (columns >= self.omitted)
 
-    def to_sparse(self) -> sparse.csr_array:
+    def to_sparse(self) -> Any:
         if self.matrix is not None:
-            return sparse.csr_array(self.matrix)
+            return scipy.sparse.csr_array(self.matrix)
         width = len(self.suffixes)
         shape = (width + (self.omitted is not None), width)
-        return sparse.csr_array((np.ones(width), (self.indicated, np.arange(width))), shape=shape)
+        return scipy.sparse.csr_array(
+            (np.ones(width), (self.indicated, np.arange(width))), shape=shape
+        )
 
     def to_dense(self) -> Array:
         if self.matrix is not None:

@@ -8,22 +8,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.design.columns import code_type
+from statlr.design.columns import joint_codes
 from statlr.design.contrasts import Coding, code_levels, plan_subterms
 from statlr.design.expression import Expression
 from statlr.design.factors import MOST_COEFFICIENTS, Factor, learn_factor
 from statlr.design.frames import Table
-from statlr.design.matrix import Matrix, Part
+from statlr.design.matrix import MOST_EXPANDED_COLUMNS, Matrix, Part
 from statlr.errors import DataError, StatlrError, suggestion
 from statlr.parallel import THREADED_ROWS, each
 
 INTERCEPT = "Intercept"
-# A factor with so few columns, or on so few rows, is quicker to expand than to keep as codes.
-_MOST_EXPANDED_COLUMNS = 6
+# On so few rows, a factor is quicker to expand than to keep as codes.
 _FEW_ROWS, _FEW_CELLS = 1000, 64
 
 Values = Sequence[list[Array]]
@@ -161,20 +160,10 @@ def _cross(coded: Sequence[tuple[Array, int, Coding]], rows: int) -> tuple[Array
     codes, cells = joint_codes([(own, levels) for own, levels, _ in coded])
     codings = [coding for _, _, coding in reversed(coded)]
     columns = math.prod(len(coding.suffixes) for coding in codings)
-    if columns <= _MOST_EXPANDED_COLUMNS or (rows <= _FEW_ROWS and cells <= _FEW_CELLS):
+    if columns <= MOST_EXPANDED_COLUMNS or (rows <= _FEW_ROWS and cells <= _FEW_CELLS):
         return codes, functools.reduce(np.kron, [coding.to_dense() for coding in codings])
-    contrast = functools.reduce(sparse.kron, [coding.to_sparse() for coding in codings])
-    return codes, sparse.csr_array(contrast)
-
-
-def joint_codes(coded: Sequence[tuple[Array, int]]) -> tuple[Array, int]:
-    """Combine codes and level counts into one code for each cell; the first varies fastest."""
-    (codes, cells), *others = coded
-    for own, levels in others:
-        wide_enough = code_type(cells * levels + 1)
-        codes = own.astype(wide_enough) * wide_enough.type(cells) + codes
-        cells *= levels
-    return codes, cells
+    contrast = functools.reduce(scipy.sparse.kron, [coding.to_sparse() for coding in codings])
+    return codes, scipy.sparse.csr_array(contrast)
 
 
 def learn_design(

@@ -108,8 +108,11 @@ class Frame:
                 raise DataError(f"The data have several columns named {name!r}; rename them.")
         index = self.index
         pairs = [(self._series(keys[name]), name) for name in wanted]
+        # Text takes longest, so it starts first.
+        pairs.sort(key=lambda pair: pair[0].dtype.kind != "O")
         columns = each(lambda pair: read_column(*pair), pairs, threaded=len(index) > THREADED_ROWS)
-        return Table(dict(zip(wanted, columns, strict=True)), index)
+        by_name = dict(zip((name for _, name in pairs), columns, strict=True))
+        return Table({name: by_name[name] for name in wanted}, index)
 
     def _series(self, key: Any) -> "pd.Series[Any]":
         if isinstance(self.native, pd.DataFrame):

@@ -1,15 +1,18 @@
 """The design matrix, never built: the caller's columns and factor codes, read block by block."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
+import scipy
 
 from statlr.arrays import Array, LinearMap, linear_map
 from statlr.caching import cached_property
 from statlr.design.block import Block, Indicators, assemble_gram
+from statlr.design.columns import joint_codes
 from statlr.parallel import THREADED_ROWS, sum_over_blocks
 
 R = TypeVar("R")
@@ -20,6 +23,8 @@ _FEWEST_BLOCK_ROWS = 4096
 _MOST_BLOCK_ROWS = 65536
 # The dense part is filled once and kept if it is small, or so wide that filling is slow.
 _KEPT_VALUES = 2**19
+# A factor with so few columns is quicker to expand than to keep as codes.
+MOST_EXPANDED_COLUMNS, _MOST_FUSED_CELLS = 6, 256
 _WIDE, _KEPT_WIDE_VALUES = 64, 2**26
 
 
@@ -128,7 +133,7 @@ class Matrix:
         """Roughly, the time for X'WX over the time for Xb and X'v."""
         dense, coded = self.spans[0].stop, len(self._coded)
         gram = 0.025 * dense**2 + 0.8 * dense + coded * (0.6 * dense + 1.3 * coded + 1)
-        return float(gram / (15 + 1.2 * dense + 3 * coded))
+        return float(gram / (15 + (0.7 if dense > _WIDE else 1.2) * dense + 3 * coded))
 
     def widen(self, coefficients: Array) -> Array:
         """Map rows of coefficients to the wide basis, for `Block.times`."""
@@ -164,7 +169,9 @@ class Matrix:
     def sum_blocks(self, function: Callable[[Block, slice], R], depth: int = 1) -> R:
         """Add `function(block, rows)` over all blocks; it holds `depth` values for each row."""
         rows = _BLOCK_VALUES // (self.spans[0].stop + depth)
-        rows = min(rows, max(self.rows // 2 + 1, THREADED_ROWS // 2))
+        rows = min(
+            rows, max(self.rows // 8 + 1, min(self.rows // 2 + 1, 25_000), THREADED_ROWS // 2)
+        )
         rows = min(max(rows, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS, 4 * _BLOCK_VALUES // depth + 1)
         # A table of two factors is cleared and added once for each block.
         levels = sorted(span.stop - span.start for span in self.spans[1:])
@@ -226,10 +233,10 @@ class Matrix:
         filled = None if self.filled is None else self.filled.take(rows, axis=1)
         return Matrix(len(rows), parts, self.centre, self.scale, filled)
 
-    def keep_filled(self, most_values: int = _KEPT_VALUES) -> "Matrix":
+    def keep_filled(self, most_values: int = 0) -> "Matrix":
         """Fill the dense columns once, if they are few enough, for a matrix read many times."""
         dense = self.spans[0].stop
-        limit = max(most_values, _KEPT_WIDE_VALUES if dense > _WIDE else 0)
+        limit = max(most_values, _KEPT_VALUES, _KEPT_WIDE_VALUES if dense > _WIDE else 0)
         if self.filled is not None or self.rows * dense > limit:
             return self
         filled = np.empty((dense, self.rows))
@@ -237,6 +244,25 @@ class Matrix:
             lambda rows: self._fill(rows, filled[:, rows]).size, self.rows, _MOST_BLOCK_ROWS
         )
         return replace(self, filled=filled)
+
+    def fused(self) -> "Matrix":
+        """Merge small factors into joint ones, so that a pass looks up and counts fewer codes."""
+        small = [part for part in self.parts if part.codes is not None and not part.numbers]
+        if self.rows < THREADED_ROWS or len(small) < 2 or self.filled is not None:
+            return self
+        groups: list[list[Part]] = []
+        for part in sorted(small, key=lambda own: -own.contrast.shape[0]):
+            room = (
+                group
+                for group in groups
+                if math.prod(own.contrast.shape[0] for own in (*group, part)) <= _MOST_FUSED_CELLS
+            )
+            if (group := next(room, None)) is None:
+                groups.append([part])
+            else:
+                group.append(part)
+        parts = [part for part in self.parts if part.codes is None or part.numbers]
+        return replace(self, parts=(*parts, *(part for group in groups for part in _joined(group))))
 
     def select(self, columns: Array) -> "Matrix":
         """Return the given columns, in the given order."""
@@ -260,3 +286,18 @@ class Matrix:
         centre = np.r_[self.centre, np.zeros(len(columns))]
         scale = np.r_[self.scale, np.ones(len(columns))]
         return Matrix(self.rows, (*self.parts, *more), centre, scale)
+
+
+def _joined(parts: list[Part]) -> list[Part]:
+    positions = np.concatenate([part.positions for part in parts])
+    if len(parts) == 1 or len(positions) <= MOST_EXPANDED_COLUMNS:
+        return parts
+    levels = [part.contrast.shape[0] for part in parts]
+    codes, cells = joint_codes(
+        [(np.asarray(part.codes), count) for part, count in zip(parts, levels, strict=True)]
+    )
+    members = np.unravel_index(np.arange(cells), levels, order="F")
+    contrasts = [
+        scipy.sparse.csr_array(part.contrast)[own] for part, own in zip(parts, members, strict=True)
+    ]
+    return [Part(positions, (), codes, scipy.sparse.hstack(contrasts, format="csr"))]

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.design import joint_codes
+from statlr.design.columns import joint_codes
 from statlr.design.matrix import Matrix
 from statlr.parallel import add_all
 

@@ -49,7 +49,7 @@ def survey(request: Request, frame: Frame, wanted: int) -> tuple[Survey, Rows | 
         return Survey(selection.accounting, {}, 0.0, {}, []), None
     rows, labels = recipe.sample(frame, selection).rows, recipe.response.labels
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    totals = (
+    totals: Any = (
         np.bincount(rows.y, weights)
         if rows.trials is None
         else [(1 - rows.y) @ weights, rows.y @ weights]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import patsy
-from scipy import linalg
+import scipy
 
 from statlr.arrays import Array, weighted_quantiles
 
@@ -205,7 +205,7 @@ def moment_sketch(x: Array, weights: Array | None) -> tuple[Array, Array]:
         return quantile_sketch(x, weights)
     state = _learn_poly(weights, x, _QUADRATURE_POINTS)
     total, *norms = state["norms"]
-    points, vectors = linalg.eigh_tridiagonal(state["centres"], norms[:-1])
+    points, vectors = scipy.linalg.eigh_tridiagonal(state["centres"], norms[:-1])
     return points, (total * vectors[0]) ** 2
 
 

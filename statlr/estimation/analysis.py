@@ -8,7 +8,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from statlr.arrays import Array, spread_rows
 from statlr.caching import cached_property
@@ -19,16 +19,13 @@ from statlr.design.rows import Rows, Source
 from statlr.design.sample import Accounting, Recipe, Request, Sample
 from statlr.errors import StatlrError
 from statlr.estimation.estimate import Estimate
-from statlr.estimation.problem import Problem, in_basis
+from statlr.estimation.problem import KEPT_FOR_REFITS, Problem, in_basis
 from statlr.estimation.solve import solve
 from statlr.estimation.specification import Specification
 from statlr.likelihood.summed import Summed
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-# Refits read the matrix many times, so up to 64 MB of it is filled once.
-KEPT_FOR_REFITS = 2**23
 
 
 class Totals(NamedTuple):
@@ -45,8 +42,8 @@ class Totals(NamedTuple):
         if rows.trials is None or rows.weights is None:
             return cls(observations, 0.0, 0.0)
         events, trials = np.round(rows.y * rows.trials), rows.trials
-        log_choices = -np.log1p(trials) - special.betaln(events + 1, trials - events + 1)
-        perfect = special.xlogy(rows.y, rows.y) + special.xlogy(1 - rows.y, 1 - rows.y)
+        log_choices = -np.log1p(trials) - scipy.special.betaln(events + 1, trials - events + 1)
+        perfect = scipy.special.xlogy(rows.y, rows.y) + scipy.special.xlogy(1 - rows.y, 1 - rows.y)
         return cls(
             observations,
             float(log_choices @ (rows.weights / trials)),

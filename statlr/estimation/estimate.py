@@ -13,6 +13,7 @@ from statlr.estimation.separation import Separation
 from statlr.families.base import TIE
 from statlr.likelihood.layout import Layout
 from statlr.likelihood.model import Model
+from statlr.parallel import blas_for
 from statlr.solvers.base import Solution
 
 SHRUNK = (
@@ -120,10 +121,11 @@ class Estimate:
         """Zero in the coordinates that separation leaves undetermined."""
         if self.information is None:
             raise StatlrError(f"This needs standard errors. {SHRUNK}")
-        if self.separation is None:
-            return inverse(self.information)
-        result, free = np.zeros((self.rank, self.rank)), np.ix_(self.free, self.free)
-        result[free] = inverse(self.information[free])
+        with blas_for(self.rank):
+            if self.separation is None:
+                return inverse(self.information)
+            result, free = np.zeros((self.rank, self.rank)), np.ix_(self.free, self.free)
+            result[free] = inverse(self.information[free])
         return result
 
     def value_of(self, functionals: Array) -> Array:

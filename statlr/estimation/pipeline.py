@@ -25,14 +25,17 @@ from statlr.estimation.shrinkage import shrink
 from statlr.estimation.solve import solve
 from statlr.estimation.specification import Specification
 from statlr.families.binomial import binomial
-from statlr.families.cumulative import Cumulative
-from statlr.families.links import LINKS
+from statlr.families.cumulative import cumulative
 from statlr.families.multinomial import Multinomial
 from statlr.likelihood.conditional import ConditionalModel
 from statlr.likelihood.model import Model
 from statlr.likelihood.ordinal import OrdinalModel
 from statlr.parallel import single_threaded_blas
+from statlr.solvers.newton import Newton
 from statlr.solvers.sgd import SGD
+
+# A resample's standard errors are not used, and its last step leaves the square of this.
+_FOR_RESAMPLES = Newton(tol=1e-3)
 
 
 class Kind(NamedTuple):
@@ -59,7 +62,7 @@ def _multinomial(specification: Specification, recipe: Recipe, columns: Array) -
 def _ordinal(specification: Specification, recipe: Recipe, columns: Array) -> Model:
     design, family = (
         recipe.design,
-        Cumulative(len(recipe.response.labels), LINKS[specification.link]),
+        cumulative(len(recipe.response.labels), specification.link),
     )
     freed = {
         c
@@ -165,7 +168,8 @@ def estimate_for(
     """Solve a problem as specified. `near` is a fit of the same model to similar rows."""
     if isinstance(specification.penalty, ElasticNet):
         return shrink(problem, specification.penalty)
-    return solve(problem, specification.solver, firth=specification.is_firth, near=near)
+    solver = specification.solver if near is None else _FOR_RESAMPLES
+    return solve(problem, solver, firth=specification.is_firth, near=near)
 
 
 def refit(

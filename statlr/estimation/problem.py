@@ -9,6 +9,8 @@ from statlr.design.basis import Basis, robust_scales
 from statlr.design.rows import InMemory, Rows, Source
 from statlr.likelihood.model import Model
 
+# Refits read the matrix many times, so up to 64 MB of it is filled once.
+KEPT_FOR_REFITS = 2**23
 _PILOT_SHARE = 16
 _PILOT_ROWS_PER_COEFFICIENT = 40
 _FEWEST_PILOT_ROWS = 3000
@@ -33,7 +35,14 @@ class Problem:
         rows = model.prepare(rows.collapsed() if shortcuts else rows)
         totals = model.outcome_totals(rows)
         wanted = pilot_size(len(rows), model)
-        pilot = model.pilot(rows, wanted, totals) if shortcuts and 3 * wanted <= len(rows) else None
+        cost = rows.matrix.gram_cost * (model.layout.size / max(model.layout.width, 1) + 1) / 2
+        # With few rows to a coefficient, a pilot is a poor start, and pays only through its information.
+        is_worthwhile = wanted == max(len(rows) // _PILOT_SHARE, _FEWEST_PILOT_ROWS) or cost > 2
+        pilot = (
+            model.pilot(rows, wanted, totals)
+            if shortcuts and is_worthwhile and 3 * wanted <= len(rows)
+            else None
+        )
         intercept = intercept and model.uses_intercept
         return cls(
             model,
@@ -43,7 +52,7 @@ class Problem:
             intercept,
             *robust_scales(rows.matrix, intercept),
             totals,
-            rows.matrix.gram_cost * (model.layout.size / max(model.layout.width, 1) + 1) / 2,
+            cost,
         )
 
     def on(self, columns: Array) -> "Problem":
@@ -62,8 +71,10 @@ def pilot_size(rows: int, model: Model) -> int:
     return max(rows // _PILOT_SHARE, per_coefficient, _FEWEST_PILOT_ROWS)
 
 
-def in_basis(source: Source[Rows], basis: Basis, most_kept_values: int = 2**19) -> Source[Rows]:
+def in_basis(source: Source[Rows], basis: Basis, most_kept_values: int = 0) -> Source[Rows]:
     """Return the source with working columns in place of the design's."""
     return source.map(
-        lambda rows: rows.with_matrix(basis.apply(rows.matrix).keep_filled(most_kept_values))
+        lambda rows: rows.with_matrix(
+            basis.apply(rows.matrix).fused().keep_filled(most_kept_values)
+        )
     )

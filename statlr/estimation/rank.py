@@ -9,9 +9,9 @@ with reorthogonalisation, as accurate as QR, and needs nothing but sums over row
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
+import scipy
 
-from statlr.arrays import Array
+from statlr.arrays import Array, try_cholesky
 from statlr.design.basis import Basis
 from statlr.design.rows import Rows, Source
 from statlr.errors import DataError
@@ -26,12 +26,13 @@ _ROUNDING = 2e-14
 _MOST_ROUNDS = 30
 
 
-def find_basis(problem: Problem) -> Basis:
+def find_basis(problem: Problem) -> tuple[Basis, Array | None]:
+    """Return the basis and, if it is the plain one, its mean cross-products over some of the rows."""
     basis = problem.plain_basis
     for source in filter(None, (problem.pilot, problem.data)):
         gram, rows = _gram(source, basis)
         if _is_clearly_full_rank(gram, basis):
-            return basis
+            return basis, gram / rows
     norms = np.zeros(len(basis.scale))
     norms[basis.columns] = np.sqrt(gram.diagonal())
     uncentred_norms = norms + np.abs(basis.centre / basis.scale) * np.sqrt(rows)
@@ -57,7 +58,7 @@ def find_basis(problem: Problem) -> Basis:
         kept = ~np.isin(basis.columns, list(aliased))
         basis = replace(basis, columns=basis.columns[kept], replaced=replaced, aliased=aliased)
         if not any(kept[at] for at in combinations):
-            return basis
+            return basis, None
         gram, _ = _gram(problem.data, basis)
     raise DataError("The predictors are too nearly collinear to tell apart. Remove some of them.")
 
@@ -67,10 +68,11 @@ def _gram(source: Source[Rows], basis: Basis) -> tuple[Array, int]:
 
 
 def _is_clearly_full_rank(gram: Array, basis: Basis) -> bool:
-    factor, failed = linalg.lapack.dpotrf(gram, lower=True)
+    if (factor := try_cholesky(gram)) is None:
+        return False
     varies_beyond_rounding = basis.scale > _ALIASED * np.abs(basis.centre)
     independent = factor.diagonal() ** 2 > _DOUBTFUL * gram.diagonal()
-    return not failed and bool(independent.all() and varies_beyond_rounding.all())
+    return bool(independent.all() and varies_beyond_rounding.all())
 
 
 def _scan(gram: Array) -> tuple[Array, dict[int, Array]]:
@@ -95,7 +97,7 @@ def _scan(gram: Array) -> tuple[Array, dict[int, Array]]:
     combinations = np.zeros((len(earlier), size))
     if sound and earlier:
         triangle = factor[sound, : len(sound)]
-        combinations[:, sound] = -linalg.solve_triangular(
+        combinations[:, sound] = -scipy.linalg.solve_triangular(
             triangle, loadings.T, lower=True, trans="T"
         ).T
     combinations[np.arange(len(earlier)), list(earlier)] = 1

@@ -9,9 +9,9 @@ directions are searched, and a fit that has none is known to be finite at no fur
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+import scipy
 
-from statlr.arrays import Array
+from statlr.arrays import Array, try_cholesky
 from statlr.design.frames import needs_all_rows
 from statlr.design.rows import Rows, Source
 from statlr.errors import ConvergenceError
@@ -40,7 +40,7 @@ class Subspace:
 
     @classmethod
     def spanned_by(cls, directions: Array) -> "Subspace":
-        pivots = linalg.qr(directions, mode="r", pivoting=True)[1][: len(directions)]
+        pivots = scipy.linalg.qr(directions, mode="r", pivoting=True)[1][: len(directions)]
         reduced = np.linalg.solve(directions[:, pivots], directions)
         return cls(np.where(np.abs(reduced) > TIE / 10, reduced, 0), pivots)
 
@@ -84,19 +84,21 @@ def flat_directions(solution: Solution) -> Subspace | None:
     size = len(information)
     # Rounding in the information grows with the total weight.
     allowance = max(1.0, 1e-6 * abs(solution.loglik))
-    if not size or _pivoted_cholesky(information, _CAUSE * allowance)[2] == size:
+    if try_cholesky(information, -_CAUSE * allowance) is not None:
         return None
     factor, order, rank = _pivoted_cholesky(information, _SEARCHED * allowance)
+    if rank == size:
+        return None
     directions = np.zeros((size - rank, size))
     directions[np.arange(size - rank), order[rank:]] = 1
     if rank:
-        solved = linalg.solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
+        solved = scipy.linalg.solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
         directions[:, order[:rank]] = -solved.T
     return Subspace.spanned_by(directions)
 
 
 def _pivoted_cholesky(matrix: Array, tolerance: float) -> tuple[Array, Array, int]:
-    factor, order, rank, _ = linalg.lapack.dpstrf(matrix, tol=tolerance)
+    factor, order, rank, _ = scipy.linalg.lapack.dpstrf(matrix, tol=tolerance)
     # LAPACK accepts the first pivot whatever its size.
     return factor, order - 1, int(rank) if matrix.diagonal().max() > tolerance else 0
 
@@ -121,7 +123,7 @@ def decide(model: Model, data: Source[Rows], flat: Subspace, theta: Array) -> Se
     overlapping = _unit_rows(constraints[~strict])
     within = np.eye(len(directions))
     if len(overlapping):
-        within = linalg.null_space(np.linalg.qr(overlapping, mode="r"), rcond=TIE / 10).T
+        within = scipy.linalg.null_space(np.linalg.qr(overlapping, mode="r"), rcond=TIE / 10).T
     if not len(within):
         raise ConvergenceError(_UNDECIDED)
     unbounded = Subspace.spanned_by(within @ directions)
@@ -204,4 +206,4 @@ def _widest_margin(constraints: Array) -> Array:
     if margins.min() <= 0 or len(triangle) < triangle.shape[1]:
         raise ConvergenceError(_UNDECIDED)
     scaled = direction * np.sqrt(len(constraints)) / margins.min()
-    return np.asarray(linalg.solve_triangular(triangle, scaled))
+    return np.asarray(scipy.linalg.solve_triangular(triangle, scaled))

@@ -1,15 +1,14 @@
 """From a problem to its estimate: find the rank, climb, and take the limit if there is no top."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statlr.arrays import Array
+from statlr.arrays import Array, cholesky, cholesky_solve
 from statlr.design.rows import Rows, Source
 from statlr.errors import ConvergenceError
 from statlr.estimation.estimate import Coordinates, Estimate
-from statlr.estimation.problem import Problem, in_basis
+from statlr.estimation.problem import KEPT_FOR_REFITS, Problem, in_basis
 from statlr.estimation.rank import find_basis
 from statlr.estimation.separation import Separation, Subspace, decide, flat_directions
 from statlr.likelihood.base import Likelihood
@@ -17,17 +16,17 @@ from statlr.likelihood.firth import Firth
 from statlr.likelihood.model import Model
 from statlr.likelihood.restricted import Restricted, coordinate_axes
 from statlr.likelihood.summed import Summed
-from statlr.parallel import single_threaded_blas
+from statlr.parallel import blas_for
 from statlr.solvers.base import Solution, Solver
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
 
-# Beyond this many coefficients, factoring the information is worth BLAS's own threads.
-_LARGE_FACTORISATION = 1500
 # Up to this many entries, the linear program takes every direction, which is the more exact way.
 _SMALL_PROGRAM = 500_000
+_DEAR, _WELL_KNOWN = 3, 100.0
 _KEPT_PILOT_VALUES = 2**22
-_PILOT_SOLVER = Newton(tol=3.0)
+_PILOT_SOLVER = Newton(tol=0.02)
+_APPROACH = Newton(tol=0.3)
 _DEFAULT_SOLVER = Newton()
 
 
@@ -40,17 +39,21 @@ def solve(
 ) -> Estimate:
     """Fit a problem. Only a solver that the caller has limited may stop short of the maximum."""
     check_every_outcome(problem)
-    is_large = problem.model.layout.size > _LARGE_FACTORISATION
-    with nullcontext() if is_large else single_threaded_blas():
-        basis = find_basis(problem)
+    with blas_for(problem.model.layout.size):
+        basis, gram = find_basis(problem)
         expected = isinstance(solver, Newton) and solver.expected
         model = replace(problem.model.on(basis.columns), expected_information=expected)
         climb = _Climb(
             problem,
-            Summed(model, in_basis(problem.data, basis), problem.information_cost),
+            Summed(
+                model,
+                in_basis(problem.data, basis, KEPT_FOR_REFITS if firth else 0),
+                problem.information_cost,
+            ),
             problem.pilot and in_basis(problem.pilot, basis, _KEPT_PILOT_VALUES),
             Coordinates(basis, model.layout, problem.model),
             firth,
+            gram,
         )
         estimate = climb.by_newton(solver, near) if isinstance(solver, Newton) else climb.by(solver)
     if not estimate.solution.converged and solver.max_iter is None:
@@ -76,6 +79,13 @@ def limit_likelihood(plain: Summed, separation: Separation) -> Restricted:
     return Restricted(limit, np.zeros(size), coordinate_axes(size, separation.unbounded.free))
 
 
+def _tempered(start: Array, trial: Solution) -> Array:
+    """Move from `start` towards a pilot's estimate only in the directions that it knows well."""
+    assert trial.information is not None
+    moved = trial.information @ (trial.theta - start)
+    return np.asarray(start + cholesky_solve(cholesky(trial.information, _WELL_KNOWN), moved))
+
+
 @dataclass(frozen=True, eq=False)
 class _Climb:
     problem: Problem
@@ -83,6 +93,7 @@ class _Climb:
     pilot: Source[Rows] | None
     coordinates: Coordinates
     firth: bool
+    gram: Array | None
 
     @property
     def model(self) -> Model:
@@ -96,6 +107,22 @@ class _Climb:
     def start(self) -> Array:
         return self.model.start(self.problem.outcome_totals, self.problem.intercept)
 
+    @property
+    def first_curvature(self) -> Array | None:
+        """Where the information is dear, its value at the start, which the rank's Gram matrix gives."""
+        if (
+            self.gram is None
+            or self.problem.information_cost < _DEAR
+            or self.model.layout.size != len(self.gram)
+        ):
+            return None
+        totals = self.problem.outcome_totals
+        return (
+            np.asarray(self.gram * totals.prod() / totals.sum())
+            if self.model.family.is_canonical
+            else None
+        )
+
     def by_newton(self, solver: Newton, near: Estimate | None = None) -> Estimate:
         start, curvature, decided = self.start, None, False
         if (
@@ -105,16 +132,25 @@ class _Climb:
         ):
             start = self.coordinates.from_reported @ near.coefficients
         elif self.pilot is not None:
-            trial = _PILOT_SOLVER.maximize(Summed(self.model, self.pilot), start)
+            trial = _PILOT_SOLVER.maximize(
+                replace(self.plain, data=self.pilot), start, self.first_curvature
+            )
             flat = flat_directions(trial) if trial.converged else None
             if trial.converged and flat is None:
                 start, curvature = trial.theta, trial.information
+                if self.firth:
+                    # The plain maximum is near the penalised one, and much cheaper to approach.
+                    start = _APPROACH.maximize(self.plain, start, curvature, height_only=True).theta
             elif flat is not None and len(flat.free):
                 # What the pilot's rows pin down, all rows do, so only the rest can be separated.
-                start, decided = flat.factor_out(trial.theta), not self.firth
+                start, decided = _tempered(start, trial), not self.firth
                 if decided and (found := decide(self.model, self.plain.data, flat, trial.theta)):
                     same = len(found.unbounded.pivots) == len(flat.pivots)
-                    return self.limit(solver, found, start, trial.information if same else None)
+                    return self.limit(
+                        solver,
+                        found,
+                        *((trial.theta, trial.information) if same else (start, None)),
+                    )
         solution = solver.maximize(self.objective, start, curvature)
         if not np.isfinite(solution.loglik):
             # A borrowed start can put cut points out of order.

@@ -75,7 +75,7 @@ class Logistic(Binomial):
         odds = np.exp(np.copysign(eta, -1.0))
         total = odds + 1
         miss = np.subtract(y, ~np.signbit(eta), dtype=np.float64)
-        loglik = float(miss @ (eta if weights is None else eta * weights)) - sum_of_logs(
+        loglik = float(np.dot(miss, eta if weights is None else eta * weights)) - sum_of_logs(
             total, weights
         )
         if not order:

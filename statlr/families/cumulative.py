@@ -8,7 +8,7 @@ import numpy as np
 
 from statlr.arrays import Array, weighted_sum
 from statlr.families.base import FAR, RowTerms, push_out, weigh
-from statlr.families.links import Link, log1mexp
+from statlr.families.links import LINKS, Link, log1mexp
 
 
 class IntervalTerms(NamedTuple):
@@ -60,7 +60,8 @@ class Cumulative:
         )
 
     def _with_ends(self, eta: Array, end: float = FAR) -> Array:
-        return np.pad(eta, ((1, 1), (0, 0)), constant_values=(-end, end))
+        edge = np.full((1, eta.shape[1]), end)
+        return np.concatenate([-edge, eta, edge])
 
     def terms(
         self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
@@ -107,3 +108,44 @@ class Cumulative:
 
     def start(self, totals: Array) -> Array:
         return self.link.quantile(np.cumsum(totals)[:-1] / totals.sum())
+
+
+@dataclass(frozen=True)
+class CumulativeLogistic(Cumulative):
+    """The logit link, where F(u) - F(l) = F(u) (1 - F(l)) (1 - exp(l - u)) has no cancellation."""
+
+    def pullback(self, eta: Array, values: Array) -> Array:
+        odds = np.exp(-np.abs(eta))
+        return np.asarray(odds / (1 + odds) ** 2 * (values[:-1] - values[1:]))
+
+    def log_interval(self, upper: Array, lower: Array) -> Array:
+        return _logistic_interval(upper, lower)[0]
+
+    def interval_terms(
+        self, upper: Array, lower: Array, weights: Array | None, order: int
+    ) -> tuple[float, IntervalTerms]:
+        log_chance, upper_odds, lower_odds, gap = _logistic_interval(upper, lower)
+        loglik, unused = weighted_sum(log_chance, weights), np.zeros(len(upper))
+        if not order or not np.isfinite(loglik):
+            return -np.inf if np.isnan(loglik) else loglik, IntervalTerms(*[unused] * 5)
+        narrowness = (1 - gap) / gap
+        rise = np.where(upper > 0, upper_odds, 1) / (1 + upper_odds) + narrowness
+        fall = np.where(lower > 0, 1, lower_odds) / (1 + lower_odds) + narrowness
+        terms = [rise, -fall, unused, unused, unused]
+        if order == 2:
+            bend = narrowness / gap
+            terms[2:] = *(odds / (1 + odds) ** 2 + bend for odds in (upper_odds, lower_odds)), -bend
+        return loglik, IntervalTerms(*(weigh(own, weights) for own in terms))
+
+
+def _logistic_interval(upper: Array, lower: Array) -> tuple[Array, Array, Array, Array]:
+    # The exponential is far slower where it underflows, and nothing is lost by stopping short.
+    upper_odds, lower_odds = (np.exp(-np.minimum(np.abs(end), 700)) for end in (upper, lower))
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        gap = -np.expm1(np.maximum(lower - upper, -700))
+        log_chance = np.log(gap / ((1 + upper_odds) * (1 + lower_odds)))
+    return log_chance + np.minimum(upper, 0) - np.maximum(lower, 0), upper_odds, lower_odds, gap
+
+
+def cumulative(outcomes: int, link: str) -> Cumulative:
+    return (CumulativeLogistic if link == "logit" else Cumulative)(outcomes, LINKS[link])

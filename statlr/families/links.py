@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from statlr.arrays import Array
 
@@ -59,15 +59,15 @@ LINKS = {
             lambda eta: _log_expit(-eta),
             lambda eta: -np.abs(eta) - 2 * np.log1p(np.exp(-np.abs(eta))),
             lambda eta: -np.tanh(eta / 2),
-            special.logit,
+            lambda p: np.log(p) - np.log1p(-p),
         ),
         Link(
             "probit",
-            special.log_ndtr,
-            lambda eta: special.log_ndtr(-eta),
+            lambda eta: scipy.special.log_ndtr(eta),
+            lambda eta: scipy.special.log_ndtr(-eta),
             lambda eta: -(eta**2 + np.log(2 * np.pi)) / 2,
             np.negative,
-            special.ndtri,
+            lambda p: scipy.special.ndtri(p),
         ),
         Link(
             "cloglog",

@@ -3,7 +3,6 @@
 Each function returns, for every outcome, the weighted sum followed by its gradient in `theta`.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,11 +17,10 @@ from statlr.design.matrix import Matrix
 from statlr.design.rows import Rows
 from statlr.design.sample import Recipe
 from statlr.errors import StatlrError
-from statlr.estimation.analysis import KEPT_FOR_REFITS
 from statlr.estimation.estimate import Estimate
+from statlr.estimation.problem import KEPT_FOR_REFITS
 from statlr.families.base import TIE
 from statlr.inference.variables import Variable
-from statlr.parallel import THREADED_ROWS, each
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +31,6 @@ class Population:
     estimate: Estimate
     table: Table
     weights: Array
-
-    def each(self, quantities: Sequence[Callable[["Population"], Array]]) -> Array:
-        """Compute several quantities: the first alone, since the rest reuse what it prepares."""
-        first = quantities[0](self)
-        threaded = len(self.table) > THREADED_ROWS and not self.recipe.captured
-        return np.array([first, *each(lambda own: own(self), quantities[1:], threaded=threaded)])
 
     def with_column(self, name: str, column: Column) -> "Population":
         return replace(self, table=self.table.assign({name: column}))
@@ -133,18 +125,16 @@ class Population:
                 )
                 result.append((columns, design.matrix(values, len(self.table)).select(columns)))
         in_offset = any(variable.name in offset.columns for offset in self.recipe.offsets)
-        if (
-            in_offset
-            or not any(own.any() for own in derivatives)
-            or not all(np.isfinite(own).all() for own in derivatives)
-        ):
-            raise StatlrError(
-                f"{variable.name!r} has no slope to average: it enters through a step or an offset, "
-                "or is infinitely steep in some rows. Give a change, as in "
-                f"marginal_effects({{{variable.name!r}: 1}}), "
-                "or a pair of values."
-            )
+        if in_offset or not result or not all(np.isfinite(own).all() for own in derivatives):
+            raise no_slope(variable.name)
         return result
+
+
+def no_slope(name: str) -> StatlrError:
+    return StatlrError(
+        f"{name!r} has no slope to average: it enters through a step or an offset, or is infinitely "
+        f"steep in some rows. Give a change, as in marginal_effects({{{name!r}: 1}}), or a pair of values."
+    )
 
 
 def _derivatives(

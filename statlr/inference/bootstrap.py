@@ -26,7 +26,12 @@ def refit_each(
 ) -> list[R]:
     """Run independent refits, side by side when each is long enough to gain from it."""
     in_memory = analysis.rows_for(description).samples.in_memory
-    results = each(function, items, threaded=in_memory and analysis.accounting.used > THREADED_ROWS)
+    results = each(
+        function,
+        items,
+        threaded=in_memory
+        and analysis.accounting.used * analysis.estimate.rank > 5 * THREADED_ROWS,
+    )
     with single_threaded_blas():
         return list(with_progress(results, description, len(items)))
 
@@ -55,7 +60,7 @@ def refit_on(analysis: Analysis, rows: Rows) -> Estimate:
     """Fit the same model to other rows of the same design, tuning any penalty afresh."""
     problem = analysis.rows_for("A refit").problem
     again = Problem.of(problem.model, rows, problem.intercept)
-    return estimate_for(analysis.specification.for_refits(), again, analysis.estimate)
+    return estimate_for(analysis.specification, again, analysis.estimate)
 
 
 @remembered

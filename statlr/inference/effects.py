@@ -1,6 +1,7 @@
 """Effects on the probability scale: predict, contrast, average, and apply the delta method."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -8,20 +9,21 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.design.design import joint_codes
+from statlr.design.columns import joint_codes
+from statlr.design.frames import Table
 from statlr.design.sample import Sample
 from statlr.errors import StatlrError, check_choice, checked_name, warn
 from statlr.estimation.analysis import Analysis
 from statlr.inference import variables
-from statlr.inference.averages import Population
+from statlr.inference.averages import Population, no_slope
 from statlr.inference.covariance import covariance, standard_errors
 from statlr.inference.prediction import probability_limits
 from statlr.inference.variables import Setting, Variable, shown
 from statlr.inference.wald import COLUMNS, critical_value, labelled_table, wald_columns
-from statlr.parallel import single_threaded_blas
+from statlr.parallel import on_this_thread, single_threaded_blas, sum_over_blocks
 
 Quantity = Callable[[Population], Array]
-_MOST_GROUPS = 1000
+_MOST_GROUPS, _BLOCK_VALUES = 1000, 2**17
 _OWN_COLUMNS = {"variable", "contrast", "outcome", *COLUMNS}
 
 
@@ -48,6 +50,9 @@ def marginal_effects(
     averaged = _averages(analysis, quantities, at, by)
     descriptions, results = [], []
     for description, own, reference in effects:
+        # Even a slope that is estimated as zero has a gradient, unless the term is flat in every row.
+        if reference is None and not any(averages[own].any() for _, averages in averaged):
+            raise no_slope(description["variable"])
         for condition, averages in averaged:
             descriptions.append((description, condition))
             high, low = (
@@ -142,19 +147,31 @@ def _averages(
         raise StatlrError(f"{min(clash)!r} cannot both be set to a value and group the rows.")
 
     def sums(sample: Sample) -> dict[tuple[Any, ...], tuple[float, Array]]:
-        result = {}
-        for group, rows in _groups(sample, names):
-            weights = (
-                np.ones(len(sample.rows)) if sample.rows.weights is None else sample.rows.weights
+        every_weight = (
+            np.ones(len(sample.rows)) if sample.rows.weights is None else sample.rows.weights
+        )
+
+        def visit(at: slice) -> dict[tuple[Any, ...], tuple[float, Array]]:
+            result, block = {}, sample.table.take(at)
+            for group, rows in _groups(block, names):
+                table, weights = block.take(rows), every_weight[at][rows]
+                for number, setting in enumerate(settings):
+                    columns = {
+                        n: set_variables[n].column(value, len(table))
+                        for n, value in setting.items()
+                    }
+                    population = Population(recipe, estimate, table.assign(columns), weights)
+                    result[number, group] = (
+                        weights.sum(),
+                        np.array([own(population) for own in quantities]),
+                    )
+            return result
+
+        # A caller's own function may not be safe on another thread.
+        with on_this_thread() if recipe.captured else nullcontext():
+            return sum_over_blocks(
+                visit, len(sample.rows), max(_BLOCK_VALUES // len(recipe.response.labels), 1000)
             )
-            table, weights = sample.table.take(rows), weights[rows]
-            for number, setting in enumerate(settings):
-                columns = {
-                    n: set_variables[n].column(value, len(table)) for n, value in setting.items()
-                }
-                population = Population(recipe, estimate, table.assign(columns), weights)
-                result[number, group] = (weights.sum(), population.each(quantities))
-        return result
 
     with single_threaded_blas():
         totals = analysis.samples_with(names, "An effect on the probability scale").total(sums)
@@ -168,14 +185,12 @@ def _averages(
     ]
 
 
-def _groups(
-    sample: Sample, names: Sequence[str]
-) -> Iterator[tuple[tuple[Any, ...], Array | slice]]:
+def _groups(table: Table, names: Sequence[str]) -> Iterator[tuple[tuple[Any, ...], Array | slice]]:
     """Yield each group's rows, under a key of (sort order, label) for each grouping column."""
     if not names:
         yield (), slice(None)
         return
-    columns = [sample.table[name].coded() for name in names]
+    columns = [table[name].coded() for name in names]
     joint, _ = joint_codes([(column.values + 1, len(column.levels) + 1) for column in columns])
     members = pd.Series(joint).groupby(joint).indices
     if len(members) > _MOST_GROUPS:
@@ -183,7 +198,7 @@ def _groups(
     for rows in members.values():
         key = []
         for name, column in zip(names, columns, strict=True):
-            code, given = int(column.values[rows[0]]), sample.table[name]
+            code, given = int(column.values[rows[0]]), table[name]
             label = column.levels[code] if code >= 0 else None
             order = (
                 given.levels.index(label)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+import scipy
 
 from statlr.arrays import Array
 from statlr.design.formula import linear_constraints
@@ -94,7 +94,7 @@ def without_columns(analysis: Analysis, columns: Collection[int]) -> Array:
     for own in np.unique(pattern[going]):
         slots = going & (pattern == own)
         scale = basis.scale[column[slots]]
-        free = linalg.null_space(stand_ins[:, column[slots]] * scale, rcond=1e-8).T
+        free = scipy.linalg.null_space(stand_ins[:, column[slots]] * scale, rcond=1e-8).T
         blocks.append(free * scale @ coordinates.functionals[slots])
     return np.vstack(blocks)
 
@@ -158,7 +158,7 @@ def linear_test(
         raise StatlrError(f"{text!r} cannot be tested: it depends on an aliased coefficient.")
     unit = weights / np.abs(weights).max(axis=1, keepdims=True)
     rank = int(np.linalg.matrix_rank(unit))
-    kept = np.sort(linalg.qr(unit.T, mode="r", pivoting=True)[1][:rank])
+    kept = np.sort(scipy.linalg.qr(unit.T, mode="r", pivoting=True)[1][:rank])
     if not np.allclose(
         weights @ np.linalg.lstsq(weights[kept], values[kept], rcond=None)[0], values
     ):

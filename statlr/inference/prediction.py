@@ -18,7 +18,7 @@ from statlr.estimation.estimate import Estimate
 from statlr.families.links import LINKS
 from statlr.inference.covariance import check_has_errors, covariance
 from statlr.inference.wald import critical_value, labelled_table
-from statlr.parallel import single_threaded_blas
+from statlr.parallel import THREADED_ROWS, single_threaded_blas, sum_over_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,11 +143,17 @@ def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str
     if wanted.rows is not None:
         chances = estimate.model.probabilities(wanted.rows, estimate.theta)
         errors = np.sqrt(probability_variances(estimate, wanted.rows, own.matrix))
-        rest = (1 - np.eye(outcomes)) @ chances
         link = analysis.specification.link if response.scale == "binary" else "logit"
-        values = np.array(
-            [chances, errors, *probability_limits(chances, rest, critical * errors, link)]
-        )
+        values, shown = np.empty((4, *chances.shape)), slice(response.scale == "binary", None)
+        values[:2] = chances, errors
+
+        def fill(at: slice) -> None:
+            rest = (1 - np.eye(outcomes))[shown] @ chances[:, at]
+            values[2:, shown, at] = probability_limits(
+                chances[shown, at], rest, critical * errors[shown, at], link
+            )
+
+        sum_over_blocks(fill, len(wanted.rows), THREADED_ROWS)
     names = ["estimate", "std_error", "conf_low", "conf_high"]
     if response.scale == "binary":
         columns = dict(zip(names, wanted.spread(values[:, 1]), strict=True))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from statlr.arrays import Array, weighted_sum
 from statlr.caching import cached_property
@@ -97,14 +97,14 @@ class _Diagnosed:
             lower = upper - (expected * observed).sum(axis=0)
         else:
             events, trials = np.round(rows.y * rows.trials), rows.trials.astype(np.int64)
-            upper = special.bdtr(events, trials, expected[1])
+            upper = scipy.special.bdtr(events, trials, expected[1])
             lower = np.where(
-                events > 0, special.bdtr(np.maximum(events - 1, 0), trials, expected[1]), 0
+                events > 0, scipy.special.bdtr(np.maximum(events - 1, 0), trials, expected[1]), 0
             )
         uniform = lower + (upper - lower) * np.random.default_rng(checked_seed(seed)).random(
             len(rows)
         )
-        return np.asarray(special.ndtri(np.clip(uniform, 1e-300, 1 - 1e-16)))
+        return np.asarray(scipy.special.ndtri(np.clip(uniform, 1e-300, 1 - 1e-16)))
 
     def dfbetas(self) -> Array:
         """Return coefficients by rows, scaled as R's `dfbetas` scales them for a `glm`."""

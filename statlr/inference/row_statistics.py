@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from statlr.arrays import Array, weighted_sum
 from statlr.design.block import Block
@@ -51,7 +51,7 @@ class Misfit(NamedTuple):
 
     @property
     def deviance(self) -> Array:
-        divergence = special.rel_entr(self.observed, self.expected).sum(axis=0)
+        divergence = scipy.special.rel_entr(self.observed, self.expected).sum(axis=0)
         return np.asarray(2 * self.weights * np.maximum(divergence, 0))
 
 

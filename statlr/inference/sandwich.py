@@ -8,7 +8,7 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.design.block import Block, Indicators
-from statlr.design.design import joint_codes
+from statlr.design.columns import joint_codes
 from statlr.design.matrix import Matrix
 from statlr.design.rows import Rows
 from statlr.design.sample import Sample

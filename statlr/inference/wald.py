@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from statlr.arrays import Array
 from statlr.errors import check_fraction
@@ -16,12 +16,14 @@ COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_hi
 def critical_value(level: float, df: float = np.inf) -> float:
     check_fraction("level", level)
     tail = (1 - level) / 2
-    return float(-special.ndtri(tail) if df == np.inf else -special.stdtrit(df, tail))
+    return float(-scipy.special.ndtri(tail) if df == np.inf else -scipy.special.stdtrit(df, tail))
 
 
 def two_sided_p(statistic: Array, df: float = np.inf) -> Array:
     far = -np.abs(statistic)
-    return np.asarray(2 * (special.ndtr(far) if df == np.inf else special.stdtr(df, far)))
+    return np.asarray(
+        2 * (scipy.special.ndtr(far) if df == np.inf else scipy.special.stdtr(df, far))
+    )
 
 
 def chi_squared_p(statistic: float, df: float, residual_df: float = np.inf) -> float:
@@ -29,8 +31,8 @@ def chi_squared_p(statistic: float, df: float, residual_df: float = np.inf) -> f
     if not df:
         return np.nan
     if residual_df == np.inf:
-        return float(special.chdtrc(df, max(statistic, 0)))
-    return float(special.fdtrc(df, residual_df, max(statistic, 0) / df))
+        return float(scipy.special.chdtrc(df, max(statistic, 0)))
+    return float(scipy.special.fdtrc(df, residual_df, max(statistic, 0) / df))
 
 
 def wald_columns(estimate: Array, error: Array, level: float, df: float) -> dict[str, Array]:

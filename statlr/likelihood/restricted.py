@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from statlr.arrays import Array, LinearMap, linear_map
 from statlr.likelihood.base import Evaluation, Likelihood
@@ -54,8 +54,8 @@ def axes_keeping(functionals: Array) -> LinearMap:
     """Return axes along which each of these independent linear functions stays constant."""
     count, size = functionals.shape
     unit = functionals / np.abs(functionals).max(axis=1, keepdims=True)
-    triangle, order = linalg.qr(unit, mode="r", pivoting=True)
-    solved = -linalg.solve_triangular(triangle[:, :count], triangle[:, count:])
+    triangle, order = scipy.linalg.qr(unit, mode="r", pivoting=True)
+    solved = -scipy.linalg.solve_triangular(triangle[:, :count], triangle[:, count:])
     bound, free = np.nonzero(solved)
     return linear_map(
         np.r_[np.ones(size - count), solved[bound, free]],

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from statlr.arrays import Array, cholesky, cholesky_solve
 from statlr.errors import check_positive
@@ -84,7 +84,7 @@ def whitening_axes(information: Array | None) -> Array:
     """Return axes in which the information is the identity."""
     assert information is not None
     factor = cholesky(information)
-    return np.asarray(linalg.solve_triangular(factor, np.eye(len(factor)), lower=True).T)
+    return np.asarray(scipy.linalg.solve_triangular(factor, np.eye(len(factor)), lower=True).T)
 
 
 class Metric:

@@ -10,9 +10,6 @@ from statlr.likelihood.base import Likelihood
 from statlr.solvers.base import Metric, Solution, check_limits, search_line
 
 _DEFAULT_LIMIT = 300
-# The last information is computed at most this far from the maximum, in standardised units,
-# which bounds the relative error of the standard errors.
-_LAST_STEP = 1e-8
 
 
 @dataclass(frozen=True)
@@ -24,15 +21,16 @@ class Newton:
     max_iter
         Stop after this many iterations, and return the fit as it then is.
     tol
-        Converge when no coefficient is more than this many standard errors from the maximum.
-        One more step is then taken, which leaves about the square of that.
+        Converge when the next step moves no standardised coefficient by more than this, nor, in
+        small samples, by more than this many standard errors. That step is then taken, which leaves
+        only rounding. The standard errors are about this accurate.
     expected
         Use the expected information: Fisher scoring, also called IRLS. Under the logit link
         the steps are the same.
     """
 
     max_iter: int | None = None
-    tol: float = 1e-6
+    tol: float = 1e-8
     expected: bool = False
 
     def __post_init__(self) -> None:
@@ -54,22 +52,24 @@ class Newton:
 
         Given an approximate information in `curvature`, it is updated from the scores for as long
         as that is cheaper than computing it. With `height_only`, the caller wants the supremum
-        of the log-likelihood, and neither the exact point nor the information there.
+        of the log-likelihood, and neither the exact point nor the information there; `tol` is then
+        in standard errors.
         """
         reuse = curvature is not None and (height_only or likelihood.information_cost > 0)
         current = likelihood.evaluate(start, 1 if reuse else 2)
         metric = Metric()
         metric.reset(curvature if current.information is None else current.information)
         path, logliks = [start], [current.loglik]
-        last_step = self.tol if height_only else _LAST_STEP * max(self.tol / 1e-6, 1)
         previous_size, flat = math.inf, 0
         while math.isfinite(current.loglik):
             step = metric.solve(current.score)
             decrement = float(current.score @ step)
-            size = (
-                math.sqrt(max(decrement, 0)) if height_only else float(np.abs(step).max(initial=0))
-            )
-            settled = decrement <= self.tol**2 and (size <= last_step or decrement < 1e-20)
+            size = math.sqrt(max(decrement, 0))
+            if not height_only:
+                size = max(
+                    size / max(1, abs(current.loglik) / 1000), float(np.abs(step).max(initial=0))
+                )
+            settled = size <= self.tol or decrement < 1e-20
             # Long steps that gain nothing mean a flat direction: the estimation layer looks into it.
             flat = flat + 1 if decrement <= 1e-12 + 1e-15 * abs(current.loglik) else 0
             done = settled or flat >= (3 if size > 1e-4 else 20)
@@ -81,7 +81,7 @@ class Newton:
             if len(path) > (self.max_iter or _DEFAULT_LIMIT):
                 break
             rate = size / previous_size if current.information is None else min(size, 0.1)
-            reusable = reuse and _worth_reusing(size, rate, last_step, likelihood, height_only)
+            reusable = reuse and _worth_reusing(size, rate, self.tol, likelihood, height_only)
             # A step far beyond the coefficients' own size would land where all weights vanish.
             reach = (5 + 2 * np.abs(path[-1]).max()) / max(np.abs(step).max(), 1e-300)
             order = 1 if reusable and not done else 2
@@ -101,14 +101,15 @@ class Newton:
 
 
 def _worth_reusing(
-    size: float, rate: float, last_step: float, likelihood: Likelihood, height_only: bool
+    size: float, rate: float, tol: float, likelihood: Likelihood, height_only: bool
 ) -> bool:
     """Tell whether the next pass should skip the information, if steps shrink by `rate`."""
+    cost = likelihood.information_cost
     if rate == 0:
-        return height_only or size > last_step
+        return height_only or size > tol
     # A wrong guess that the next point is the last would cost the information twice.
-    if size * rate * (1 + likelihood.information_cost / 2) <= last_step:
+    if size * rate * (1 + min(cost, 5)) <= tol:
         return height_only
-    passes_left = math.log(last_step / size) / math.log(rate) if rate < 0.7 else math.inf
-    passes_if_exact = math.log2(math.log(last_step) / math.log(min(size * rate, 0.3)))
-    return passes_left <= 1.5 + passes_if_exact + likelihood.information_cost
+    passes_left = math.log(tol / size) / math.log(rate) if rate < 0.7 else math.inf
+    passes_if_exact = math.log2(math.log(min(tol, 0.1)) / math.log(min(size * rate, 0.3)))
+    return passes_left <= 1.5 + passes_if_exact + cost

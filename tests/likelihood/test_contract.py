@@ -48,7 +48,7 @@ WRAPPERS = {
 def rows(request, study, monkeypatch):
     if request.param == "coded":
         monkeypatch.setattr("statlr.design.design._FEW_ROWS", 0)
-        monkeypatch.setattr("statlr.design.design._MOST_EXPANDED_COLUMNS", 0)
+        monkeypatch.setattr("statlr.design.design.MOST_EXPANDED_COLUMNS", 0)
     return study
 
 
