@@ -2,7 +2,7 @@ import sys
 
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import statlr
 from tests.support import BIRTH_FORMULA, REFERENCE
@@ -10,6 +10,7 @@ from tests.support import BIRTH_FORMULA, REFERENCE
 settings.register_profile(
     "seeded",
     derandomize=True,
+    phases=[Phase.generate],
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),

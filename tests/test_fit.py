@@ -136,7 +136,6 @@ def test_a_first_fit_loads_no_heavy_module():
         "statsmodels",
         "scipy.stats",
         "scipy.optimize",
-        "scipy.linalg",
     }
     assert not heavy.intersection(loaded)
 

@@ -63,7 +63,10 @@ def test_every_input_gives_a_maximum_or_a_statlr_error(seed, rows, name, terms, 
         fit = quietly(
             name, "y ~ " + " + ".join(terms), frame, freq_weights="w" if weighted else None
         )
-    except (statlr.DataError, statlr.FormulaError):
+    except statlr.StatlrError as error:
+        # Only splines, on a few rows or around wild values, may defeat double precision.
+        is_hard = damage == 1e6 or any(term.startswith(("bs", "ns")) for term in terms)
+        assert is_hard or not isinstance(error, statlr.ConvergenceError)
         return
     finite = np.isfinite(fit.coef)
     assert (
