@@ -3,6 +3,8 @@
 import tempfile
 import threading
 import time
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -17,6 +19,8 @@ from benchmarks.workloads import Workload, simulate
 from statlr.design.partitions import Partitions
 
 FILE_ROWS = 500_000
+# dask-ml holds its whole matrix in memory: it needs more than 1 GB even for this many rows.
+MOST_DASK_ML_ROWS = 5_000_000
 
 
 def write_files(folder, rows, seed):
@@ -86,36 +90,38 @@ def with_dask_ml(folder, fit):
     )
 
 
+@contextmanager
+def two_workers(memory):
+    settings = {"threads_per_worker": 1, "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, memory_limit=memory, **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        client.run(lambda: statlr.__version__)
+        yield client
+
+
 def run(seed, only=()):
-    table = Table("Rows", "Job", "Time", "Passes", "Peak MB of a worker", "Over statlr")
+    table = Table("Rows", "Job", "Time", "Passes", "Peak MB of a worker", "Time over statlr's")
     for rows in map(int, only or (5_000_000, 50_000_000)):
-        cluster = LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            memory_limit="1GB",
-            dashboard_address=None,
-            silence_logs=50,
-        )
-        with cluster, Client(cluster) as client, tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder:
             formula = write_files(folder, rows, seed)
-            client.run(lambda: statlr.__version__)
-            ours, (passes, fit), peak = watched(client, lambda: with_statlr(formula, folder))  # noqa: B023
-            table.row(f"{rows:,}", "statlr", duration(ours), passes, peak, "")
-            read = dd.read_parquet(folder).map_partitions(len)
-            bare, _, peak = watched(client, read.compute)
-            table.row(f"{rows:,}", "one bare read", duration(bare), 1, peak, f"{bare / ours:.2f}×")
-            try:
-                theirs, shortfall, peak = watched(client, lambda: with_dask_ml(folder, fit))  # noqa: B023
-                assert abs(shortfall()) < 0.01
+            with two_workers("1GB") as client:
+                ours, (passes, fit), peak = watched(client, partial(with_statlr, formula, folder))
+                table.row(f"{rows:,}", "statlr", duration(ours), passes, peak, "")
+                bare, _, peak = watched(client, dd.read_parquet(folder).map_partitions(len).compute)
                 table.row(
-                    f"{rows:,}", "dask-ml", duration(theirs), "", peak, f"{theirs / ours:.1f}×"
+                    f"{rows:,}", "one bare read", duration(bare), 1, peak, f"{bare / ours:.3f}"
                 )
-            except Exception as error:
-                table.row(
-                    f"{rows:,}",
-                    "dask-ml",
-                    f"fails: {type(error).__name__}: {str(error)[:80]}",
-                    "",
-                    "",
-                    "",
-                )
+            if rows <= MOST_DASK_ML_ROWS:
+                with two_workers("8GB") as client:
+                    theirs, shortfall, peak = watched(client, partial(with_dask_ml, folder, fit))
+                    assert abs(shortfall()) < 0.01
+                    table.row(
+                        f"{rows:,}",
+                        "dask-ml, given 8 GB",
+                        duration(theirs),
+                        "",
+                        peak,
+                        f"{theirs / ours:.1f}",
+                    )

@@ -11,7 +11,7 @@ import numpy as np
 
 import statlr
 from benchmarks.measure import Table, duration
-from benchmarks.workloads import Workload, simulate
+from benchmarks.workloads import WORKLOADS, Workload, simulate
 from statlr.sklearn import LogitClassifier
 
 SIZES = (500, 100_000, 1_000_000)
@@ -88,6 +88,14 @@ def run(seed, only=()):
             once(method, fits[0][0].update(), fits[0][1])
             row(table, name, [once(method, fit, data) for fit, data in fits])
         if model == "logit":
+            formula_of_tall, tall = simulate(WORKLOADS["tall"], seed)
+            table.row(
+                "report on `tall`",
+                "",
+                "",
+                duration(once(METHODS["report"], statlr.logit(formula_of_tall, tall), tall)),
+                "",
+            )
             arrays = [(data.filter(like="x").to_numpy(), data.y.to_numpy()) for _, data in fits]
             row(
                 table,

@@ -28,11 +28,11 @@ class Cases:
 
     @classmethod
     def of(cls, estimate: Estimate, rows: Rows) -> "Cases":
-        """Predict for rows of the design."""
-        model, working = estimate.model, estimate.working_rows(rows)
+        """Predict for working rows."""
+        model = estimate.model
         model.check_rows_independent("Measuring predictions")
-        predict = model.predictor(working, estimate.theta)
-        log_chances = working.matrix.map_blocks(
+        predict = model.predictor(rows, estimate.theta)
+        log_chances = rows.matrix.map_blocks(
             lambda block, at: model.family.log_probabilities(predict(block, at)),
             model.family.outcomes,
         )
@@ -49,6 +49,8 @@ class Cases:
 
     def reweighted(self, multiplier: Array) -> "Cases":
         """Multiply each row's weight, and leave out what then has none."""
+        if (multiplier == 1).all() and self.weights.all():
+            return self
         weights = self.weights * np.tile(multiplier, len(self.weights) // len(multiplier))
         kept = np.flatnonzero(weights)
         return Cases(
@@ -59,10 +61,11 @@ class Cases:
         )
 
     def log_odds(self, outcome: int) -> Array:
+        if len(self.log_chances) == 2:
+            return np.asarray(self.log_chances[outcome] - self.log_chances[1 - outcome])
         others = np.delete(self.log_chances, outcome, axis=0)
         rest = others.max(axis=0)
-        if len(others) > 1:
-            rest += np.log(np.maximum(np.exp(others - np.maximum(rest, -1e300)).sum(axis=0), 1))
+        rest += np.log(np.maximum(np.exp(others - np.maximum(rest, -1e300)).sum(axis=0), 1))
         return np.asarray(self.log_chances[outcome] - rest)
 
 
@@ -86,14 +89,14 @@ def cases_for(analysis: Analysis, newdata: Any, weights: bool | str) -> tuple[So
         dropped = samples.total(lambda own: own.accounting.given - own.accounting.used)
 
     def predicted(own: Rows) -> Cases:
-        cases = Cases.of(estimate, own)
+        cases = Cases.of(estimate, estimate.working_rows(own))
         if np.isnan(cases.log_chances[0]).any() or (
             is_new and estimate.inestimable(own) is not None
         ):
             raise DataError(
                 "Some of these rows have no prediction; predict() shows which. Leave them out."
             )
-        return cases if cases.weights.all() else cases.reweighted(np.ones(1))
+        return cases.reweighted(np.ones(1))
 
     return rows.map(predicted), dropped
 

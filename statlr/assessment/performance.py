@@ -38,12 +38,13 @@ class Performance:
         is_binary = self._is_binary
 
         def sums(own: Cases) -> tuple[Array, float, float, Array]:
-            chances, entries = np.exp(own.log_chances), np.arange(len(own.outcome))
+            chances = np.exp(own.log_chances)
+            observed = own.outcome * len(own.outcome) + np.arange(len(own.outcome))
             cells = own.outcome * count + classify(chances, threshold, is_binary)
-            chances[own.outcome, entries] -= 1
+            chances -= np.arange(count)[:, None] == own.outcome
             return (
                 np.bincount(cells, own.weights, count**2).reshape(count, count),
-                float(-own.log_chances[own.outcome, entries] @ own.weights),
+                float(-own.log_chances.take(observed) @ own.weights),
                 float((chances[is_binary:] ** 2).sum(axis=0) @ own.weights),
                 np.bincount(own.outcome, own.counts, count),
             )

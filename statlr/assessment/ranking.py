@@ -11,12 +11,9 @@ import scipy
 
 from statlr.arrays import Array, weighted_quantiles
 from statlr.caching import cached_property
-from statlr.design.matrix import Matrix
-from statlr.design.rows import InMemory, Rows
 from statlr.families.binomial import Logistic
 from statlr.inference.row_statistics import ratio
-from statlr.likelihood.model import Model
-from statlr.likelihood.summed import Summed
+from statlr.likelihood.base import Evaluation
 from statlr.solvers.newton import Newton
 
 # Log-odds this close are a tie: equal rows can differ by rounding with their place in a block.
@@ -27,6 +24,27 @@ _SOLVER = Newton(tol=1e-4)
 
 def _finite(log_odds: Array) -> Array:
     return np.asarray(np.clip(log_odds, -_CERTAIN, _CERTAIN))
+
+
+@dataclass(frozen=True, eq=False)
+class _Recalibration:
+    """A logistic likelihood on one or two columns, too few to be worth blocks."""
+
+    columns: Array
+    offset: Array | float
+    shares: Array
+    weights: Array
+
+    information_cost = 0.0
+    information_is_hessian = True
+
+    def evaluate(self, theta: Array, order: int) -> Evaluation:
+        eta = (theta @ self.columns + self.offset)[None]
+        loglik, score, ((_, _, curvature),) = Logistic().terms(
+            eta, self.shares, self.weights, 2, True
+        )
+        information = np.array([self.columns @ (own * curvature) for own in self.columns])
+        return Evaluation(loglik, self.columns @ np.asarray(score)[0], information)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,11 +176,11 @@ class Ranking:
             else Ranking(self.log_odds[kept], self.events[kept], self.others[kept])
         )
 
-    def _recalibrated(self, columns: Array, offset: Array | None, start: Array) -> Array:
+    def _recalibrated(self, columns: Array, offset: Array | float, start: Array) -> Array:
         weights = self.events + self.others
-        rows = Rows(Matrix.from_columns(columns), self.events / weights, weights, offset=offset)
-        likelihood = Summed(Model(Logistic(), np.arange(len(columns))), InMemory(rows))
-        solution = _SOLVER.maximize(likelihood, start)
+        solution = _SOLVER.maximize(
+            _Recalibration(columns, offset, self.events / weights, weights), start
+        )
         return solution.theta if solution.converged else start * np.nan
 
     @cached_property
@@ -174,7 +192,7 @@ class Ranking:
             return np.nan, np.nan
         columns = np.array([np.ones(len(own.log_odds)), own.log_odds])
         intercept, slope = own._recalibrated(
-            columns, None, np.array([0, min(1, 30 / np.abs(own.log_odds).max())])
+            columns, 0.0, np.array([0, min(1, 30 / np.abs(own.log_odds).max())])
         )
         return float(intercept), float(slope)
 

@@ -60,22 +60,26 @@ class _Trials:
 
     def scores(self, training: Array, tested: Sequence[Array], metrics: Sequence[str]) -> Array:
         """Fit on one weighting of the rows; return the metrics on each of the others."""
-        analysis, rows = self.analysis, self.rows.reweighted(training)
-        model, problem = analysis.estimate.model, analysis.rows_for("").problem
-        failed = np.full((len(tested), len(metrics)), np.nan)
-        if np.count_nonzero(model.outcome_totals(rows)) < 2:
+        analysis, failed = self.analysis, np.full((len(tested), len(metrics)), np.nan)
+        used = self.rows.y[training > 0]
+        if not len(used) or (used.min() == used.max() and used[0] % 1 == 0):
             return failed
         try:
             if analysis.stepped is None:
-                estimate = refit_on(analysis, rows)
+                estimate = refit_on(analysis, training)
             else:
                 widest = analysis.stepped.widest.rows_for("").problem
-                estimate = select(
-                    analysis.stepped.search, Problem.of(widest.model, rows, problem.intercept)
-                )[1]
+                problem = Problem.of(widest.model, self.rows.reweighted(training), widest.intercept)
+                estimate = select(analysis.stepped.search, problem)[1]
         except ConvergenceError:
             return failed
-        return self.measured(Cases.of(estimate, self.rows), tested, metrics)
+        has_same_basis = estimate.coordinates is analysis.estimate.coordinates
+        working = (
+            analysis.likelihood("").data.whole("")
+            if has_same_basis
+            else estimate.working_rows(self.rows)
+        )
+        return self.measured(Cases.of(estimate, working), tested, metrics)
 
     def measured(self, cases: Cases, tested: Sequence[Array], metrics: Sequence[str]) -> Array:
         results = (
@@ -85,7 +89,7 @@ class _Trials:
         return np.array([[getattr(result, metric) for metric in metrics] for result in results])
 
     def apparent(self) -> Array:
-        own = self.analysis.rows_for("").samples.whole("").rows
+        own = self.analysis.working_rows("").whole("")
         return np.asarray(
             self.measured(Cases.of(self.analysis.estimate, own), [np.ones(1)], METRICS)[0]
         )

@@ -31,11 +31,7 @@ from statlr.likelihood.conditional import ConditionalModel
 from statlr.likelihood.model import Model
 from statlr.likelihood.ordinal import OrdinalModel
 from statlr.parallel import single_threaded_blas
-from statlr.solvers.newton import Newton
 from statlr.solvers.sgd import SGD
-
-# A resample's standard errors are not used, and its last step leaves the square of this.
-_FOR_RESAMPLES = Newton(tol=1e-3)
 
 
 class Kind(NamedTuple):
@@ -162,14 +158,10 @@ def analyse(
     )
 
 
-def estimate_for(
-    specification: Specification, problem: Problem, near: Estimate | None = None
-) -> Estimate:
-    """Solve a problem as specified. `near` is a fit of the same model to similar rows."""
+def estimate_for(specification: Specification, problem: Problem) -> Estimate:
     if isinstance(specification.penalty, ElasticNet):
         return shrink(problem, specification.penalty)
-    solver = specification.solver if near is None else _FOR_RESAMPLES
-    return solve(problem, solver, firth=specification.is_firth, near=near)
+    return solve(problem, specification.solver, firth=specification.is_firth)
 
 
 def refit(

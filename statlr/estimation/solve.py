@@ -30,13 +30,7 @@ _APPROACH = Newton(tol=0.3)
 _DEFAULT_SOLVER = Newton()
 
 
-def solve(
-    problem: Problem,
-    solver: Solver = _DEFAULT_SOLVER,
-    *,
-    firth: bool = False,
-    near: Estimate | None = None,
-) -> Estimate:
+def solve(problem: Problem, solver: Solver = _DEFAULT_SOLVER, *, firth: bool = False) -> Estimate:
     """Fit a problem. Only a solver that the caller has limited may stop short of the maximum."""
     check_every_outcome(problem)
     with blas_for(problem.model.layout.size):
@@ -55,7 +49,7 @@ def solve(
             firth,
             gram,
         )
-        estimate = climb.by_newton(solver, near) if isinstance(solver, Newton) else climb.by(solver)
+        estimate = climb.by_newton(solver) if isinstance(solver, Newton) else climb.by(solver)
     if not estimate.solution.converged and solver.max_iter is None:
         raise ConvergenceError(
             f"The fit by {solver.name} did not converge in {len(estimate.solution.path) - 1:,} "
@@ -123,15 +117,9 @@ class _Climb:
             else None
         )
 
-    def by_newton(self, solver: Newton, near: Estimate | None = None) -> Estimate:
+    def by_newton(self, solver: Newton) -> Estimate:
         start, curvature, decided = self.start, None, False
-        if (
-            near is not None
-            and np.isfinite(near.coefficients).all()
-            and not self.coordinates.basis.aliased
-        ):
-            start = self.coordinates.from_reported @ near.coefficients
-        elif self.pilot is not None:
+        if self.pilot is not None:
             trial = _PILOT_SOLVER.maximize(
                 replace(self.plain, data=self.pilot), start, self.first_curvature
             )

@@ -88,9 +88,14 @@ class Logistic(Binomial):
         return RowTerms(loglik, weigh(miss, weights)[None], curvature)
 
     def probabilities(self, eta: Array) -> Array:
+        result = np.empty((2, eta.shape[1]))
         with np.errstate(over="ignore", divide="ignore"):
-            odds = np.exp(eta[0])
-            return np.asarray(1 / (1 + np.array([odds, 1 / odds])))
+            np.reciprocal(np.exp(eta[0], out=result[0]), out=result[1])
+        result += 1
+        return np.reciprocal(result, out=result)
+
+    def log_probabilities(self, eta: Array) -> Array:
+        return np.asarray(np.minimum([-eta[0], eta[0]], 0) - np.log1p(np.exp(-np.abs(eta))))
 
     def pullback(self, eta: Array, values: Array) -> Array:
         odds = np.exp(-np.abs(eta))

@@ -1,24 +1,30 @@
 """Resampling with replacement. A resample is a vector of weights on the fitted rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.rows import Rows
+from statlr.design.rows import InMemory, Rows
 from statlr.design.sample import Sample
 from statlr.errors import ConvergenceError, StatlrError, checked_seed, warn
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.estimate import Estimate
 from statlr.estimation.pipeline import estimate_for
 from statlr.estimation.problem import Problem
+from statlr.estimation.separation import flat_directions
 from statlr.estimation.specification import Bootstrap
 from statlr.parallel import THREADED_ROWS, each, single_threaded_blas
 from statlr.progress import with_progress
+from statlr.solvers.newton import Newton
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+# A resample's standard errors are not used, and its last step leaves the square of this.
+_NEARBY = Newton(tol=3e-4, max_iter=12)
 
 
 def refit_each(
@@ -29,8 +35,7 @@ def refit_each(
     results = each(
         function,
         items,
-        threaded=in_memory
-        and analysis.accounting.used * analysis.estimate.rank > 5 * THREADED_ROWS,
+        threaded=in_memory and analysis.accounting.used > THREADED_ROWS,
     )
     with single_threaded_blas():
         return list(with_progress(results, description, len(items)))
@@ -56,11 +61,33 @@ def resample(rows: Rows, groups: Array | None, seed: int, replicate: int) -> Arr
     return counts if groups is None else counts[groups]
 
 
-def refit_on(analysis: Analysis, rows: Rows) -> Estimate:
-    """Fit the same model to other rows of the same design, tuning any penalty afresh."""
-    problem = analysis.rows_for("A refit").problem
-    again = Problem.of(problem.model, rows, problem.intercept)
-    return estimate_for(analysis.specification, again, analysis.estimate)
+def refit_on(analysis: Analysis, multiplier: Array) -> Estimate:
+    """Fit the same model to reweighted rows, tuning any penalty afresh."""
+    data, estimate, specification = (
+        analysis.rows_for("A refit"),
+        analysis.estimate,
+        analysis.specification,
+    )
+    is_ordinary = specification.penalty is None and estimate.separation is None
+    if is_ordinary and data.problem.rows == analysis.accounting.used:
+        # Usually the fit's own basis serves, and its estimate and information are a close start.
+        plain = analysis.likelihood("A refit")
+        rows = plain.data.whole("A refit").reweighted(multiplier)
+        if plain.model.outcome_totals(rows).all():
+            solution = _NEARBY.maximize(
+                replace(plain, data=InMemory(rows)), estimate.theta, estimate.information
+            )
+            if solution.converged and flat_directions(solution) is None:
+                return replace(
+                    estimate,
+                    solution=solution,
+                    loglik=solution.loglik,
+                    information=solution.information,
+                )
+    rows = data.samples.whole("A refit").rows.reweighted(multiplier)
+    return estimate_for(
+        specification.for_refits(), Problem.of(data.problem.model, rows, data.problem.intercept)
+    )
 
 
 @remembered
@@ -71,9 +98,8 @@ def replicate_coefficients(analysis: Analysis, bootstrap: Bootstrap) -> Array:
     original = analysis.estimate.coordinates
 
     def coefficients(replicate: int) -> Array:
-        rows = sample.rows.reweighted(resample(sample.rows, groups, bootstrap.seed, replicate))
         try:
-            estimate = refit_on(analysis, rows)
+            estimate = refit_on(analysis, resample(sample.rows, groups, bootstrap.seed, replicate))
         except ConvergenceError:
             return np.full(len(original.aliased), np.nan)
         # A level that is absent changes what its neighbours' coefficients mean.

@@ -22,7 +22,7 @@ class Objective(Protocol):
         """Return the log-likelihood; at order 1 the score too; at order 2 the information too."""
 
 
-class Likelihood(Objective, Protocol):
+class Curved(Objective, Protocol):
     @property
     def information_cost(self) -> float:
         """Roughly, the extra time for the information over the time for the score."""
@@ -31,6 +31,8 @@ class Likelihood(Objective, Protocol):
     def information_is_hessian(self) -> bool:
         """False when the information only approximates minus the second derivative."""
 
+
+class Likelihood(Curved, Protocol):
     def units(self) -> int:
         """Count the independent pieces, rows or strata, of which this is the sum."""
 

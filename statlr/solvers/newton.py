@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.likelihood.base import Likelihood
+from statlr.likelihood.base import Curved
 from statlr.solvers.base import Metric, Solution, check_limits, search_line
 
 _DEFAULT_LIMIT = 300
@@ -42,7 +42,7 @@ class Newton:
 
     def maximize(
         self,
-        likelihood: Likelihood,
+        likelihood: Curved,
         start: Array,
         curvature: Array | None = None,
         *,
@@ -101,7 +101,7 @@ class Newton:
 
 
 def _worth_reusing(
-    size: float, rate: float, tol: float, likelihood: Likelihood, height_only: bool
+    size: float, rate: float, tol: float, likelihood: Curved, height_only: bool
 ) -> bool:
     """Tell whether the next pass should skip the information, if steps shrink by `rate`."""
     cost = likelihood.information_cost
