@@ -1,5 +1,6 @@
 """Array types and the few matrix operations that every layer shares."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +25,25 @@ def linear_map(values: Array, rows: Array, columns: Array, shape: tuple[int, int
     matrix = np.zeros(shape)
     matrix[rows, columns] = values
     return matrix
+
+
+def side_by_side(columns: Sequence[Array]) -> Array | None:
+    """Return the columns as one view, if they are successive rows of one array of doubles."""
+    base = columns[0].base
+    if (
+        not isinstance(base, np.ndarray)
+        or base.ndim != 2
+        or base.dtype != np.float64
+        or not base.flags.c_contiguous
+    ):
+        return None
+    first = (columns[0].ctypes.data - base.ctypes.data) // base.strides[0]
+    view = base[first : first + len(columns)]
+    layouts = [
+        [(own.ctypes.data, own.shape, own.strides, own.dtype) for own in side]
+        for side in (columns, view)
+    ]
+    return view if layouts[0] == layouts[1] else None
 
 
 def try_cholesky(matrix: Array, shift: Array | float = 0.0) -> Array | None:

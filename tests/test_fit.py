@@ -170,3 +170,15 @@ def test_few_clusters_get_a_note(study):
 def test_an_argument_of_the_wrong_kind_is_a_statlr_error(birth_fit, births, call):
     with pytest.raises(statlr.StatlrError):
         call(birth_fit, births)
+
+
+@pytest.mark.parametrize("origin", [0, 150, 1e7])
+def test_columns_read_in_place_give_the_fit_of_scattered_ones(origin):
+    data = statlr.datasets.simulate(150_000, [0.2, 1, -1, 0.5])
+    together = pd.DataFrame({**(data.drop(columns="y") + origin), "y": data.y})
+    fit = statlr.logit("y ~ x1 + x2 + x3", together)
+    scattered = statlr.logit("y ~ x3 + x1 + x2", together)
+    rows = fit._analysis.estimate.working_rows(fit._analysis.data.samples.whole("").rows)
+    assert (rows.matrix._in_place is not None) == (origin < 1e7)
+    close(fit.tidy().iloc[:, :2], scattered.tidy().loc[fit.coef.index].iloc[:, :2])
+    close(fit.predict(together), scattered.predict())

@@ -28,6 +28,8 @@ class Basis:
     aliased: dict[int, tuple[Array, float]] = field(default_factory=dict)
 
     def standardised(self, matrix: Matrix) -> Matrix:
+        if matrix.centre is self.centre and matrix.scale is self.scale:
+            return matrix
         return replace(matrix, centre=self.centre, scale=self.scale, filled=None)
 
     def apply(self, matrix: Matrix) -> Matrix:

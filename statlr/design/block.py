@@ -12,6 +12,9 @@ import numpy as np
 import scipy
 
 from statlr.arrays import Array
+from statlr.caching import cached_property
+
+WIDE = 64
 
 
 class Indicators(NamedTuple):
@@ -41,31 +44,60 @@ class Indicators(NamedTuple):
         )
 
 
+class Uncentred(NamedTuple):
+    """Dense columns read where they lie: an intercept, then `columns` less their `centre`."""
+
+    columns: Array
+    centre: Array
+
+    def times(self, coefficients: Array) -> Array:
+        result: Array = coefficients[:, 1:] @ self.columns
+        result += (coefficients[:, 0] - coefficients[:, 1:] @ self.centre)[:, None]
+        return result
+
+    def transposed_times(self, values: Array) -> Array:
+        totals = values.sum(axis=1, keepdims=True)
+        return np.hstack([totals, values @ self.columns.T - totals * self.centre])
+
+    def filled(self) -> Array:
+        dense = np.empty((len(self.columns) + 1, self.columns.shape[1]))
+        dense[0] = 1
+        np.subtract(self.columns, self.centre[:, None], out=dense[1:])
+        return dense
+
+
 @dataclass(eq=False)
 class Block:
-    dense: Array  # columns by rows
+    source: Array | Uncentred
     coded: list[Indicators]
     spans: list[slice]  # where the dense part, then each coded part, lies in the wide basis
-    _by_row: Array | None = None
 
-    @property
+    @cached_property
+    def dense(self) -> Array:
+        """Columns by rows."""
+        return self.source.filled() if isinstance(self.source, Uncentred) else self.source
+
+    @cached_property
     def by_row(self) -> Array:
-        if self._by_row is None:
-            self._by_row = np.ascontiguousarray(self.dense.T)
-        return self._by_row
+        return np.ascontiguousarray(self.dense.T)
 
     def times(self, coefficients: Array) -> Array:
         """Return Zb for each row b of `coefficients`."""
-        result: Array = coefficients[:, self.spans[0]] @ self.dense
+        own = coefficients[:, self.spans[0]]
+        result: Array = (
+            self.source.times(own) if isinstance(self.source, Uncentred) else own @ self.source
+        )
         for part, span in zip(self.coded, self.spans[1:], strict=True):
             result += part.scaled(coefficients[:, span].take(part.codes, axis=1))
         return result
 
     def transposed_times(self, values: Array) -> Array:
         """Return Z'v for each row v of `values`."""
-        # `dot` frees the interpreter lock where `matmul` does not, but copies a strided matrix.
-        product = np.dot if self.dense.flags.c_contiguous else np.matmul
-        dense: Array = product(values, self.dense.T)
+        if isinstance(self.source, Uncentred):
+            dense = self.source.transposed_times(values)
+        else:
+            # `dot` frees the interpreter lock where `matmul` does not, but copies a strided matrix.
+            dense = (np.dot if self.source.flags.c_contiguous else np.matmul)(values, self.source.T)
         if not self.coded:
             return dense
         return np.hstack([dense, *([part.sums(row) for row in values] for part in self.coded)])
@@ -88,7 +120,12 @@ class Block:
         sign = 1 if weights.min(initial=0) >= 0 else -1 if weights.max() <= 0 else 0
         if not sign:
             return np.asarray((self.dense * weights) @ self.dense.T)
-        rooted = self.dense * np.sqrt(np.abs(weights))
+        if isinstance(self.source, Uncentred) and len(self.source.columns) > WIDE:
+            # Two copies of a wide block would not fit in the cache together.
+            rooted = self.source.filled()
+            rooted *= np.sqrt(np.abs(weights))
+        else:
+            rooted = self.dense * np.sqrt(np.abs(weights))
         return np.asarray(sign * np.dot(rooted, rooted.T))
 
     def grouped(self, groups: Indicators, weights: Array) -> Array:

@@ -110,7 +110,8 @@ class Frame:
         pairs = [(self._series(keys[name]), name) for name in wanted]
         # Text takes longest, so it starts first.
         pairs.sort(key=lambda pair: pair[0].dtype.kind != "O")
-        columns = each(lambda pair: read_column(*pair), pairs, threaded=len(index) > THREADED_ROWS)
+        threaded = len(index) > THREADED_ROWS
+        columns = each(lambda pair: read_column(*pair), pairs, threaded=threaded)
         by_name = dict(zip((name for _, name in pairs), columns, strict=True))
         return Table({name: by_name[name] for name in wanted}, index)
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy
 
-from statlr.arrays import Array, LinearMap, linear_map
+from statlr.arrays import Array, LinearMap, linear_map, side_by_side
 from statlr.caching import cached_property
-from statlr.design.block import Block, Indicators, assemble_gram
+from statlr.design.block import WIDE, Block, Indicators, Uncentred, assemble_gram
 from statlr.design.columns import joint_codes
 from statlr.parallel import THREADED_ROWS, sum_over_blocks
 
@@ -25,7 +25,9 @@ _MOST_BLOCK_ROWS = 65536
 _KEPT_VALUES = 2**19
 # A factor with so few columns is quicker to expand than to keep as codes.
 MOST_EXPANDED_COLUMNS, _MOST_FUSED_CELLS = 6, 256
-_WIDE, _KEPT_WIDE_VALUES = 64, 2**26
+# Within this many spreads of zero, centring the sums instead of the columns loses nothing that matters.
+_NEAR_ORIGIN = 200
+_KEPT_WIDE_VALUES = 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,9 @@ class Part:
     def is_coded(self) -> bool:
         return self.contrast is not None and not isinstance(self.contrast, np.ndarray)
 
-    def take(self, rows: Array | slice) -> "Part":
-        codes = None if self.codes is None else self.codes[rows]
-        return Part(self.positions, tuple(x[rows] for x in self.numbers), codes, self.contrast)
+    def take(self, rows: Array) -> "Part":
+        codes = None if self.codes is None else self.codes.take(rows)
+        return Part(self.positions, tuple(x.take(rows) for x in self.numbers), codes, self.contrast)
 
     def multiplier(self, rows: Array | slice) -> Array | None:
         product = None
@@ -133,7 +135,7 @@ class Matrix:
         """Roughly, the time for X'WX over the time for Xb and X'v."""
         dense, coded = self.spans[0].stop, len(self._coded)
         gram = 0.025 * dense**2 + 0.8 * dense + coded * (0.6 * dense + 1.3 * coded + 1)
-        return float(gram / (15 + (0.7 if dense > _WIDE else 1.2) * dense + 3 * coded))
+        return float(gram / (15 + (0.7 if dense > WIDE else 1.2) * dense + 3 * coded))
 
     def widen(self, coefficients: Array) -> Array:
         """Map rows of coefficients to the wide basis, for `Block.times`."""
@@ -150,8 +152,30 @@ class Matrix:
         """Map a symmetric matrix to the wide basis, for `Block.quadratic`."""
         return self.widen(self.widen(form).T)
 
+    @cached_property
+    def _in_place(self) -> Uncentred | None:
+        """The dense columns, if the frame holds them side by side and near enough to their origin."""
+        parts = [part for part, _, _ in self._dense]
+        shapes = [(len(part.numbers), part.codes is None) for part in parts]
+        if (
+            self.rows < THREADED_ROWS
+            or len(parts) < 3
+            or shapes != [(0, True), *[(1, True)] * (len(parts) - 1)]
+        ):
+            return None
+        at = np.concatenate([part.positions for part in parts[1:]])
+        columns = side_by_side([part.numbers[0] for part in parts[1:]])
+        is_near = (np.abs(self.centre[at]) <= _NEAR_ORIGIN * self.scale[at]).all()
+        return Uncentred(columns, self.centre[at]) if columns is not None and is_near else None
+
     def block(self, rows: slice) -> Block:
-        dense = self._fill(rows) if self.filled is None else self.filled[:, rows]
+        dense: Array | Uncentred
+        if self.filled is not None:
+            dense = self.filled[:, rows]
+        elif self._in_place is not None:
+            dense = self._in_place._replace(columns=self._in_place.columns[:, rows])
+        else:
+            dense = self._fill(rows)
         coded = [
             Indicators(
                 np.asarray(p.codes)[rows].astype(np.intp), p.contrast.shape[0], p.multiplier(rows)
@@ -160,8 +184,8 @@ class Matrix:
         ]
         return Block(dense, coded, self.spans)
 
-    def _fill(self, rows: slice, out: Array | None = None) -> Array:
-        dense = np.empty((self.spans[0].stop, rows.stop - rows.start)) if out is None else out
+    def _fill(self, rows: slice) -> Array:
+        dense = np.empty((self.spans[0].stop, rows.stop - rows.start))
         for part, centre, span in self._dense:
             part.fill(rows, centre, dense[span])
         return dense
@@ -229,20 +253,32 @@ class Matrix:
         return np.asarray(self._to_wide.T @ wide)
 
     def take(self, rows: Array) -> "Matrix":
-        parts = tuple(part.take(rows) for part in self.parts)
+        is_long = len(rows) > THREADED_ROWS // 2 and len(self.parts) > 1
+
+        def taken(own: slice) -> list[Part]:
+            return [part.take(rows) for part in self.parts[own]]
+
+        parts = tuple(sum_over_blocks(taken, len(self.parts), -(-len(self.parts) // (1 + is_long))))
         filled = None if self.filled is None else self.filled.take(rows, axis=1)
         return Matrix(len(rows), parts, self.centre, self.scale, filled)
 
     def keep_filled(self, most_values: int = 0) -> "Matrix":
         """Fill the dense columns once, if they are few enough, for a matrix read many times."""
         dense = self.spans[0].stop
-        limit = max(most_values, _KEPT_VALUES, _KEPT_WIDE_VALUES if dense > _WIDE else 0)
+        limit = max(
+            most_values,
+            _KEPT_VALUES,
+            _KEPT_WIDE_VALUES if dense > WIDE and self._in_place is None else 0,
+        )
         if self.filled is not None or self.rows * dense > limit:
             return self
         filled = np.empty((dense, self.rows))
-        sum_over_blocks(
-            lambda rows: self._fill(rows, filled[:, rows]).size, self.rows, _MOST_BLOCK_ROWS
-        )
+
+        def fill(parts: slice) -> None:
+            for part, centre, span in self._dense[parts]:
+                part.fill(slice(None), centre, filled[span])
+
+        sum_over_blocks(fill, len(self._dense), _BLOCK_VALUES * 4 // max(self.rows, 1) + 1)
         return replace(self, filled=filled)
 
     def fused(self) -> "Matrix":

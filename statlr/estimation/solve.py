@@ -1,6 +1,7 @@
 """From a problem to its estimate: find the rank, climb, and take the limit if there is no top."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,8 @@ from statlr.solvers.newton import Newton
 
 # Up to this many entries, the linear program takes every direction, which is the more exact way.
 _SMALL_PROGRAM = 500_000
+# An information that costs this many passes is dear. A direction with this much is well known.
 _DEAR, _WELL_KNOWN = 3, 100.0
-_KEPT_PILOT_VALUES = 2**22
 _PILOT_SOLVER = Newton(tol=0.02)
 _APPROACH = Newton(tol=0.3)
 _DEFAULT_SOLVER = Newton()
@@ -44,7 +45,7 @@ def solve(problem: Problem, solver: Solver = _DEFAULT_SOLVER, *, firth: bool = F
                 in_basis(problem.data, basis, KEPT_FOR_REFITS if firth else 0),
                 problem.information_cost,
             ),
-            problem.pilot and in_basis(problem.pilot, basis, _KEPT_PILOT_VALUES),
+            problem.pilot and in_basis(problem.pilot, basis),
             Coordinates(basis, model.layout, problem.model),
             firth,
             gram,
@@ -71,6 +72,14 @@ def limit_likelihood(plain: Summed, separation: Separation) -> Restricted:
     limit = replace(plain, model=plain.model.with_direction(separation.direction))
     size = len(separation.direction)
     return Restricted(limit, np.zeros(size), coordinate_axes(size, separation.unbounded.free))
+
+
+class _Lead(NamedTuple):
+    start: Array
+    curvature: Array | None = None
+    # Whether separation is already decided for all rows, and if there is any, what it is.
+    decided: bool = False
+    separation: Separation | None = None
 
 
 def _tempered(start: Array, trial: Solution) -> Array:
@@ -117,28 +126,34 @@ class _Climb:
             else None
         )
 
+    def lead(self) -> _Lead:
+        """Fit the pilot, for a start and for what it shows about separation."""
+        if self.pilot is None:
+            return _Lead(self.start)
+        pilot = replace(self.plain, data=self.pilot)
+        trial = _PILOT_SOLVER.maximize(pilot, self.start, self.first_curvature)
+        if not trial.converged:
+            return _Lead(self.start)
+        if (flat := flat_directions(trial)) is None:
+            start = trial.theta
+            if self.firth:
+                # The plain maximum is near the penalised one, and much cheaper to approach.
+                start = _APPROACH.maximize(
+                    self.plain, start, trial.information, height_only=True
+                ).theta
+            return _Lead(start, trial.information)
+        if self.firth or not len(flat.free):
+            return _Lead(_tempered(self.start, trial))
+        # What the pilot's rows pin down, all rows do, so only the rest can be separated.
+        found = decide(self.model, self.plain.data, flat, trial.theta)
+        if found is not None and len(found.unbounded.pivots) == len(flat.pivots):
+            return _Lead(trial.theta, trial.information, True, found)
+        return _Lead(_tempered(self.start, trial), None, True, found)
+
     def by_newton(self, solver: Newton) -> Estimate:
-        start, curvature, decided = self.start, None, False
-        if self.pilot is not None:
-            trial = _PILOT_SOLVER.maximize(
-                replace(self.plain, data=self.pilot), start, self.first_curvature
-            )
-            flat = flat_directions(trial) if trial.converged else None
-            if trial.converged and flat is None:
-                start, curvature = trial.theta, trial.information
-                if self.firth:
-                    # The plain maximum is near the penalised one, and much cheaper to approach.
-                    start = _APPROACH.maximize(self.plain, start, curvature, height_only=True).theta
-            elif flat is not None and len(flat.free):
-                # What the pilot's rows pin down, all rows do, so only the rest can be separated.
-                start, decided = _tempered(start, trial), not self.firth
-                if decided and (found := decide(self.model, self.plain.data, flat, trial.theta)):
-                    same = len(found.unbounded.pivots) == len(flat.pivots)
-                    return self.limit(
-                        solver,
-                        found,
-                        *((trial.theta, trial.information) if same else (start, None)),
-                    )
+        start, curvature, decided, found = self.lead()
+        if found is not None:
+            return self.limit(solver, found, start, curvature)
         solution = solver.maximize(self.objective, start, curvature)
         if not np.isfinite(solution.loglik):
             # A borrowed start can put cut points out of order.

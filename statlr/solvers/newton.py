@@ -67,7 +67,7 @@ class Newton:
             size = math.sqrt(max(decrement, 0))
             if not height_only:
                 size = max(
-                    size / max(1, abs(current.loglik) / 1000), float(np.abs(step).max(initial=0))
+                    size / max(1, abs(current.loglik) / 100), float(np.abs(step).max(initial=0))
                 )
             settled = size <= self.tol or decrement < 1e-20
             # Long steps that gain nothing mean a flat direction: the estimation layer looks into it.
@@ -108,7 +108,8 @@ def _worth_reusing(
     if rate == 0:
         return height_only or size > tol
     # A wrong guess that the next point is the last would cost the information twice.
-    if size * rate * (1 + min(cost, 5)) <= tol:
+    # Slow rates are steady, and fast ones erratic.
+    if size * rate * (1 + min(cost, 5 if rate < 0.1 else 1)) <= tol:
         return height_only
     passes_left = math.log(tol / size) / math.log(rate) if rate < 0.7 else math.inf
     passes_if_exact = math.log2(math.log(min(tol, 0.1)) / math.log(min(size * rate, 0.3)))

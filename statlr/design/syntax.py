@@ -1,0 +1,71 @@
+"""Questions about the syntax tree of one formula piece."""
+
+import ast
+import functools
+from collections.abc import Collection, Iterator
+
+
+@functools.lru_cache(maxsize=4096)
+def tree_of(code: str) -> ast.expr:
+    return ast.parse(code, mode="eval").body
+
+
+def place_of(call: ast.Call) -> str:
+    return f"{call.col_offset}:{call.end_col_offset}"
+
+
+def last_name(function: ast.expr) -> str | None:
+    return getattr(function, "attr", None) or getattr(function, "id", None)
+
+
+def subject_of(call: ast.Call, columns: Collection[str]) -> ast.AST:
+    """Return what a call acts on: a method's owner, or a function's first argument."""
+    is_method = not outside_name(call.func, columns, called=True)
+    return call.func if is_method or not call.args else call.args[0]
+
+
+def _dotted(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Attribute) and (base := _dotted(node.value)):
+        return f"{base}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def column_name(node: ast.AST, columns: Collection[str]) -> str | None:
+    match node:
+        case ast.Name(id=name) if name in columns:
+            return name
+        case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=name)]):
+            return str(name)
+    return None
+
+
+def is_affine_in(node: ast.AST, columns: Collection[str]) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id="I" | "center" | "standardize" | "scale"), args=[inner, *_]):
+            return is_affine_in(inner, columns)
+        case ast.BinOp(
+            left=inner, op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right=ast.Constant()
+        ):
+            return is_affine_in(inner, columns)
+    return column_name(node, columns) is not None
+
+
+def outside_name(node: ast.AST, columns: Collection[str], called: bool) -> str | None:
+    """Return the dotted name of a function or constant; a called name is never a column."""
+    name = _dotted(node)
+    if name and (name.partition(".")[0] not in columns or (called and "." not in name)):
+        return name
+    return None
+
+
+def references(
+    node: ast.AST, columns: Collection[str], called: bool = False
+) -> Iterator[tuple[str, bool]]:
+    """Yield each name in a tree, and whether it stands for a column."""
+    if name := outside_name(node, columns, called):
+        yield name, False
+    elif name := column_name(node, columns):
+        yield name, True
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from references(child, columns, isinstance(node, ast.Call) and child is node.func)
