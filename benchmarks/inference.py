@@ -43,7 +43,15 @@ def firth(seed):
 
     formula, frame = simulate(WORKLOADS["medium"], seed)
     ours, errors = seconds(lambda: statlr.logit(formula, frame, penalty="firth").se)
-    theirs, model = seconds(lambda: FirthLogisticRegression().fit(frame.drop(columns="y"), frame.y))
+    timings = []
+    for backend in ("numpy", "auto"):
+        job = partial(
+            FirthLogisticRegression(backend=backend).fit, frame.drop(columns="y"), frame.y
+        )
+        # With numba installed, the first call compiles.
+        job()
+        timings.append(seconds(job))
+    theirs, model = min(timings, key=lambda timing: timing[0])
     np.testing.assert_allclose(errors[1:], model.bse_[:-1], rtol=1e-3)
     return "firthmodels", ours, theirs
 
