@@ -1,7 +1,7 @@
 """Logistic regression with inference: a formula and a data frame in, R's answers out."""
 
 from statlr import datasets
-from statlr.assessment.validation import split
+from statlr.assessment.splitting import split
 from statlr.errors import ConvergenceError, DataError, FormulaError, StatlrError, StatlrWarning
 from statlr.estimation.penalties import ElasticNet, Lasso, Ridge
 from statlr.estimation.specification import Bootstrap

@@ -16,7 +16,7 @@ from statlr.design.formula import names_in
 from statlr.errors import StatlrError, StatlrWarning, listing
 from statlr.estimation.penalties import ElasticNet, Lasso, Ridge
 from statlr.estimation.pipeline import KINDS, SHARED_KEYWORDS
-from statlr.estimation.specification import SOLVERS
+from statlr.estimation.specification import COVARIANCES, SOLVERS
 from statlr.families.links import LINKS
 from statlr.fit import Fit
 from statlr.report.document import format_of
@@ -114,7 +114,7 @@ def _parser() -> argparse.ArgumentParser:
         add(f"--{name}", metavar="COLUMN")
     add("--cluster", action="append", metavar="COLUMN", help="repeatable, for two-way clusters")
     add("--link", choices=LINKS)
-    add("--vcov", choices=("model", "HC0", "HC1", "HC2", "HC3", "quasi", "bootstrap"))
+    add("--vcov", choices=COVARIANCES)
     add("--method", choices=SOLVERS)
     add("--penalty", choices=("firth", *_SHRINKAGE))
     add("--lam", type=float, help="the penalty's strength; by cross-validation if not given")

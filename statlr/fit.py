@@ -17,14 +17,18 @@ from statlr.estimation.specification import Bootstrap
 from statlr.inference import (
     checks,
     coefficients,
+    collinearity,
     effects,
     hypotheses,
     notes,
     odds,
+    pairwise,
+    paths,
     prediction,
     proportionality,
     residuals,
     statistics,
+    surface,
 )
 from statlr.inference.covariance import check_has_errors, reported_covariance
 from statlr.report.evaluation import Evaluation
@@ -130,7 +134,7 @@ class Fit:
     @property
     def history(self) -> pd.DataFrame:
         """`loglik` (with any penalty) and each coefficient by iteration; row 0 is the start."""
-        return statistics.history(self._analysis)
+        return paths.history(self._analysis)
 
     @property
     def notes(self) -> list[str]:
@@ -151,11 +155,11 @@ class Fit:
 
     def loglik_at(self, coef: Any) -> float:
         """Return the log-likelihood at any coefficients, given in order or by name."""
-        return statistics.evaluate_at(self._analysis, coef, 0).loglik
+        return surface.evaluate_at(self._analysis, coef, 0).loglik
 
     def score_at(self, coef: Any) -> "pd.Series[float]":
         """Return the gradient of `loglik_at`."""
-        return self._by_coefficient(statistics.evaluate_at(self._analysis, coef, 1).score, "score")
+        return self._by_coefficient(surface.evaluate_at(self._analysis, coef, 1).score, "score")
 
     def summary(self, *, level: float = 0.95, method: str | Bootstrap | None = None) -> Summary:
         """Return the whole fit at a glance. It prints as text and renders in a notebook."""
@@ -213,7 +217,7 @@ class Fit:
         Holm's intervals are Bonferroni's. A factor in an interaction is compared at each value in
         `at`, or else at each level or the mean, of the variables it interacts with.
         """
-        return odds.contrasts(self._analysis, variable, adjust, at, level, method)
+        return pairwise.contrasts(self._analysis, variable, adjust, at, level, method)
 
     def anova(self, *, type: int = 2, test: str | None = None) -> pd.DataFrame:
         """Return `df, statistic, p_value` for each term.
@@ -310,7 +314,7 @@ class Fit:
 
     def vif(self) -> pd.DataFrame:
         """Return each term's generalised variance inflation factor, and its (2 df)-th root."""
-        return checks.vif(self._analysis)
+        return collinearity.vif(self._analysis)
 
     def goodness_of_fit(self, tests: Any = None, *, groups: int = 10) -> pd.DataFrame:
         """Return `df, statistic, p_value` for each check that has a meaning for this model.
@@ -329,7 +333,7 @@ class Fit:
 
     def penalty_path(self) -> pd.DataFrame:
         """Return the coefficients for each `lam`, with the cross-validated loss if that chose it."""
-        return statistics.penalty_path_table(self._analysis)
+        return paths.penalty_path_table(self._analysis)
 
     def evaluate(
         self, newdata: Any = None, *, threshold: float = 0.5, weights: bool | str = True

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from statlr import calls
-from statlr.assessment import performance, selection
+from statlr.assessment import paired, selection
 from statlr.fit import Fit, analyses_of
 from statlr.inference import comparison
 from statlr.inference.variables import as_list
@@ -26,7 +26,7 @@ def compare_auc(
 ) -> pd.DataFrame:
     """Test the difference of two fits' AUCs on the same rows, by DeLong's method."""
     one, other = analyses_of([first, second])
-    return performance.compare_auc(one, other, newdata, level)
+    return paired.compare_auc(one, other, newdata, level)
 
 
 def step(

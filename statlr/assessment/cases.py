@@ -8,8 +8,9 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.design.frames import Frame
 from statlr.design.partitions import samples_of
+from statlr.design.request import Request
 from statlr.design.rows import Rows, Source
-from statlr.design.sample import Recipe, Request
+from statlr.design.sample import Recipe
 from statlr.errors import DataError, StatlrError
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.estimate import Estimate
@@ -38,9 +39,7 @@ class Cases:
         )
         if model.direction is not None:
             log_chances[log_chances < -FAR / 2] = -np.inf
-        weights, counts = (
-            np.ones(len(rows)) if own is None else own for own in (rows.weights, rows.frequency)
-        )
+        weights, counts = rows.each_weight, rows.each_frequency
         if rows.trials is None:
             return cls(log_chances, rows.y.astype(np.intp), weights, counts)
         shares = np.r_[1 - rows.y, rows.y]
@@ -77,10 +76,8 @@ def cases_for(analysis: Analysis, newdata: Any, weights: bool | str) -> tuple[So
             raise StatlrError(
                 "The fitted rows keep their own weights; pass them as newdata to use others."
             )
-        rows, dropped = (
-            analysis.rows_for("evaluate without new data").samples.map(lambda own: own.rows),
-            0,
-        )
+        rows = analysis.rows_for("evaluate without new data").samples.map(lambda own: own.rows)
+        dropped = 0
     else:
         frame = Frame(newdata)
         recipe = _weighted_by(analysis.recipe, weights, frame)

@@ -7,19 +7,15 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.assessment.cases import Cases, cases_for
+from statlr.assessment.cases import Cases
 from statlr.assessment.ranking import Ranking
 from statlr.caching import cached_property
-from statlr.design.frames import Frame
 from statlr.design.response import Response
 from statlr.design.rows import Source
-from statlr.design.sample import Request
 from statlr.errors import StatlrError, check_choice, check_fraction, check_positive, listing
-from statlr.estimation.analysis import Analysis
-from statlr.inference.comparison import check_same_rows
 from statlr.inference.prediction import classify
 from statlr.inference.row_statistics import ratio
-from statlr.inference.wald import critical_value, labelled_table, wald_columns
+from statlr.inference.wald import critical_value
 from statlr.parallel import THREADED_ROWS, each
 
 # Rows held in partitions are ranked on a grid of log-odds this fine, so that tables stay small.
@@ -84,11 +80,9 @@ class Performance:
 
     @cached_property
     def _rates(self) -> dict[str, Array]:
-        hits, seen, called = (
-            self._confusion.diagonal(),
-            self._confusion.sum(axis=1),
-            self._confusion.sum(axis=0),
-        )
+        hits = self._confusion.diagonal()
+        seen = self._confusion.sum(axis=1)
+        called = self._confusion.sum(axis=0)
         # As in scikit-learn, a rate with nothing to count is zero.
         rates = {
             "precision": ratio(hits, called),
@@ -264,32 +258,11 @@ def _delong_variance(cases: Cases, influence: Array, counts: Array) -> float:
     return float((cases.weights * influence) ** 2 @ (small_sample[cases.outcome] / cases.counts))
 
 
-def compare_auc(first: Analysis, second: Analysis, newdata: Any, level: float) -> pd.DataFrame:
-    """DeLong's paired test."""
-    one, other = (
-        Performance(cases_for(own, newdata, True)[0], own.recipe.response)
-        for own in (first, second)
-    )
+def paired_auc_error(one: Performance, other: Performance) -> float | None:
+    """Return DeLong's standard error of the AUCs' difference, or None if the outcomes differ."""
     (cases, influence), (other_cases, other_influence) = (
         own._influence().whole("A paired test") for own in (one, other)
     )
-    if newdata is None:
-        check_same_rows(first, second)
-    same_outcomes = np.array_equal(
-        pd.factorize(cases.outcome)[0], pd.factorize(other_cases.outcome)[0]
-    )
-    if newdata is not None and not (same_outcomes and _same_gaps(first, second, newdata)):
-        raise StatlrError(
-            "The two fits can use different rows of these data; drop incomplete rows first."
-        )
-    error = np.sqrt(_delong_variance(cases, influence - other_influence, one._counts))
-    columns = wald_columns(np.array([one.auc - other.auc]), np.array([error]), level, np.inf)
-    return labelled_table(
-        {"auc_first": one.auc, "auc_second": other.auc, **columns}, ["difference"], level, "DeLong"
-    )
-
-
-def _same_gaps(first: Analysis, second: Analysis, newdata: Any) -> bool:
-    requests = (Request.of(own.recipe) for own in (first, second))
-    one, other = (own.usable(Frame(newdata).read(own.columns)).table.index for own in requests)
-    return bool(one.equals(other))
+    if not np.array_equal(pd.factorize(cases.outcome)[0], pd.factorize(other_cases.outcome)[0]):
+        return None
+    return float(np.sqrt(_delong_variance(cases, influence - other_influence, one._counts)))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from statlr.arrays import Array, weighted_quantiles
+from statlr.arrays import Array, quantile_groups
 from statlr.caching import cached_property
 from statlr.families.binomial import Logistic
 from statlr.inference.row_statistics import ratio
@@ -143,9 +143,8 @@ class Ranking:
     def calibration_curve(self, groups: int) -> pd.DataFrame:
         """Return mean predicted and observed risks in groups of about equal weight."""
         weights = self.events + self.others
-        edges = np.unique(weighted_quantiles(self.risks, weights, np.linspace(0, 1, groups + 1)))
         group = (
-            np.searchsorted(edges[1:-1], self.risks)
+            quantile_groups(self.risks, weights, groups)
             if len(weights) > groups
             else np.arange(len(weights))
         )
@@ -155,10 +154,8 @@ class Ranking:
         size, due, seen = size[size > 0], due[size > 0], seen[size > 0]
         # Wilson's interval.
         square = scipy.special.ndtri(0.975) ** 2
-        centre, reach = (
-            seen + square / 2,
-            np.sqrt(square * (seen * (size - seen) / size + square / 4)),
-        )
+        centre = seen + square / 2
+        reach = np.sqrt(square * (seen * (size - seen) / size + square / 4))
         columns = {"predicted": due / size, "observed": seen / size, "n": size}
         columns |= {
             "conf_low": (centre - reach) / (size + square),

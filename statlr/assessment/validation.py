@@ -1,8 +1,7 @@
-"""Performance on rows that a fit has not seen: the bootstrap, folds, splits and learning curves."""
+"""Performance on rows that a fit has not seen: the bootstrap, folds and learning curves."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,6 @@ from statlr.arrays import Array
 from statlr.assessment.cases import Cases
 from statlr.assessment.performance import Performance
 from statlr.assessment.selection import select
-from statlr.design.frames import Frame
 from statlr.design.rows import InMemory, Rows
 from statlr.errors import (
     ConvergenceError,
@@ -20,12 +18,17 @@ from statlr.errors import (
     check_choice,
     check_fraction,
     check_positive,
-    checked_seed,
 )
 from statlr.estimation.analysis import Analysis
-from statlr.estimation.folds import Folds, labelled_folds, random_folds, shuffled_ranks
+from statlr.estimation.folds import (
+    Folds,
+    check_fold_count,
+    labelled_folds,
+    random_folds,
+)
 from statlr.estimation.problem import Problem
-from statlr.inference.bootstrap import group_codes, refit_each, refit_on, resample
+from statlr.inference.bootstrap import group_codes, resample
+from statlr.inference.refits import refit_each, refit_on
 
 SHARES = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 METRICS = ("auc", "brier", "log_loss", "accuracy", "calibration_intercept", "calibration_slope")
@@ -68,14 +71,14 @@ class _Trials:
             if analysis.stepped is None:
                 estimate = refit_on(analysis, training)
             else:
-                widest = analysis.stepped.widest.rows_for("").problem
+                widest = analysis.stepped.widest.rows_for().problem
                 problem = Problem.of(widest.model, self.rows.reweighted(training), widest.intercept)
                 estimate = select(analysis.stepped.search, problem)[1]
         except ConvergenceError:
             return failed
         has_same_basis = estimate.coordinates is analysis.estimate.coordinates
         working = (
-            analysis.likelihood("").data.whole("")
+            analysis.likelihood().data.whole()
             if has_same_basis
             else estimate.working_rows(self.rows)
         )
@@ -89,7 +92,7 @@ class _Trials:
         return np.array([[getattr(result, metric) for metric in metrics] for result in results])
 
     def apparent(self) -> Array:
-        own = self.analysis.working_rows("").whole("")
+        own = self.analysis.working_rows().whole()
         return np.asarray(
             self.measured(Cases.of(self.analysis.estimate, own), [np.ones(1)], METRICS)[0]
         )
@@ -166,7 +169,7 @@ def _by_bootstrap(trials: _Trials, replicates: int, seed: int) -> dict[str, Arra
 
 
 def _by_folds(trials: _Trials, count: int, stratify: bool, seed: int) -> dict[str, Array]:
-    _check_folds(count)
+    check_fold_count(count)
     if trials.times is None:
         folds = random_folds(trials.rows, count, seed, trials.groups, stratify=stratify)
     else:
@@ -179,12 +182,6 @@ def _by_folds(trials: _Trials, count: int, stratify: bool, seed: int) -> dict[st
 
     mean, error, used = _mean_and_error(trials.run(trial, count, "Cross-validation"))
     return {"apparent": trials.apparent(), "corrected": mean, "std_error": error, "resamples": used}
-
-
-def _check_folds(count: int) -> None:
-    check_positive("folds", count, whole=True)
-    if count < 2:
-        raise StatlrError("Cross-validation needs at least two folds.")
 
 
 def _periods(times: Array, count: int) -> Array:
@@ -203,7 +200,7 @@ def _periods(times: Array, count: int) -> Array:
 def learning_curve(
     analysis: Analysis, shares: Sequence[float], count: int, groups: str | None, seed: int
 ) -> pd.DataFrame:
-    _check_folds(count)
+    check_fold_count(count)
     for share in shares:
         check_fraction("shares", share, closed=True)
     trials = _Trials.of(analysis, groups)
@@ -219,7 +216,7 @@ def learning_curve(
         )
         for share in shares
     ]
-    observations = np.ones(len(rows)) if rows.frequency is None else rows.frequency
+    observations = rows.each_frequency
 
     def trial(number: int) -> Array:
         size, fold = divmod(number, count)
@@ -236,43 +233,3 @@ def learning_curve(
         mean[:, 1:], pd.Index(mean[:, 0].round().astype(int), name="training_size"), names
     )
     return table.assign(test_log_loss_std_error=error[:, 2], test_error_std_error=error[:, 4])
-
-
-def split(
-    data: Any,
-    test_size: float = 0.25,
-    *,
-    stratify: str | None = None,
-    groups: str | None = None,
-    seed: int = 0,
-) -> tuple[Any, Any]:
-    """Divide a frame at random into training and test rows, each in its original order.
-
-    Parameters
-    ----------
-    test_size
-        The share of rows, or of groups, to hold out.
-    stratify
-        A column whose values are to have the same shares in both parts.
-    groups
-        A column whose rows must stay together.
-    seed
-        The same seed gives the same parts.
-    """
-    check_fraction("test_size", test_size)
-    frame = Frame(data)
-    table = frame.read(filter(None, [stratify, groups]))
-    units = (
-        np.arange(len(table)) if groups is None else pd.factorize(table[groups].coded().values)[0]
-    )
-    classes = np.zeros(len(table)) if stratify is None else table[stratify].coded().values
-    ranks = shuffled_ranks(
-        np.bincount(units, classes) / np.bincount(units), np.random.default_rng(checked_seed(seed))
-    )
-    # Taking ranks at even intervals gives every class its share.
-    is_test = (np.floor((ranks + 1) * test_size + 0.5) > np.floor(ranks * test_size + 0.5))[units]
-    if is_test.all() or not is_test.any():
-        raise DataError(
-            f"test_size={test_size} leaves one part empty; there are too few rows or groups."
-        )
-    return frame.rows(np.flatnonzero(~is_test)), frame.rows(np.flatnonzero(is_test))

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from statlr.arrays import Array, LinearMap, linear_map, spread_rows
+from statlr.arrays import Array, spread_rows
 from statlr.caching import cached_property
 from statlr.design.matrix import Matrix, Part
+from statlr.linalg import LinearMap, linear_map
 
 _ROWS_INSPECTED = 512
 
@@ -66,11 +67,9 @@ class Basis:
     @cached_property
     def to_design(self) -> LinearMap:
         """The map from working coefficients to the design's. A centre implies an intercept, first."""
-        rows, columns, values = (
-            [self.columns],
-            [np.arange(len(self.columns))],
-            [np.ones(len(self.columns))],
-        )
+        rows = [self.columns]
+        columns = [np.arange(len(self.columns))]
+        values = [np.ones(len(self.columns))]
         for at, column in enumerate(self.columns.tolist() if self.replaced else ()):
             if column in self.replaced:
                 combination = self.replaced[column]

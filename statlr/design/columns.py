@@ -58,7 +58,7 @@ class Column:
     def coded(self) -> "Column":
         """Return the column as codes into the distinct values that occur, in their order."""
         if self.is_coded:
-            return self if self.kind == "text" and not self.levels else self._without_unused()
+            return self._without_unused()
         values = self.values
         if self.kind == "number" and values.dtype.kind in "iu" and self.missing is None:
             low, high = (int(values.min()), int(values.max())) if len(values) else (0, -1)

@@ -97,8 +97,8 @@ class Frame:
             return self.native
         return pd.DataFrame({key: self._series(key) for key in self._keys})
 
-    def read(self, names: Iterable[str]) -> Table:
-        """Return the named columns."""
+    def keys_of(self, names: Iterable[str]) -> dict[str, Any]:
+        """Return the frame's own key for each name, which must be that of exactly one column."""
         wanted = list(dict.fromkeys(map(checked_name, names)))
         keys = dict(zip(self.names, self._keys, strict=True))
         for name in wanted:
@@ -106,8 +106,12 @@ class Frame:
                 raise DataError(f"The data have no column {name!r}.{suggestion(name, keys)}")
             if len(keys) < len(self.names) and self.names.count(name) > 1:
                 raise DataError(f"The data have several columns named {name!r}; rename them.")
-        index = self.index
-        pairs = [(self._series(keys[name]), name) for name in wanted]
+        return {name: keys[name] for name in wanted}
+
+    def read(self, names: Iterable[str]) -> Table:
+        """Return the named columns."""
+        wanted, index = self.keys_of(names), self.index
+        pairs = [(self._series(key), name) for name, key in wanted.items()]
         # Text takes longest, so it starts first.
         pairs.sort(key=lambda pair: pair[0].dtype.kind != "O")
         threaded = len(index) > THREADED_ROWS

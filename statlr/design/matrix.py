@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy
 
-from statlr.arrays import Array, LinearMap, linear_map, side_by_side
+from statlr.arrays import Array, side_by_side
 from statlr.caching import cached_property
 from statlr.design.block import WIDE, Block, Indicators, Uncentred, assemble_gram
 from statlr.design.columns import joint_codes
+from statlr.linalg import LinearMap, linear_map
 from statlr.parallel import THREADED_ROWS, sum_over_blocks
 
 R = TypeVar("R")

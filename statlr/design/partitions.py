@@ -11,9 +11,10 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.design.frames import Frame, needs_all_rows
+from statlr.design.request import Request
 from statlr.design.rows import InMemory, Keyed, Source
-from statlr.design.sample import Recipe, Request, Sample
-from statlr.errors import DataError, suggestion
+from statlr.design.sample import Recipe, Sample
+from statlr.errors import DataError
 from statlr.parallel import add_all, on_this_thread
 from statlr.progress import bar_settings, is_watched, with_progress
 
@@ -70,7 +71,7 @@ class Partitions(Source[T]):
         result: R = computed(tree_sum(leaves), leaves)
         return result
 
-    def whole(self, purpose: str) -> T:
+    def whole(self, purpose: str = "This") -> T:
         raise needs_all_rows(purpose)
 
 
@@ -153,11 +154,7 @@ def _sum_by_key(function: Callable[[Array], R], *tables: pd.DataFrame | None) ->
 
 def frames_of(frame: Frame, columns: Iterable[str]) -> Partitions[Frame]:
     """Return a Dask frame's partitions, reading these columns only."""
-    keys = dict(zip(frame.names, frame.native.columns, strict=True))
-    for name in (wanted := list(dict.fromkeys(columns))):
-        if name not in keys:
-            raise DataError(f"The data have no column {name!r}.{suggestion(name, keys)}")
-    return Partitions(frame.native[[keys[name] for name in wanted]].to_delayed(), (Frame,))
+    return Partitions(frame.native[list(frame.keys_of(columns).values())].to_delayed(), (Frame,))
 
 
 def samples_of(

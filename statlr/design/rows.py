@@ -40,6 +40,20 @@ class Rows:
     def __len__(self) -> int:
         return self.matrix.rows
 
+    @property
+    def each_weight(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def each_frequency(self) -> Array:
+        return np.ones(len(self)) if self.frequency is None else self.frequency
+
+    def outcome_totals(self, outcomes: int) -> Array:
+        """Return the weight of each outcome."""
+        if self.trials is None:
+            return np.bincount(self.y, self.weights, outcomes).astype(np.float64)
+        return np.array([(1 - self.y) @ self.weights, self.y @ self.weights])
+
     def take(self, rows: Array) -> "Rows":
         extras = (self.weights, self.frequency, self.trials, self.offset, self.strata)
         return Rows(
@@ -138,7 +152,7 @@ class Source(ABC, Generic[T_co]):
         """Return the source whose pieces are `function(piece)`."""
 
     @abstractmethod
-    def whole(self, purpose: str) -> T_co:
+    def whole(self, purpose: str = "This") -> T_co:
         """Return all rows at once, or raise an error saying that `purpose` needs them."""
 
 
@@ -159,5 +173,5 @@ class InMemory(Source[T]):
     def map(self, function: Callable[[T], R]) -> Source[R]:
         return InMemory(function(self.piece))
 
-    def whole(self, purpose: str) -> T:
+    def whole(self, purpose: str = "This") -> T:
         return self.piece

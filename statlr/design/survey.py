@@ -16,9 +16,12 @@ from statlr.design.design import Design
 from statlr.design.expression import Expression, Sketches
 from statlr.design.factors import MOST_COEFFICIENTS, as_columns, numbers_of
 from statlr.design.frames import Frame, Table
+from statlr.design.learning import learn
+from statlr.design.request import Request
 from statlr.design.response import Response
 from statlr.design.rows import Rows
-from statlr.design.sample import Accounting, Recipe, Request, Selection, learn
+from statlr.design.sample import Recipe
+from statlr.design.selection import Accounting, Selection
 from statlr.errors import StatlrError
 
 _MOST_BALANCED_OUTCOMES = 32
@@ -48,12 +51,7 @@ def survey(request: Request, frame: Frame, wanted: int) -> tuple[Survey, Rows | 
     if not len(table := selection.table):
         return Survey(selection.accounting, {}, 0.0, {}, []), None
     rows, labels = recipe.sample(frame, selection).rows, recipe.response.labels
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    totals: Any = (
-        np.bincount(rows.y, weights)
-        if rows.trials is None
-        else [(1 - rows.y) @ weights, rows.y @ weights]
-    )
+    weights, totals = rows.each_weight, rows.outcome_totals(len(labels))
     stands_for = np.zeros(len(rows))
     is_balanced = rows.trials is None and len(labels) <= _MOST_BALANCED_OUTCOMES
     groups = (

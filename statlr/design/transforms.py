@@ -88,10 +88,8 @@ def _place_knots(
     weights: Array | None, x: Array, count: int | None, knots: Any, lower: Any, upper: Any
 ) -> list[float]:
     """Return the lower bound, inner knots (given, or `count` quantiles) and the upper bound."""
-    lower, upper = (
-        float(x.min() if lower is None else lower),
-        float(x.max() if upper is None else upper),
-    )
+    lower = float(x.min() if lower is None else lower)
+    upper = float(x.max() if upper is None else upper)
     if knots is None:
         knots = weighted_quantiles(x, weights, np.linspace(0, 1, (count or 0) + 2)[1:-1])
     inner = np.sort(np.atleast_1d(np.asarray(knots, dtype=float)))

@@ -15,8 +15,10 @@ from statlr.caching import cached_property
 from statlr.design.design import Design
 from statlr.design.frames import Frame
 from statlr.design.partitions import samples_of
+from statlr.design.request import Request
 from statlr.design.rows import Rows, Source
-from statlr.design.sample import Accounting, Recipe, Request, Sample
+from statlr.design.sample import Recipe, Sample
+from statlr.design.selection import Accounting
 from statlr.errors import StatlrError
 from statlr.estimation.estimate import Estimate
 from statlr.estimation.problem import KEPT_FOR_REFITS, Problem, in_basis
@@ -94,7 +96,7 @@ class Analysis:
     remarks: tuple[str, ...] = ()
     memory: dict[tuple[Any, ...], Any] = field(default_factory=dict)
 
-    def rows_for(self, purpose: str) -> Data:
+    def rows_for(self, purpose: str = "This") -> Data:
         if self.data is None:
             raise StatlrError(
                 f"{purpose} needs the fitted rows, which a stored model does not hold. "
@@ -129,7 +131,7 @@ class Analysis:
             self.is_slope & ~np.isin(self.estimate.coordinates.design_column, baselines)
         )
 
-    def working_rows(self, purpose: str) -> Source[Rows]:
+    def working_rows(self, purpose: str = "This") -> Source[Rows]:
         """Return the rows used, never collapsed, as the estimate's model reads them."""
         estimate = self.estimate
         return self.rows_for(purpose).samples.map(lambda sample: estimate.working_rows(sample.rows))
@@ -173,14 +175,14 @@ class Analysis:
             memory={},
         )
 
-    def likelihood(self, purpose: str) -> Summed:
+    def likelihood(self, purpose: str = "This") -> Summed:
         """Return the plain likelihood of `theta`: no penalty, and not the limit."""
         self.rows_for(purpose)
         return self._likelihood
 
     @cached_property
     def _likelihood(self) -> Summed:
-        problem, basis = self.rows_for("").problem, self.estimate.coordinates.basis
+        problem, basis = self.rows_for().problem, self.estimate.coordinates.basis
         data = in_basis(problem.data, basis, KEPT_FOR_REFITS)
         return Summed(problem.model.on(basis.columns), data, problem.information_cost)
 

@@ -9,8 +9,10 @@ import numpy as np
 from statlr.design.basis import robust_scales
 from statlr.design.frames import Frame, needs_all_rows
 from statlr.design.partitions import Partitions, computed, frames_of, samples_of, task, tree_sum
+from statlr.design.request import Request
 from statlr.design.rows import Rows
-from statlr.design.sample import Accounting, Recipe, Request
+from statlr.design.sample import Recipe
+from statlr.design.selection import Accounting
 from statlr.design.survey import Survey, learn_from_survey, survey
 from statlr.estimation.analysis import Data, Totals
 from statlr.estimation.problem import Problem

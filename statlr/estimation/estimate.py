@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statlr.arrays import Array, inverse
+from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.design.basis import Basis
 from statlr.design.rows import Rows
@@ -13,6 +13,7 @@ from statlr.estimation.separation import Separation
 from statlr.families.base import TIE
 from statlr.likelihood.layout import Layout
 from statlr.likelihood.model import Model
+from statlr.linalg import inverse
 from statlr.parallel import blas_for
 from statlr.solvers.base import Solution
 

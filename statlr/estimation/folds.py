@@ -6,7 +6,12 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.design.rows import Rows
-from statlr.errors import DataError, checked_seed
+from statlr.errors import (
+    DataError,
+    StatlrError,
+    check_positive,
+    checked_seed,
+)
 
 _MOST_DEALT_SINGLY = 10_000_000
 # Gives, for a fold's number, the share of each row's weight that is in that fold.
@@ -50,3 +55,9 @@ def _check_enough(units: int, count: int) -> None:
         raise DataError(
             f"{count} folds need at least {count} rows or groups, and there are {units}."
         )
+
+
+def check_fold_count(count: int) -> None:
+    check_positive("folds", count, whole=True)
+    if count < 2:
+        raise StatlrError("Cross-validation needs at least two folds.")

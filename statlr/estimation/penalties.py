@@ -2,7 +2,8 @@
 
 from dataclasses import KW_ONLY, dataclass, field
 
-from statlr.errors import StatlrError, check_choice, check_fraction, check_positive
+from statlr.errors import check_choice, check_fraction, check_positive
+from statlr.estimation.folds import check_fold_count
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,7 @@ class ElasticNet:
             check_positive("lam", self.lam)
         check_fraction("l1_ratio", self.l1_ratio, closed=True)
         check_choice("rule", self.rule, ("min", "1se"))
-        check_positive("folds", self.folds, whole=True)
-        if self.folds < 2:
-            raise StatlrError("Cross-validation needs at least two folds.")
+        check_fold_count(self.folds)
 
     @property
     def name(self) -> str:

@@ -12,9 +12,11 @@ from statlr.arrays import Array
 from statlr.design.design import check_size
 from statlr.design.factors import MOST_COEFFICIENTS
 from statlr.design.frames import Frame
+from statlr.design.learning import read_sample
+from statlr.design.request import Request
 from statlr.design.response import Scale
 from statlr.design.rows import InMemory
-from statlr.design.sample import Recipe, Request, read_sample
+from statlr.design.sample import Recipe
 from statlr.errors import DataError
 from statlr.estimation import distributed
 from statlr.estimation.analysis import Analysis, Data, Totals
@@ -56,10 +58,8 @@ def _multinomial(specification: Specification, recipe: Recipe, columns: Array) -
 
 
 def _ordinal(specification: Specification, recipe: Recipe, columns: Array) -> Model:
-    design, family = (
-        recipe.design,
-        cumulative(len(recipe.response.labels), specification.link),
-    )
+    design = recipe.design
+    family = cumulative(len(recipe.response.labels), specification.link)
     freed = {
         c
         for term in specification.nonproportional
@@ -137,7 +137,7 @@ def analyse(
     else:
         with single_threaded_blas():
             recipe, sample = read_sample(
-                request, frame, earlier.samples.whole("").positions if earlier else None
+                request, frame, earlier.samples.whole().positions if earlier else None
             )
             # SGD visits the rows as they were given.
             shortcuts = not isinstance(specification.solver, SGD)

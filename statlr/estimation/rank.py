@@ -11,11 +11,12 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from statlr.arrays import Array, try_cholesky
+from statlr.arrays import Array
 from statlr.design.basis import Basis
 from statlr.design.rows import Rows, Source
 from statlr.errors import DataError
 from statlr.estimation.problem import Problem
+from statlr.linalg import try_cholesky
 
 # A column is in doubt when earlier ones leave less than this share of its sum of squares.
 _DOUBTFUL = 1e-5

@@ -11,12 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from statlr.arrays import Array, try_cholesky
+from statlr.arrays import Array
 from statlr.design.frames import needs_all_rows
 from statlr.design.rows import Rows, Source
 from statlr.errors import ConvergenceError
 from statlr.families.base import TIE
 from statlr.likelihood.model import Model, distinct_constraints
+from statlr.linalg import try_cholesky
 from statlr.solvers.base import Solution
 
 # Information, in standardised units, below which a direction gives cause to look,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statlr.arrays import Array, linear_map
+from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.design.basis import Basis
 from statlr.design.rows import InMemory, Rows
@@ -18,6 +18,7 @@ from statlr.estimation.solve import check_every_outcome
 from statlr.families.multinomial import Multinomial
 from statlr.likelihood.restricted import Restricted
 from statlr.likelihood.summed import Summed
+from statlr.linalg import linear_map
 from statlr.parallel import THREADED_ROWS, each, single_threaded_blas
 from statlr.progress import with_progress
 from statlr.solvers.base import Solution
@@ -113,10 +114,8 @@ class _Shrunk:
     @cached_property
     def null(self) -> tuple[Array, float]:
         """`phi` with every penalised coefficient at zero, and its log-likelihood."""
-        phi, theta = (
-            np.zeros(len(self.column)),
-            self.plain.model.start(self.problem.outcome_totals, self.problem.intercept),
-        )
+        phi = np.zeros(len(self.column))
+        theta = self.plain.model.start(self.problem.outcome_totals, self.problem.intercept)
         phi[: len(theta)] = theta
         likelihood, kept = self.likelihood_on(np.unique(self.column[self.spread == 0]))
         solution = ProximalNewton(likelihood, phi[kept]).maximize(self.penalty(1, kept), _EXACT)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statlr.arrays import Array, cholesky, cholesky_solve
+from statlr.arrays import Array
 from statlr.design.rows import Rows, Source
 from statlr.errors import ConvergenceError
 from statlr.estimation.estimate import Coordinates, Estimate
@@ -17,6 +17,7 @@ from statlr.likelihood.firth import Firth
 from statlr.likelihood.model import Model
 from statlr.likelihood.restricted import Restricted, coordinate_axes
 from statlr.likelihood.summed import Summed
+from statlr.linalg import cholesky, cholesky_solve
 from statlr.parallel import blas_for
 from statlr.solvers.base import Solution, Solver
 from statlr.solvers.gradient import GradientAscent

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from statlr.design.formula import Formula
 from statlr.design.sample import Roles
@@ -39,9 +39,9 @@ class Bootstrap:
             raise StatlrError("The bootstrap needs at least two replicates.")
 
 
-Vcov: TypeAlias = (
-    Literal["model", "HC0", "HC1", "HC2", "HC3", "quasi", "bootstrap"] | Bootstrap | None
-)
+VcovName: TypeAlias = Literal["model", "HC0", "HC1", "HC2", "HC3", "quasi", "bootstrap"]
+Vcov: TypeAlias = VcovName | Bootstrap | None
+COVARIANCES = get_args(VcovName)
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,7 @@ class Specification:
         )
         if isinstance(self.vcov, Bootstrap):
             return
-        check_choice(
-            "vcov", self.vcov, (None, "model", "HC0", "HC1", "HC2", "HC3", "quasi", "bootstrap")
-        )
+        check_choice("vcov", self.vcov, (None, *COVARIANCES))
         implied = bool(self.roles.cluster or self.roles.prob_weights)
         possible = (
             *robust,

@@ -61,9 +61,8 @@ class Population:
     def _is_estimable(self) -> bool:
         return self.estimate.inestimable(self._design_rows) is None
 
-    def _finish(self, sums: Array, total: float, is_estimable: bool = True) -> Array:
+    def _with_first_outcome(self, sums: Array, is_estimable: bool = True) -> Array:
         first = -sums.sum(axis=0)
-        first[0] += total
         return np.where(is_estimable and self._is_estimable, np.vstack([first, sums]), np.nan)
 
     def _gradient(self, by_row: Array) -> Array:
@@ -75,7 +74,7 @@ class Population:
         family = self.estimate.model.family
         totals = family.probabilities(self._eta) @ self.weights
         gradients = [self._gradient(family.pullback(self._eta, own)) for own in self._selectors]
-        sums = self._finish(np.column_stack([totals[1:], gradients]), 0)
+        sums = self._with_first_outcome(np.column_stack([totals[1:], gradients]))
         # Taken directly, since the first outcome's risk may be tiny.
         sums[0, 0] = totals[0] if self._is_estimable else np.nan
         return sums
@@ -108,7 +107,7 @@ class Population:
             # Across a separating boundary the probability jumps, and has no slope.
             drift = along(estimate.separation.direction) * variable.sd
             is_estimable = is_estimable and bool(np.abs(drift).max() <= TIE)
-        return self._finish(np.array(rows), 0, is_estimable)
+        return self._with_first_outcome(np.array(rows), is_estimable)
 
     def _design_derivatives(self, variable: Variable) -> list[tuple[Array, Matrix]]:
         """Apply the product rule: for each numeric factor, its columns with it differentiated."""

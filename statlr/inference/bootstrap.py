@@ -1,44 +1,16 @@
 """Resampling with replacement. A resample is a vector of weights on the fitted rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.rows import InMemory, Rows
+from statlr.design.rows import Rows
 from statlr.design.sample import Sample
 from statlr.errors import ConvergenceError, StatlrError, checked_seed, warn
 from statlr.estimation.analysis import Analysis, remembered
-from statlr.estimation.estimate import Estimate
-from statlr.estimation.pipeline import estimate_for
-from statlr.estimation.problem import Problem
-from statlr.estimation.separation import flat_directions
 from statlr.estimation.specification import Bootstrap
-from statlr.parallel import THREADED_ROWS, each, single_threaded_blas
-from statlr.progress import with_progress
-from statlr.solvers.newton import Newton
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-# A resample's standard errors are not used, and its last step leaves the square of this.
-_NEARBY = Newton(tol=3e-4, max_iter=12)
-
-
-def refit_each(
-    analysis: Analysis, function: Callable[[T], R], items: Sequence[T], description: str
-) -> list[R]:
-    """Run independent refits, side by side when each is long enough to gain from it."""
-    in_memory = analysis.rows_for(description).samples.in_memory
-    results = each(
-        function,
-        items,
-        threaded=in_memory and analysis.accounting.used > THREADED_ROWS,
-    )
-    with single_threaded_blas():
-        return list(with_progress(results, description, len(items)))
+from statlr.inference.refits import refit_each, refit_on
 
 
 def group_codes(sample: Sample, names: Sequence[str]) -> Array | None:
@@ -59,35 +31,6 @@ def resample(rows: Rows, groups: Array | None, seed: int, replicate: int) -> Arr
     units = len(rows) if groups is None else int(groups.max()) + 1
     counts = np.bincount(generator.integers(units, size=units), minlength=units)
     return counts if groups is None else counts[groups]
-
-
-def refit_on(analysis: Analysis, multiplier: Array) -> Estimate:
-    """Fit the same model to reweighted rows, tuning any penalty afresh."""
-    data, estimate, specification = (
-        analysis.rows_for("A refit"),
-        analysis.estimate,
-        analysis.specification,
-    )
-    is_ordinary = specification.penalty is None and estimate.separation is None
-    if is_ordinary and data.problem.rows == analysis.accounting.used:
-        # Usually the fit's own basis serves, and its estimate and information are a close start.
-        plain = analysis.likelihood("A refit")
-        rows = plain.data.whole("A refit").reweighted(multiplier)
-        if plain.model.outcome_totals(rows).all():
-            solution = _NEARBY.maximize(
-                replace(plain, data=InMemory(rows)), estimate.theta, estimate.information
-            )
-            if solution.converged and flat_directions(solution) is None:
-                return replace(
-                    estimate,
-                    solution=solution,
-                    loglik=solution.loglik,
-                    information=solution.information,
-                )
-    rows = data.samples.whole("A refit").rows.reweighted(multiplier)
-    return estimate_for(
-        specification.for_refits(), Problem.of(data.problem.model, rows, data.problem.intercept)
-    )
 
 
 @remembered

@@ -39,10 +39,12 @@ def reported_change(analysis: Analysis, own: Variable, units: Mapping[str, Any])
 
     def sketch(sample: Sample) -> list[tuple[Array, Array]]:
         values = sample.table[own.name].values.astype(np.float64)
-        return [quantile_sketch(values[~np.isnan(values)], _weights(sample)[~np.isnan(values)])]
+        return [
+            quantile_sketch(values[~np.isnan(values)], sample.rows.each_weight[~np.isnan(values)])
+        ]
 
     values, weights = map(
-        np.concatenate, zip(*analysis.rows_for("").samples.total(sketch), strict=True)
+        np.concatenate, zip(*analysis.rows_for().samples.total(sketch), strict=True)
     )
     quartiles = weighted_quantiles(values, weights, np.array([0.25, 0.75]))
     ends = quartiles if quartiles[0] < quartiles[1] else np.array([own.mean, own.mean + own.sd])
@@ -102,17 +104,13 @@ def _intervals(analysis: Analysis, changes: Array, method: str) -> dict[tuple[An
     return {(outcome, at): own for (outcome, at, _), own in zip(entries, values, strict=True)}
 
 
-def _weights(sample: Sample) -> Array:
-    return np.ones(len(sample.rows)) if sample.rows.weights is None else sample.rows.weights
-
-
 def describe_by_outcome(analysis: Analysis, own: Variable, groups: Sequence[int | None]) -> Array:
     """Return, for each outcome code in `groups` (None for all rows), the weight at each of the
     variable's levels or else its weight, mean and standard deviation."""
     design, levels = analysis.recipe.design, own.levels
 
     def sums(sample: Sample) -> Array:
-        rows, weights = sample.rows, _weights(sample)
+        rows, weights = sample.rows, sample.rows.each_weight
         shares = [
             1 if k is None else rows.y == k if rows.trials is None else abs(1 - k - rows.y)
             for k in groups

@@ -1,4 +1,4 @@
-"""Checks of the model as a whole: collinearity, calibration in groups, the link, linearity."""
+"""Checks of the model as a whole: calibration in groups, the link, linearity."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -7,51 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlr.arrays import Array, inverse, weighted_quantiles
+from statlr.arrays import Array, quantile_groups
 from statlr.design.formula import column_piece, parse
 from statlr.design.frames import Frame
 from statlr.errors import DataError, FormulaError, StatlrError, check_choice, check_positive
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.pipeline import analyse, refit
 from statlr.inference import variables
-from statlr.inference.bootstrap import refit_each
-from statlr.inference.covariance import check_has_errors, reported_covariance
 from statlr.inference.hypotheses import Tested, chosen_test, columns_test
+from statlr.inference.refits import refit_each
 from statlr.inference.row_statistics import Misfit, ratio
 from statlr.inference.wald import chi_squared_p, two_sided_p
 
 Results = Iterator[tuple[str, tuple[float, float, float]]]
 _FEWEST_VALUES_FOR_A_CURVE = 5
-
-
-def vif(analysis: Analysis) -> pd.DataFrame:
-    """Return Fox and Monette's generalised variance inflation factor for each term."""
-    design, estimate = analysis.recipe.design, analysis.estimate
-    check_has_errors(analysis, "vif")
-    if estimate.separation is not None:
-        raise StatlrError("Infinite coefficients have no variance to inflate; use penalty='firth'.")
-    kept = analysis.is_slope & ~estimate.coordinates.aliased
-    matrix, column = (
-        reported_covariance(analysis)[np.ix_(kept, kept)],
-        estimate.coordinates.design_column[kept],
-    )
-    correlation = matrix / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
-    precision, rows = inverse(correlation), {}
-    for term, columns in zip(design.terms, design.term_columns, strict=True):
-        own = np.flatnonzero(np.isin(column, columns))
-        if term.factors:
-            size = sum(
-                np.linalg.slogdet(part[np.ix_(own, own)])[1] for part in (correlation, precision)
-            )
-            with np.errstate(over="ignore"):
-                rows[term.label] = (
-                    (np.exp(size), len(own), np.exp(size / (2 * len(own))))
-                    if len(own)
-                    else (np.inf, 0, np.inf)
-                )
-    return pd.DataFrame(
-        list(rows.values()), pd.Index(list(rows), name="term"), ["gvif", "df", "gvif_adjusted"]
-    )
 
 
 def events_per_parameter(analysis: Analysis) -> float:
@@ -108,7 +77,7 @@ def _plain_rows(analysis: Analysis, purpose: str) -> tuple[Any, Misfit, Array]:
     ):
         raise StatlrError(f"{purpose} needs independent, unweighted rows and an unshrunk fit.")
     rows = analysis.working_rows(purpose).whole(purpose)
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.each_weight
     return rows, Misfit.of(analysis.estimate, rows), weights
 
 
@@ -124,8 +93,7 @@ def _hosmer_lemeshow(analysis: Analysis, groups: int) -> Results:
     )
     # Rows of one pattern must tie, whatever rounding their place in a block gave them.
     risk = np.round(risk, 13)
-    edges = np.unique(weighted_quantiles(risk, rows.weights, np.linspace(0, 1, groups + 1)))
-    group = np.searchsorted(edges[1:-1], risk)
+    group = quantile_groups(risk, rows.weights, groups)
     seen, due = (
         np.array([np.bincount(group, own * weights) for own in shares])
         for shares in (observed, expected)
@@ -171,7 +139,7 @@ def _link(analysis: Analysis) -> Results:
         or specification.nonproportional
     ):
         raise StatlrError("The link test needs finite, unshrunk and proportional coefficients.")
-    sample = analysis.rows_for("").samples.whole("The link test")
+    sample = analysis.rows_for().samples.whole("The link test")
     links = estimate.links(estimate.working_rows(sample.rows))
     hats = {f"hat {at}": link for at, link in enumerate(links) if np.ptp(link)}
     if not hats:
@@ -193,11 +161,9 @@ def _link(analysis: Analysis) -> Results:
 
 def _linearity(analysis: Analysis) -> Results:
     """For each predictor that enters as a straight line, test a natural spline with 3 df."""
-    design, specification, data = (
-        analysis.recipe.design,
-        analysis.specification,
-        analysis.rows_for(""),
-    )
+    design = analysis.recipe.design
+    specification = analysis.specification
+    data = analysis.rows_for()
     if analysis.estimate.information is None:
         raise StatlrError("A test of linearity needs an unshrunk fit.")
     table = data.samples.whole("A test of linearity").table

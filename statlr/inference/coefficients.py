@@ -7,9 +7,10 @@ from statlr.arrays import Array
 from statlr.errors import StatlrError, check_choice
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.specification import Bootstrap
-from statlr.inference.bootstrap import percentile_limits, refit_each
+from statlr.inference.bootstrap import percentile_limits
 from statlr.inference.covariance import covariance, reported_covariance, standard_errors
 from statlr.inference.profile import Profile, constrained_maximum, objective
+from statlr.inference.refits import refit_each
 from statlr.inference.wald import critical_value, labelled_table, two_sided_p, wald_columns
 
 
@@ -31,10 +32,8 @@ def interval_method(analysis: Analysis, method: str | Bootstrap | None) -> str |
 def coefficient_columns(
     analysis: Analysis, level: float, method: str | Bootstrap
 ) -> dict[str, Array]:
-    coefficients, errors = (
-        analysis.estimate.coefficients,
-        np.sqrt(reported_covariance(analysis).diagonal()),
-    )
+    coefficients = analysis.estimate.coefficients
+    errors = np.sqrt(reported_covariance(analysis).diagonal())
     columns = wald_columns(coefficients, errors, level, covariance(analysis).df)
     return (
         columns

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from statlr.arrays import Array, inverse
+from statlr.arrays import Array
 from statlr.design.sample import Sample
 from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
@@ -16,6 +16,7 @@ from statlr.inference.covariance import check_has_errors
 from statlr.inference.hypotheses import Tested, chosen_test, columns_test, referred
 from statlr.inference.profile import check_likelihood_inference
 from statlr.likelihood.model import irregular
+from statlr.linalg import inverse
 
 
 def compare(analyses: Sequence[Analysis], test: str | None) -> pd.DataFrame:
@@ -78,9 +79,7 @@ def _fingerprints(is_counts: bool, sample: Sample) -> list[dict[tuple[str, ...],
     outcome = rows.y if is_counts else pd.factorize(rows.y)[0]
     return [
         {
-            ("outcome",): digest(
-                outcome, np.ones(len(rows)) if rows.weights is None else rows.weights
-            ),
+            ("outcome",): digest(outcome, rows.each_weight),
             ("index",): digest(pd.util.hash_pandas_object(sample.table.index).to_numpy()),
             **{
                 ("column", name): digest(column.values)
@@ -97,7 +96,7 @@ def _nested_test(smaller: Analysis, larger: Analysis, test: str | None) -> Teste
         return None
     test = chosen_test(larger, test)
     names, kept = larger.recipe.design.names, set(smaller.recipe.design.names)
-    in_memory = larger.rows_for("").samples.in_memory
+    in_memory = larger.rows_for().samples.in_memory
     if in_memory and not _spans(larger, smaller):
         return None
     same_offsets = (small.formula.offsets, small.roles.offset) == (

@@ -45,10 +45,8 @@ def covariance(analysis: Analysis) -> Covariance:
 
 def _by_sandwich(analysis: Analysis, kind: str) -> Covariance:
     roles, observations = analysis.recipe.roles, analysis.totals.observations
-    bread, residual_df = (
-        analysis.estimate.inverse_information,
-        observations - analysis.estimate.rank,
-    )
+    bread = analysis.estimate.inverse_information
+    residual_df = observations - analysis.estimate.rank
     is_survey = roles.prob_weights is not None
     if roles.groups:
         meat, counts = clustered_meat(analysis)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from statlr.arrays import Array, weighted_quantiles
+from statlr.arrays import Array, quantile_groups
 from statlr.design.columns import number_column
 from statlr.design.frames import Table
 from statlr.errors import StatlrError, suggestion
@@ -19,13 +19,10 @@ def binned_residuals(analysis: Analysis, outcome: int, bins: int | None) -> pd.D
     """Return the mean fitted probability and residual in bins of rising risk, and two errors."""
     rows = analysis.working_rows("Binned residuals").whole("Binned residuals")
     observed, expected, _ = Misfit.of(analysis.estimate, rows)
-    weights, risk = (
-        np.ones(len(rows)) if rows.weights is None else rows.weights,
-        np.nan_to_num(expected[outcome]),
-    )
+    weights = rows.each_weight
+    risk = np.nan_to_num(expected[outcome])
     bins = bins or int(np.clip(np.sqrt(weights.sum()), 3, 60))
-    edges = np.unique(weighted_quantiles(risk, rows.weights, np.linspace(0, 1, bins + 1)))
-    group = np.searchsorted(edges[1:-1], risk)
+    group = quantile_groups(risk, rows.weights, bins)
     sums = np.array(
         [
             np.bincount(group, weights * own)

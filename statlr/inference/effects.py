@@ -147,9 +147,7 @@ def _averages(
         raise StatlrError(f"{min(clash)!r} cannot both be set to a value and group the rows.")
 
     def sums(sample: Sample) -> dict[tuple[Any, ...], tuple[float, Array]]:
-        every_weight = (
-            np.ones(len(sample.rows)) if sample.rows.weights is None else sample.rows.weights
-        )
+        every_weight = sample.rows.each_weight
 
         def visit(at: slice) -> dict[tuple[Any, ...], tuple[float, Array]]:
             result, block = {}, sample.table.take(at)

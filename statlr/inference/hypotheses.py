@@ -11,10 +11,10 @@ from statlr.arrays import Array
 from statlr.design.formula import linear_constraints
 from statlr.errors import StatlrError, check_choice
 from statlr.estimation.analysis import Analysis
-from statlr.inference.bootstrap import refit_each
 from statlr.inference.coefficients import function_columns
 from statlr.inference.covariance import check_has_errors, covariance
 from statlr.inference.profile import constrained_maximum
+from statlr.inference.refits import refit_each
 from statlr.inference.wald import chi_squared_p
 from statlr.solvers.base import distance_to_maximum
 

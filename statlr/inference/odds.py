@@ -1,6 +1,5 @@
 """Odds ratios between chosen values of a variable, through the formula."""
 
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.errors import StatlrError, check_choice
+from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.specification import Bootstrap
 from statlr.inference import variables
@@ -19,11 +18,8 @@ from statlr.inference.coefficients import (
     interval_method,
     tidy,
 )
-from statlr.inference.covariance import check_has_errors, covariance
 from statlr.inference.variables import Setting, Variable, shown
-from statlr.inference.wald import critical_value, labelled_table, two_sided_p
-
-_MOST_COMPARED_LEVELS = 100
+from statlr.inference.wald import labelled_table
 
 
 class Comparison(NamedTuple):
@@ -45,14 +41,10 @@ def odds_ratios(
         return as_odds_ratios(tidy(analysis, level, method)[analysis.is_ratio])
     if not isinstance(units, Mapping | None):
         raise StatlrError("units= takes a dict, such as {'age': 10} or {'age': (20, 30)}.")
-    design, units, fixed = (
-        analysis.recipe.design,
-        dict(units or {}),
-        variables.checked_values(analysis, at),
-    )
-    for name in units:
-        if variables.variable(analysis, name).levels is not None:
-            raise StatlrError(f"{name!r} is discrete, so it has no units; use contrasts({name!r}).")
+    design = analysis.recipe.design
+    units = dict(units or {})
+    fixed = variables.checked_values(analysis, at)
+    check_units(analysis, units)
     for name in fixed:
         if not variables.partners(design, name) and variables.is_linear(design, name):
             raise StatlrError(
@@ -78,10 +70,16 @@ def odds_ratios(
                 comparisons = under_conditions(analysis, name, list(steps), fixed)
                 labels += [(own.label, own.contrast) for own in comparisons]
                 changes += list(design_changes(analysis, comparisons))
-    table, places = _table(
+    table, places = changes_table(
         analysis, [label for label, _ in labels], np.array(changes), level, method
     )
     return as_odds_ratios(table).assign(contrast=[labels[place][1] for place in places])
+
+
+def check_units(analysis: Analysis, units: Mapping[str, Any]) -> None:
+    for name in units:
+        if variables.variable(analysis, name).levels is not None:
+            raise StatlrError(f"{name!r} is discrete, so it has no units; use contrasts({name!r}).")
 
 
 def steps_of(
@@ -145,7 +143,7 @@ def design_changes(analysis: Analysis, comparisons: Sequence[Comparison]) -> Arr
     return np.asarray(rows[1::2] - rows[::2])
 
 
-def _table(
+def changes_table(
     analysis: Analysis,
     labels: Sequence[str],
     changes: Array,
@@ -166,81 +164,3 @@ def _table(
     return labelled_table(
         function_columns(analysis, np.array(weights), level, chosen), index, level, chosen
     ), places
-
-
-def contrasts(
-    analysis: Analysis,
-    name: str,
-    adjust: str | None,
-    at: Mapping[str, Any] | None,
-    level: float,
-    method: str | Bootstrap | None,
-) -> pd.DataFrame:
-    """Compare all pairs of levels. Each outcome and condition is its own family of tests."""
-    check_has_odds(analysis)
-    check_has_errors(analysis, "contrasts")
-    check_choice("adjust", adjust, ("tukey", "holm", "bonferroni", "none", None))
-    levels, fixed = (
-        variables.variable(analysis, name).levels,
-        variables.checked_values(analysis, at),
-    )
-    if levels is None or not 2 <= len(levels) <= _MOST_COMPARED_LEVELS:
-        raise StatlrError(
-            f"contrasts compares 2 to {_MOST_COMPARED_LEVELS} levels of a factor, which {name!r} "
-            "is not. For a number, use odds_ratios(units=...)."
-        )
-    if idle := set(fixed) - set(variables.partners(analysis.recipe.design, name)):
-        raise StatlrError(f"at= changes nothing: {min(idle)!r} does not interact with {name!r}.")
-    pairs = [
-        Comparison(f"{later} vs {earlier}", "", {name: levels[earlier]}, {name: levels[later]})
-        for earlier, later in itertools.combinations(levels, 2)
-    ]
-    comparisons = under_conditions(analysis, name, pairs, fixed)
-    df, adjusted_level = covariance(analysis).df, level
-    critical_value(level)
-    if adjust == "tukey":
-        adjusted_level = 1 - float(two_sided_p(_range(len(levels), df).ppf(level) / np.sqrt(2), df))
-    elif adjust in ("holm", "bonferroni"):
-        adjusted_level = 1 - (1 - level) / len(pairs)
-    labels = [own.label for own in comparisons]
-    table, places = _table(
-        analysis, labels, design_changes(analysis, comparisons), adjusted_level, method
-    )
-    p_values = table["p_value"].to_numpy()
-    if adjust == "tukey":
-        statistics = np.sqrt(2) * np.abs(table["statistic"].to_numpy())
-        # The range's tail is integrated to about 1e-11, so far out Bonferroni's bound is the better.
-        bound = np.minimum(p_values * len(pairs), 1)
-        p_values = np.where(
-            bound < 1e-8, bound, np.minimum(_range(len(levels), df).sf(statistics), bound)
-        )
-    elif adjust == "bonferroni":
-        p_values = np.minimum(p_values * len(pairs), 1)
-    elif adjust == "holm":
-        family = [table.index.get_level_values(0)] * (table.index.nlevels > 1) + [
-            np.array(places) // len(pairs)
-        ]
-        p_values = table["p_value"].groupby(family).transform(_holm).to_numpy()
-    result = as_odds_ratios(table.assign(p_value=p_values))
-    result[["estimate", "std_error", "statistic"]] = table[["estimate", "std_error", "statistic"]]
-    result.attrs.update(level=level, adjust=adjust or "none")
-    result.columns.name = (
-        f"{100 * level:g}% {table.columns.name.split()[-1]}, adjustment: {adjust or 'none'}"  # type: ignore[attr-defined]
-    )
-    return (
-        result.rename_axis(index={"term": name})
-        if result.index.nlevels > 1
-        else result.rename_axis(name)
-    )
-
-
-def _range(means: int, df: float) -> Any:
-    from scipy.stats import studentized_range
-
-    return studentized_range(means, df)
-
-
-def _holm(p_values: "pd.Series[float]") -> Array:
-    order = np.argsort(p_values.to_numpy())
-    stepped = np.maximum.accumulate(p_values.to_numpy()[order] * np.arange(len(order), 0, -1))
-    return np.asarray(np.minimum(stepped, 1)[np.argsort(order)])

@@ -11,7 +11,7 @@ from statlr.arrays import Array
 from statlr.design.block import Block
 from statlr.design.frames import Frame, is_partitioned
 from statlr.design.rows import Rows
-from statlr.design.sample import Selection
+from statlr.design.selection import Selection
 from statlr.errors import StatlrError, check_choice, check_fraction, warn
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.estimate import Estimate
@@ -167,10 +167,8 @@ def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str
 def probability_variances(estimate: Estimate, rows: Rows, matrix: Array) -> Array:
     """Return the delta-method variance of each probability: outcomes by rows."""
     model, family = estimate.model, estimate.model.family
-    predict, variance = (
-        model.predictor(rows, estimate.theta),
-        model.predictor_covariance(rows.matrix, matrix),
-    )
+    predict = model.predictor(rows, estimate.theta)
+    variance = model.predictor_covariance(rows.matrix, matrix)
 
     def visit(block: Block, at: slice) -> Array:
         eta, spread = predict(block, at), variance(block)

@@ -45,7 +45,7 @@ def maximum(analysis: Analysis, likelihood: Likelihood) -> tuple[Array, float]:
     if estimate.separation is None:
         top = Newton().maximize(likelihood, estimate.theta)
         return top.theta, top.loglik
-    limit = limit_likelihood(analysis.likelihood(""), estimate.separation)
+    limit = limit_likelihood(analysis.likelihood(), estimate.separation)
     top = Newton().maximize(limit, estimate.theta[estimate.free])
     return limit.embed(top.theta), top.loglik
 
@@ -71,7 +71,7 @@ class Profile:
             way = estimate.inverse_information @ functional
             self._scale = math.sqrt(way @ functional)
             if separation is not None:
-                self._likelihood = limit = limit_likelihood(analysis.likelihood(""), separation)
+                self._likelihood = limit = limit_likelihood(analysis.likelihood(), separation)
                 self._information = limit.restrict(np.asarray(estimate.information))
                 theta, way, self._functional = (v[estimate.free] for v in (theta, way, functional))
             ways = [way]
@@ -171,7 +171,7 @@ def constrained_maximum(
 ) -> tuple[Array, float]:
     """Hold independent linear functions at `values`, or zero; return the top and twice its fall."""
     likelihood = objective(analysis, "A likelihood-ratio or score test")
-    estimate, problem = analysis.estimate, analysis.rows_for("").problem
+    estimate, problem = analysis.estimate, analysis.rows_for().problem
     theta, top = maximum(analysis, likelihood)
     if not len(functionals):
         return theta, 0.0
@@ -183,7 +183,7 @@ def constrained_maximum(
     if estimate.separation is None:
         ways = estimate.inverse_information @ axes
         starts.append(theta + ways @ np.linalg.solve(axes.T @ ways, target - theta @ axes))
-    start = max(starts, key=lambda point: analysis.likelihood("").evaluate(point, 0).loglik)
+    start = max(starts, key=lambda point: analysis.likelihood().evaluate(point, 0).loglik)
     held = Restricted(likelihood, start, axes_keeping(functionals))
     curvature = held.restrict(np.asarray(estimate.information)) if start is not starts[0] else None
     free = np.zeros(estimate.rank - len(functionals))

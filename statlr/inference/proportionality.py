@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from statlr.arrays import inverse
 from statlr.design.rows import Rows
 from statlr.errors import StatlrError, check_choice
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.problem import Problem
 from statlr.estimation.solve import solve
 from statlr.families.binomial import Logistic
-from statlr.inference.bootstrap import refit_each
 from statlr.inference.hypotheses import Tested, referred
 from statlr.inference.profile import check_likelihood_inference
+from statlr.inference.refits import refit_each
 from statlr.likelihood.model import Model
 from statlr.likelihood.ordinal import OrdinalModel
+from statlr.linalg import inverse
 
 ALL_TERMS = "all terms"
 _MOST_OUTCOMES = 20
@@ -82,7 +82,7 @@ def _by_brant(analysis: Analysis, model: OrdinalModel, groups: list[list[int]]) 
     )
     thetas = [to_theta @ np.nan_to_num(fit.coefficients) for fit in fits]
     above = [binary.probabilities(working, theta)[1] for theta in thetas]
-    weights = 1 if rows.weights is None else rows.weights
+    weights = rows.each_weight
     width = len(basis.columns)
     breads = [
         np.linalg.solve(to_theta, inverse(working.matrix.gram(weights * p * (1 - p))))

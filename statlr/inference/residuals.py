@@ -111,10 +111,8 @@ class _Diagnosed:
         estimate, matrix = self.analysis.estimate, self.rows.matrix
         deviance, hat = self.misfit.deviance, self.one_step[0]
         scores = self.one_step[2:] * np.sqrt(ratio(deviance, self.misfit.pearson))
-        total, df = (
-            weighted_sum(deviance, self.rows.frequency),
-            self.analysis.totals.observations - estimate.rank - 1,
-        )
+        total = weighted_sum(deviance, self.rows.frequency)
+        df = self.analysis.totals.observations - estimate.rank - 1
         left = residual_share(hat / estimate.model.family.predictors) ** 2
         functionals = estimate.coordinates.functionals
         shifts = functionals @ estimate.inverse_information

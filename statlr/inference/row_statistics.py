@@ -15,8 +15,7 @@ from statlr.estimation.estimate import Estimate
 
 def own_weights(rows: Rows) -> Array:
     """Return each row's trials times its sampling weight."""
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    return weights if rows.frequency is None else weights / rows.frequency
+    return np.asarray(rows.each_weight / rows.each_frequency)
 
 
 def observed_shares(rows: Rows, outcomes: int) -> Array:

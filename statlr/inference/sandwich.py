@@ -27,7 +27,7 @@ def row_meat(analysis: Analysis, leverage_power: float) -> Array:
     model, count = estimate.model, estimate.model.family.predictors
 
     def meat(rows: Rows) -> Array:
-        frequency = np.ones(len(rows)) if rows.frequency is None else rows.frequency
+        frequency = rows.each_frequency
         if leverage_power:
             leverage = leverage_of(estimate, rows)
             scores = rows.matrix.map_blocks(

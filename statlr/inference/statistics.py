@@ -1,23 +1,13 @@
-"""Numbers that describe the fit as a whole, and the likelihood at any coefficients."""
+"""Numbers that describe the fit as a whole."""
 
 import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from statlr.arrays import Array
-from statlr.design.basis import Basis
-from statlr.errors import StatlrError, listing
 from statlr.estimation.analysis import Analysis, remembered
-from statlr.estimation.penalties import ElasticNet
-from statlr.estimation.problem import in_basis
-from statlr.estimation.shrinkage import penalty_path
 from statlr.estimation.solve import solve
 from statlr.inference.hypotheses import chosen_test, columns_test, name_of, referred
-from statlr.likelihood.base import Evaluation
-from statlr.likelihood.summed import Summed
-from statlr.parallel import single_threaded_blas
 
 
 @remembered
@@ -105,69 +95,3 @@ def glance(analysis: Analysis) -> dict[str, Any]:
         "converged": estimate.solution.converged,
         "n_iter": len(estimate.solution.path) - 1,
     }
-
-
-def history(analysis: Analysis) -> pd.DataFrame:
-    solution, coordinates = analysis.estimate.solution, analysis.estimate.coordinates
-    path = coordinates.to_reported(np.array(solution.path))
-    path[:, coordinates.aliased] = np.nan
-    path[-1] = analysis.estimate.coefficients
-    logliks = np.array(solution.logliks) + analysis.totals.constant
-    table = pd.DataFrame(np.column_stack([logliks, path]), columns=["loglik", *analysis.flat_names])
-    return table.rename_axis("iteration")
-
-
-def evaluate_at(analysis: Analysis, coefficients: Any, order: int) -> Evaluation:
-    """Return the unpenalised log-likelihood, and its score, at reported coefficients.
-
-    NaN for an aliased coefficient counts as zero. Infinities like those of a separated fit stand
-    for that fit's limit.
-    """
-    estimate, problem = analysis.estimate, analysis.rows_for("The likelihood").problem
-    given = _in_order(analysis, coefficients)
-    values = np.where(np.isnan(given) & estimate.coordinates.aliased, 0, given)
-    infinite = np.isinf(estimate.coefficients)
-    direction = None
-    if estimate.separation is not None and np.array_equal(
-        values[infinite], estimate.coefficients[infinite]
-    ):
-        values[infinite] = estimate.coordinates.to_reported(estimate.theta)[infinite]
-        direction = estimate.coordinates.to_reported(estimate.separation.direction)
-    if not np.isfinite(values).all():
-        raise StatlrError("The coefficients must be finite.")
-    model = problem.model.with_direction(direction)
-    width = len(problem.scale)
-    data = in_basis(problem.data, Basis(np.zeros(width), np.ones(width), model.columns))
-    result = Summed(model, data).evaluate(values, order)
-    return result._replace(loglik=result.loglik + analysis.totals.constant)
-
-
-def _in_order(analysis: Analysis, coefficients: Any) -> Array:
-    index = analysis.index
-    if isinstance(coefficients, dict):
-        coefficients = pd.Series(coefficients)
-    if isinstance(coefficients, pd.Series) and not isinstance(coefficients.index, pd.RangeIndex):
-        if set(coefficients.index) != set(index):
-            raise StatlrError(f"The coefficients must be named {listing(index)}.")
-        coefficients = coefficients.reindex(index)
-    values = np.array(coefficients, dtype=np.float64)
-    if values.shape != (len(index),):
-        raise StatlrError(f"Give one value for each of the {len(index)} coefficients, in order.")
-    return values
-
-
-def penalty_path_table(analysis: Analysis) -> pd.DataFrame:
-    penalty, shrinkage = analysis.specification.penalty, analysis.estimate.shrinkage
-    if shrinkage is None or not isinstance(penalty, ElasticNet):
-        raise StatlrError("Only a fit with a Ridge, Lasso or ElasticNet penalty has a path.")
-    with single_threaded_blas():
-        path = shrinkage.path or penalty_path(
-            analysis.rows_for("The penalty's path").problem, penalty
-        )
-    table = pd.DataFrame(
-        path.coefficients, pd.Index(path.strengths, name="lam"), analysis.flat_names, copy=True
-    )
-    extra = {"nonzero": np.count_nonzero(path.coefficients[:, analysis.is_slope], axis=1)}
-    if path.loss is not None and path.loss_error is not None:
-        extra |= {"cv_log_loss": path.loss, "cv_std_error": path.loss_error}
-    return pd.concat([pd.DataFrame(extra, table.index), table], axis=1)

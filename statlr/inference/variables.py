@@ -98,10 +98,8 @@ def _describe(
     moments = []
     if column.kind == "number":
         known = slice(None) if column.missing is None else ~column.missing
-        x, weights = (
-            column.values[known].astype(np.float64),
-            None if weights is None else weights[known],
-        )
+        x = column.values[known].astype(np.float64)
+        weights = None if weights is None else weights[known]
         mean = np.average(x, weights=weights)
         total = len(x) if weights is None else weights.sum()
         moments = [(total, mean, np.average((x - mean) ** 2, weights=weights), x.min(), x.max())]

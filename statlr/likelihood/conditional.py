@@ -48,7 +48,7 @@ def _codes(rows: Rows) -> Array:
 
 def _batched(rows: Rows) -> _Strata:
     codes = _codes(rows)
-    frequency = np.ones(len(rows)) if rows.frequency is None else rows.frequency
+    frequency = rows.each_frequency
     sizes, events = (
         np.bincount(codes, own).astype(np.int64) for own in (frequency, frequency * rows.y)
     )
@@ -63,9 +63,7 @@ def _batched(rows: Rows) -> _Strata:
     order = np.argsort(codes, kind="stable")
     repeated = np.repeat(order, frequency[order].astype(np.intp))
     starts = np.cumsum(sizes) - sizes
-    weights = (
-        np.ones(len(sizes)) if rows.weights is None else np.bincount(codes, rows.weights) / sizes
-    )
+    weights = np.bincount(codes, rows.weights) / sizes
     shape = np.ceil(np.log(sizes) / np.log(1.25)) * 64 + np.ceil(np.log2(counts))
     batches = []
     for own in np.unique(shape):
@@ -117,7 +115,7 @@ class ConditionalModel(Model):
     def links(self, rows: Rows, theta: Array, reported: Array) -> Array:
         """Return x'b less its mean in the stratum."""
         codes, eta = _codes(rows), super().links(rows, theta, reported)
-        totals = np.bincount(codes, eta[0] if rows.frequency is None else eta[0] * rows.frequency)
+        totals = np.bincount(codes, eta[0] * rows.each_frequency)
         return np.asarray(eta - (totals / np.bincount(codes, rows.frequency))[codes])
 
     def _plain_predictor(self, rows: Rows, theta: Array) -> Array:
@@ -134,10 +132,7 @@ class ConditionalModel(Model):
             drift = self._drift(rows, self.direction)
             eta[drift < _extreme(drift, codes, count)[codes] - TIE] = -FAR
         odds = np.exp(eta - _extreme(eta, codes, count)[codes])
-        chance = (
-            odds
-            / np.bincount(codes, odds if rows.frequency is None else odds * rows.frequency)[codes]
-        )
+        chance = odds / np.bincount(codes, odds * rows.each_frequency)[codes]
         return np.array([1 - chance, chance])
 
     def _past_the_boundary(self, rows: Rows, direction: Array) -> Array:
@@ -212,4 +207,4 @@ class ConditionalModel(Model):
 
 
 def _residual(rows: Rows, chance: Array) -> Array:
-    return np.asarray((rows.y - chance) * (1 if rows.weights is None else rows.weights))[None]
+    return np.asarray((rows.y - chance) * (rows.each_weight))[None]

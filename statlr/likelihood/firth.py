@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from statlr.arrays import Array, cholesky, cholesky_inverse
+from statlr.arrays import Array
 from statlr.design.block import Block
 from statlr.design.rows import Rows, part
 from statlr.errors import StatlrError
@@ -15,6 +15,7 @@ from statlr.families.multinomial import Multinomial
 from statlr.likelihood.base import Evaluation
 from statlr.likelihood.model import Model
 from statlr.likelihood.summed import Summed
+from statlr.linalg import cholesky, cholesky_inverse
 
 
 @dataclass(frozen=True, eq=False)

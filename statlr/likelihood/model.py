@@ -93,9 +93,7 @@ class Model:
         return rows
 
     def outcome_totals(self, rows: Rows) -> Array:
-        if rows.trials is None:
-            return np.bincount(rows.y, rows.weights, self.family.outcomes).astype(np.float64)
-        return np.array([(1 - rows.y) @ rows.weights, rows.y @ rows.weights])
+        return rows.outcome_totals(self.family.outcomes)
 
     def start(self, totals: Array, intercept: bool) -> Array:
         """Return the coefficients of the model with an intercept alone."""

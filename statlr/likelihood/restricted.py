@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from statlr.arrays import Array, LinearMap, linear_map
+from statlr.arrays import Array
 from statlr.likelihood.base import Evaluation, Likelihood
+from statlr.linalg import LinearMap, linear_map
 
 
 @dataclass(frozen=True, eq=False)

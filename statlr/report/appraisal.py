@@ -8,12 +8,12 @@ from statlr.assessment.validation import validate
 from statlr.errors import StatlrError
 from statlr.estimation.penalties import ElasticNet
 from statlr.estimation.pipeline import refit
-from statlr.inference import checks, notes, proportionality, residuals
+from statlr.inference import checks, collinearity, notes, proportionality, residuals
 from statlr.report.document import Block, Paragraph, Picture, Row, Table
 from statlr.report.evaluation import Evaluation
 from statlr.report.numbers import for_print, p_clause
 from statlr.report.plots import predictions
-from statlr.report.subject import MOST_OUTCOMES, Subject
+from statlr.report.subject import MOST_OUTCOMES, Subject, as_clause
 
 _METRICS = {
     "auc": "Area under the ROC curve",
@@ -89,7 +89,7 @@ def _separation(subject: Subject) -> str:
 
 
 def _collinearity(subject: Subject) -> str:
-    design, table = subject.analysis.recipe.design, checks.vif(subject.analysis)
+    design, table = subject.analysis.recipe.design, collinearity.vif(subject.analysis)
     inflation = (table["gvif_adjusted"] ** 2)[table["df"] > 0]
     if inflation.empty:
         return "There are no predictors to be collinear."
@@ -168,10 +168,8 @@ def _proportionality(subject: Subject) -> str:
     found = proportionality.proportional_odds(subject.analysis, "brant" if can_use_brant else "lr")[
         "p_value"
     ]
-    design, test = (
-        subject.analysis.recipe.design,
-        "Brant's test" if can_use_brant else "A likelihood-ratio test",
-    )
+    design = subject.analysis.recipe.design
+    test = "Brant's test" if can_use_brant else "A likelihood-ratio test"
     overall = (
         f"{test} finds {'no ' * (not found.iloc[0] < _SIGNIFICANT)}evidence that effects "
         f"differ between cut points ({p_clause(found.iloc[0])})."
@@ -198,4 +196,4 @@ def model_checks(subject: Subject) -> Iterator[Block]:
         try:
             yield Paragraph(check(subject), f"{name}.")
         except StatlrError as error:
-            yield Paragraph(f"Not checked: {str(error)[0].lower()}{str(error)[1:]}", f"{name}.")
+            yield Paragraph(f"Not checked: {as_clause(error)}", f"{name}.")

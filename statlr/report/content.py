@@ -12,13 +12,14 @@ from statlr.errors import StatlrError, StatlrWarning
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.penalties import ElasticNet
 from statlr.estimation.pipeline import keywords_of
-from statlr.inference import notes, variables
+from statlr.inference import notes
 from statlr.inference.covariance import covariance
+from statlr.inference.odds import check_units
 from statlr.progress import with_progress
-from statlr.report import appraisal, findings
+from statlr.report import appraisal, associations, risks, sample
 from statlr.report.document import Block, Code, Document, Heading, Paragraph, format_of, write
 from statlr.report.names import Names
-from statlr.report.subject import Subject
+from statlr.report.subject import Subject, as_clause
 from statlr.report.summary import model_title
 
 _DEFAULTS = {"link": "logit", "method": "newton", "missing": "drop"}
@@ -33,16 +34,14 @@ def write_report(
 ) -> Path:
     format_of(path)
     names.check([*analysis.rows_for("A report").frame.names, analysis.recipe.response.label])
-    for name in units:
-        if variables.variable(analysis, name).levels is not None:
-            raise StatlrError(f"{name!r} is discrete, so it has no units.")
+    check_units(analysis, units)
     subject = Subject(analysis, names, units)
     sections: list[tuple[str | None, str, Callable[[Subject], Iterator[Block]]]] = [
         ("Question and data", "The opening", _opening),
-        (None, "The description of the sample", findings.description),
-        ("Results", "The table of estimates", findings.associations),
-        (None, "The table of risks", findings.risks),
-        (None, "An effect plot", findings.curves),
+        (None, "The description of the sample", sample.description),
+        ("Results", "The table of estimates", associations.associations),
+        (None, "The table of risks", risks.risks),
+        (None, "An effect plot", risks.curves),
         ("Prediction", "The section on prediction", appraisal.performance),
         ("Checks", "The checks", appraisal.model_checks),
         ("Methods", "The methods", _methods),
@@ -55,9 +54,7 @@ def write_report(
             try:
                 blocks.extend(section(subject))
             except StatlrError as error:
-                subject.shortcuts.append(
-                    f"{name} is left out: {str(error)[0].lower()}{str(error)[1:]}"
-                )
+                subject.shortcuts.append(f"{name} is left out: {as_clause(error)}")
             document.blocks.extend([Heading(heading), *blocks] if heading and blocks else blocks)
     return write(document, path)
 
@@ -80,11 +77,9 @@ def _in_words(items: list[str]) -> str:
 
 def _opening(subject: Subject) -> Iterator[Block]:
     analysis, names = subject.analysis, subject.names
-    response, totals, accounting = (
-        analysis.recipe.response,
-        analysis.outcome_totals,
-        analysis.accounting,
-    )
+    response = analysis.recipe.response
+    totals = analysis.outcome_totals
+    accounting = analysis.accounting
     levels = [subject.outcome_level(label) for label in response.labels]
     predictors = _in_words([names.column(name) for name in analysis.recipe.design.variables])
     question = (
@@ -124,17 +119,15 @@ def _opening(subject: Subject) -> Iterator[Block]:
 
 def _methods(subject: Subject) -> Iterator[Block]:
     analysis, names = subject.analysis, subject.names
-    specification, design, roles = (
-        analysis.specification,
-        analysis.recipe.design,
-        analysis.recipe.roles,
-    )
+    specification = analysis.specification
+    design = analysis.recipe.design
+    roles = analysis.recipe.roles
     terms = _in_words([names.term(design, term) for term in design.terms if term.factors])
     likelihood = "exact conditional likelihood" if roles.strata else "likelihood"
     title = model_title(analysis)
     sentences = [
         f"We fitted {'an' if title[0] in 'AEIOU' else 'a'} "
-        f"{title[0].lower()}{title[1:]} of {subject.outcome} on "
+        f"{as_clause(title)} of {subject.outcome} on "
         f"{terms or 'an intercept alone'}, "
         f"by maximising the {'penalised ' * (specification.penalty is not None)}{likelihood}"
         f"{'' if analysis.estimate.solution.converged else ', but stopped before the maximum was reached'}."

@@ -16,6 +16,11 @@ MOST_LEVELS, MOST_VARIABLES, MOST_OUTCOMES = 25, 60, 8
 _MOST_PROFILE_WORK = 1e9
 
 
+def as_clause(sentence: object) -> str:
+    """Lower the first letter, for text that follows other words."""
+    return str(sentence)[:1].lower() + str(sentence)[1:]
+
+
 @dataclass(frozen=True, eq=False)
 class Subject:
     analysis: Analysis
@@ -66,7 +71,7 @@ class Subject:
         if not (specification.likelihood_is_valid and estimate.solution.converged):
             return False
         work = self.work * estimate.rank * (8 if specification.is_firth else 1)
-        if work > _MOST_PROFILE_WORK or not self.analysis.rows_for("").samples.in_memory:
+        if work > _MOST_PROFILE_WORK or not self.analysis.rows_for().samples.in_memory:
             self.shortcuts.append(
                 "Intervals and tests are Wald's, because profiles would take long at this size."
             )

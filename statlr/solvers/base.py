@@ -7,9 +7,10 @@ from typing import Protocol
 import numpy as np
 import scipy
 
-from statlr.arrays import Array, cholesky, cholesky_solve
+from statlr.arrays import Array
 from statlr.errors import check_positive
 from statlr.likelihood.base import Evaluation, Likelihood, Objective
+from statlr.linalg import cholesky, cholesky_solve
 
 _MOST_UPDATES = 20
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statlr.arrays import Array, cholesky, cholesky_solve
+from statlr.arrays import Array
 from statlr.likelihood.base import Evaluation, Likelihood
+from statlr.linalg import cholesky, cholesky_solve
 from statlr.solvers.base import Solution
 
 _LIMIT = 500

@@ -16,7 +16,8 @@ from statlr.design.expression import Expression
 from statlr.design.factors import Factor
 from statlr.design.formula import Formula, Piece
 from statlr.design.response import Response
-from statlr.design.sample import Accounting, Recipe, Roles
+from statlr.design.sample import Recipe, Roles
+from statlr.design.selection import Accounting
 from statlr.errors import DataError, StatlrError, listing
 from statlr.estimation.analysis import Analysis, Totals
 from statlr.estimation.estimate import Coordinates, Estimate, Shrinkage

@@ -135,11 +135,9 @@ def _design(design: Design) -> dict[str, Any]:
 
 
 def _estimate(estimate: Estimate) -> dict[str, Any]:
-    basis, separation, shrinkage = (
-        estimate.coordinates.basis,
-        estimate.separation,
-        estimate.shrinkage,
-    )
+    basis = estimate.coordinates.basis
+    separation = estimate.separation
+    shrinkage = estimate.shrinkage
     return {
         "centre": basis.centre,
         "scale": basis.scale,

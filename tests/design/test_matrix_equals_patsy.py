@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 import statlr
 from statlr.design.formula import parse
 from statlr.design.frames import Frame
-from statlr.design.sample import Request, Roles, read_sample
+from statlr.design.learning import read_sample
+from statlr.design.request import Request
+from statlr.design.sample import Roles
 from tests.support import close
 
 CUSTOM = [[1, 0], [0.5, 2], [-1, 1]]

@@ -8,7 +8,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.errors import StatlrError, listing
 from statlr.estimation.analysis import Analysis
-from statlr.inference import displays, effects, statistics, variables
+from statlr.inference import displays, effects, paths, variables
 from statlr.inference.wald import critical_value
 from statlr.report.names import Names
 from statlr.report.numbers import with_interval
@@ -183,7 +183,7 @@ def profile(analysis: Analysis, coefficient: str, level: float, ax: Axes | None)
 
 
 def penalty_path(analysis: Analysis, ax: Axes | None) -> Axes:
-    table = statistics.penalty_path_table(analysis)
+    table = paths.penalty_path_table(analysis)
     slopes = table.iloc[:, -len(analysis.index) :].loc[:, analysis.is_slope]
     named = np.argsort(-slopes.abs().max().to_numpy(), kind="stable")[:10]
     ax = axes_for(ax, 7.5)

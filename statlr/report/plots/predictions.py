@@ -177,10 +177,8 @@ def influence(analysis: Analysis, labelled: int, ax: Axes | None) -> Axes:
     table = pd.concat(
         [table[:500], table[500:].iloc[spread_rows(max(len(table) - 500, 0), _MOST_POINTS)]]
     )
-    ax, sizes = (
-        axes_for(ax),
-        6 + 220 * table["cooks_distance"] / max(table["cooks_distance"].max(), 1e-300),
-    )
+    ax = axes_for(ax)
+    sizes = 6 + 220 * table["cooks_distance"] / max(table["cooks_distance"].max(), 1e-300)
     ax.scatter(
         table["leverage"], table["residual"], sizes, color=COLOURS[0], alpha=0.45, linewidths=0
     )
@@ -202,7 +200,7 @@ def boundary(analysis: Analysis, iterations: Sequence[int] | None, ax: Axes | No
     from matplotlib.lines import Line2D
 
     across, up = displays.two_predictors(analysis)
-    sample = analysis.thinned(_MOST_POINTS).rows_for("").samples.whole("A decision boundary")
+    sample = analysis.thinned(_MOST_POINTS).rows_for().samples.whole("A decision boundary")
     # Stay within the data, where any transform in the formula is known to be defined.
     x, y = np.meshgrid(*(np.linspace(own.low, own.high, 200) for own in (across, up)))
     ax, response = axes_for(ax), analysis.recipe.response

@@ -50,10 +50,8 @@ def finish(
             if len(keys) > 4 or (len(keys) > 2 and title)
             else {}
         )
-        handles, labels = (
-            [handle for handle, _ in keys],
-            [" " + literal(label, 40) for _, label in keys],
-        )
+        handles = [handle for handle, _ in keys]
+        labels = [" " + literal(label, 40) for _, label in keys]
         title = None if title is None else literal(title, 30)
         ax.legend(
             handles,

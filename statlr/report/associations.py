@@ -1,0 +1,174 @@
+"""The report's table and forest plot of crude and adjusted effects."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from statlr.errors import StatlrError
+from statlr.inference import by_variable, hypotheses, variables
+from statlr.inference.by_variable import Effect
+from statlr.inference.variables import Variable
+from statlr.report.document import Block, Picture, Row, Table
+from statlr.report.layout import change_label, variable_rows
+from statlr.report.numbers import p_value, with_interval
+from statlr.report.plots import estimates
+from statlr.report.subject import MOST_OUTCOMES, Subject
+
+_MOST_FOREST_ROWS, _MOST_TESTS = 60, 100
+
+
+def associations(subject: Subject) -> Iterator[Block]:
+    response = subject.analysis.recipe.response
+    if response.scale == "nominal" and len(response.labels) > MOST_OUTCOMES:
+        raise StatlrError(
+            f"there are more than {MOST_OUTCOMES} outcomes; see the fit's odds_ratios()."
+        )
+    found = _Associations(subject)
+    yield from found.table()
+    yield from found.forest()
+
+
+class _Associations:
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self.analysis, self.names = subject, subject.analysis, subject.names
+        specification, self.design = self.analysis.specification, self.analysis.recipe.design
+        self.response = self.analysis.recipe.response
+        self.are_ratios = specification.link == "logit"
+        self.measure = (
+            "odds ratios" if self.are_ratios else f"coefficients on the {specification.link} scale"
+        )
+        method, test, self.interval = (
+            ("profile", "lr", "profile-likelihood")
+            if subject.can_refit_often
+            else ("wald", "wald", "Wald")
+        )
+        self.with_crude = (
+            self.design.has_intercept
+            and not specification.is_shrunk
+            and self.analysis.estimate.solution.converged
+        )
+        self.effects = {
+            own.name: list(
+                by_variable.effects_of(
+                    self.analysis,
+                    own,
+                    subject.changes[own.name],
+                    method,
+                    with_crude=self.with_crude,
+                )
+            )
+            for own in subject.variables
+        }
+        self.tests = None if specification.is_shrunk else hypotheses.anova(self.analysis, 2, test)
+
+    @property
+    def outcomes(self) -> list[Any]:
+        """The outcomes that have their own effects, or just None."""
+        if self.response.scale != "nominal":
+            return [None]
+        return [v for at, v in enumerate(self.response.labels) if at != self.response.reference]
+
+    def labelled(self, own: Variable, outcome: Any) -> Iterator[tuple[str, Effect]]:
+        for effect in self.effects[own.name]:
+            if outcome is not None and effect.outcome != outcome:
+                continue
+            label = change_label(self.subject, own, effect.low, effect.high)
+            if effect.condition is None:
+                label += ", overall"
+            elif effect.condition:
+                label += f", at {self.names.setting(effect.condition)}"
+            if self.response.scale == "ordinal" and effect.outcome:
+                label += f", cut point {effect.outcome}"
+            yield label, effect
+
+    def sole_term(self, own: Variable) -> str | None:
+        """Return the term that is this variable and no more, whose test goes on its line."""
+        terms = [
+            term.label
+            for term in self.design.terms
+            if any(own.name in self.design.factors[f].expression.columns for f in term.factors)
+        ]
+        is_sole = len(terms) == 1 and not variables.partners(self.design, own.name)
+        return terms[0] if is_sole and self.response.scale != "nominal" else None
+
+    def rows_of(self, own: Variable, outcome: Any) -> list[Row]:
+        def cells(effect: Effect) -> list[str]:
+            shown = (effect.crude, effect.adjusted) if self.with_crude else (effect.adjusted,)
+            return [with_interval(*v, ratio=self.are_ratios) if v else "" for v in shown]
+
+        lines = [(label, cells(effect)) for label, effect in self.labelled(own, outcome)]
+        test = []
+        if self.tests is not None:
+            term = self.sole_term(own)
+            test = [p_value(self.tests["p_value"][term]) if term else ""]
+        return variable_rows(self.subject, own, lines, test) if lines else []
+
+    def remaining_tests(self) -> list[Row]:
+        """Return the tests of the terms that no variable's line has room for."""
+        told = {self.sole_term(own) for own in self.subject.variables}
+        terms = [term for term in self.design.terms if term.factors and term.label not in told]
+        if self.tests is None or not terms:
+            return []
+        blank, p_values = [""] * (1 + self.with_crude), self.tests["p_value"]
+        return [Row(["Tests of terms"], "band")] + [
+            Row([self.names.term(self.design, term), *blank, p_value(p_values[term.label]) or "–"])
+            for term in terms[:_MOST_TESTS]
+        ]
+
+    def table(self) -> Iterator[Table]:
+        subject, rows = self.subject, []
+        reference = subject.outcome_level(self.response.labels[self.response.reference])
+        for outcome in self.outcomes:
+            if outcome is not None:
+                rows.append(Row([f"{subject.outcome_level(outcome)} against {reference}"], "band"))
+            rows += [row for own in subject.variables for row in self.rows_of(own, outcome)]
+        rows += self.remaining_tests()
+        kinds, header, note = (
+            "Adjusted",
+            ["Adjusted"],
+            "Adjusted estimates allow for every other term.",
+        )
+        if self.tests is not None:
+            test = hypotheses.name_of(self.analysis, self.tests.attrs["test"])
+            header = ["Adjusted\n(95% CI)", "P"]
+            note += (
+                f" CI: {self.interval} confidence interval. P: {test} test of the whole term in the "
+                "adjusted model."
+            )
+        if self.with_crude:
+            kinds, header = "Crude and adjusted", ["Crude\n(95% CI)", *header]
+            note = (
+                f"Crude estimates are from a model of that variable alone, on the same rows. {note}"
+            )
+        if rows:
+            yield Table(f"{kinds} {self.measure}.", ["", *header], rows, note)
+
+    def forest(self) -> Iterator[Picture]:
+        subject, drawn = self.subject, []
+        for outcome, own in itertools.product(self.outcomes, subject.variables):
+            lead = "" if outcome is None else f"{subject.outcome_level(outcome)}: "
+            lead += self.names.column(own.name) + (", " if own.levels is None else ": ")
+            drawn += [
+                (lead + label, effect.adjusted)
+                for label, effect in self.labelled(own, outcome)
+                if effect.adjusted
+            ]
+        if len(drawn) > _MOST_FOREST_ROWS:
+            subject.shortcuts.append(
+                f"The forest plot shows the first {_MOST_FOREST_ROWS} of {len(drawn):,} estimates."
+            )
+        if drawn:
+            labels, values = zip(*drawn[:_MOST_FOREST_ROWS], strict=True)
+            figure = subject.figure(7.5, estimates.forest_height(labels))
+            estimates.forest(
+                figure.subplots(),
+                labels,
+                np.array(values),
+                ratios=self.are_ratios,
+                method=f"95% {self.interval}",
+            )
+            yield Picture(
+                f"Adjusted {self.measure}. Each level is compared with its reference.", figure
+            )
