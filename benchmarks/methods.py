@@ -1,9 +1,11 @@
-"""Every method on every model, and every interface, at three sizes. Each is timed once."""
+"""Every public method on every model, and every interface, at three sizes."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import matplotlib.figure
@@ -22,92 +24,124 @@ OUTCOMES = {
     "ologit": {"classes": 4, "ordered": True},
     "clogit": {},
 }
+RESIDUALS = ("response", "pearson", "deviance", "standardized")
+RANKED_PLOTS = ("roc", "precision_recall", "calibration", "confusion")
 
 
-def draw(fit):
-    for name in ("forest", "binned_residuals", "roc", "calibration", "influence"):
-        getattr(fit.plot, name)(ax=matplotlib.figure.Figure().subplots())
+def written(name):
+    return Path(FOLDER.name) / name
+
+
+def draw(fit, name, *arguments):
+    return getattr(fit.plot, name)(*arguments, ax=matplotlib.figure.Figure().subplots())
+
+
+def a_slope(fit):
+    return next(name for name in fit.history.columns if name.endswith("x1"))
+
+
+def classify(fit, data):
+    if fit.coef.index.get_level_values("term")[0] != "Intercept":
+        raise statlr.StatlrError("The classifier is for binary and multinomial models.")
+    x = data.filter(like="x").to_numpy()
+    return LogitClassifier().fit(x, data.y.to_numpy()).predict(x)
 
 
 METHODS = {
     "fit": lambda fit, data: fit.update(data=data).se,
-    "summary": lambda fit, data: str(fit.summary()),
+    "summary, tidy, glance, table": lambda fit, data: (
+        *(str(fit.summary()), fit.tidy(), fit.glance(), statlr.table(fit)),
+    ),
+    "loglik_at, score_at": lambda fit, data: (fit.loglik_at(fit.coef), fit.score_at(fit.coef)),
     "predict": lambda fit, data: fit.predict(data),
     "predict_interval": lambda fit, data: fit.predict_interval(data),
     "profile intervals": lambda fit, data: fit.confint(method="profile"),
+    "20 resamples": lambda fit, data: fit.confint(method=statlr.Bootstrap(20)),
     "anova": lambda fit, data: fit.anova(),
     "test, compare": lambda fit, data: (
-        fit.test(f"{fit.history.columns[2]} = 0"),
+        fit.test(f"{a_slope(fit)} = 0"),
         statlr.compare(fit.update(". ~ . - x0"), fit),
     ),
-    "units, contrasts": lambda fit, data: (fit.odds_ratios(units={"x0": 10}), fit.contrasts("g0")),
+    "odds_ratios, contrasts": lambda fit, data: (
+        fit.odds_ratios(units={"x0": 10}),
+        fit.contrasts("g0"),
+    ),
     "marginal_effects": lambda fit, data: fit.marginal_effects(),
     "margins": lambda fit, data: fit.margins("g0"),
-    "robust errors": lambda fit, data: fit.update(vcov="HC1").se,
-    "influence, augment": lambda fit, data: (fit.influence(), fit.augment()),
+    "HC1 errors": lambda fit, data: fit.update(vcov="HC1").se,
+    "HC3 errors": lambda fit, data: fit.update(vcov="HC3").se,
+    "clustered errors": lambda fit, data: fit.update(cluster="set").se,
+    "residuals": lambda fit, data: [fit.residuals(kind) for kind in RESIDUALS],
+    "influence": lambda fit, data: fit.influence(),
+    "augment": lambda fit, data: fit.augment(),
     "vif, goodness_of_fit": lambda fit, data: (fit.vif(), fit.goodness_of_fit()),
+    "proportional_odds": lambda fit, data: fit.proportional_odds(),
     "evaluate": lambda fit, data: str(fit.evaluate(data)),
+    "compare_auc": lambda fit, data: statlr.compare_auc(fit, fit.update(". ~ . - x0")),
+    "split": lambda fit, data: statlr.split(data, stratify="y"),
     "5-fold validate": lambda fit, data: fit.validate(folds=5),
+    "learning_curve": lambda fit, data: fit.learning_curve(),
+    "Firth": lambda fit, data: fit.update(penalty="firth"),
     "ridge": lambda fit, data: fit.update(penalty=statlr.Ridge(0.01)),
+    "lasso, penalty_path": lambda fit, data: fit.update(penalty=statlr.Lasso(0.01)).penalty_path(),
+    "gradient ascent": lambda fit, data: fit.update(method="gradient"),
+    "SGD, one epoch": lambda fit, data: fit.update(method=statlr.SGD(max_iter=1)),
     "step": lambda fit, data: statlr.step(fit),
-    "save, load": lambda fit, data: statlr.load(fit.save(Path(FOLDER.name) / "model.json")),
-    "five plots": lambda fit, data: draw(fit),
-    "report": lambda fit, data: fit.report(Path(FOLDER.name) / "report.html"),
+    "save, load": lambda fit, data: statlr.load(fit.save(written("model.json"))),
+    "plots of estimates": lambda fit, data: (
+        *(draw(fit, "forest"), draw(fit, "loss"), draw(fit, "profile", a_slope(fit))),
+    ),
+    "plot of effects": lambda fit, data: draw(fit, "effects", "x0"),
+    "plots of predictions": lambda fit, data: [draw(fit, name) for name in RANKED_PLOTS],
+    "plots of residuals": lambda fit, data: (draw(fit, "binned_residuals"), draw(fit, "influence")),
+    "report": lambda fit, data: fit.report(written("report.html")),
+    "LogitClassifier": classify,
 }
 
 
-def once(job, *arguments):
-    start = time.perf_counter()
-    try:
-        job(*arguments)
-    except statlr.StatlrError:
-        return None
-    return time.perf_counter() - start
+def timed(method, fit, data):
+    """Return the median of up to five runs, each on a fresh fit; None if the model has no such method."""
+    times = []
+    while not times or (sum(times) < 0.6 and len(times) < 5):
+        fresh, start = fit.update(), time.perf_counter()
+        try:
+            method(fresh, data)
+        except statlr.StatlrError:
+            return None
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
-def row(table, name, times):
-    if None not in times:
-        table.row(name, *map(duration, times), f"{times[-1] / times[-2]:.1f}×")
-
-
-def command_line(formula, path):
-    subprocess.run([sys.executable, "-m", "statlr", formula, path], check=True, capture_output=True)
+def command_line(model, suffix, fit, data):
+    options = ["--model", model, *(["--strata", "set"] if model == "clogit" else [])]
+    command = [sys.executable, "-m", "statlr", fit.formula, written(f"{len(data)}.{suffix}")]
+    subprocess.run([*command, *options], check=True, capture_output=True)
 
 
 def run(seed, only=()):
-    header = (*(f"{rows:,} rows" for rows in SIZES), "Growth")
-    for model in only or OUTCOMES:
-        table, fits = Table(model, *header), []
+    """`only` may name models, methods or both."""
+    models = [name for name in OUTCOMES if name in only] or OUTCOMES
+    chosen = set(only) - set(OUTCOMES)
+    for model in models:
+        table, fits = Table(model, *(f"{rows:,} rows" for rows in SIZES), "Growth"), []
+        methods = METHODS | {
+            f"command line, {suffix}": partial(command_line, model, suffix)
+            for suffix in ("csv", "parquet")
+        }
         for rows in SIZES:
             formula, data = simulate(Workload(rows, 4, (5,), **OUTCOMES[model]), seed)
-            keywords = {"strata": "set"} if model == "clogit" else {}
             data["set"] = np.arange(rows) // 5
+            keywords = {"strata": "set"} if model == "clogit" else {}
             fits.append((getattr(statlr, model)(formula, data, **keywords), data))
-        for name, method in METHODS.items():
+            if not chosen or any(name.startswith("command") for name in chosen):
+                data.to_csv(written(f"{rows}.csv"), index=False)
+                data.to_parquet(written(f"{rows}.parquet"))
+        for name, method in methods.items():
             # The first call pays for imports.
-            once(method, fits[0][0].update(), fits[0][1])
-            row(table, name, [once(method, fit, data) for fit, data in fits])
-        if model == "logit":
-            formula_of_tall, tall = simulate(WORKLOADS["tall"], seed)
-            table.row(
-                "report on `tall`",
-                "",
-                "",
-                duration(once(METHODS["report"], statlr.logit(formula_of_tall, tall), tall)),
-                "",
-            )
-            arrays = [(data.filter(like="x").to_numpy(), data.y.to_numpy()) for _, data in fits]
-            row(
-                table,
-                "LogitClassifier",
-                [once(lambda x, y: LogitClassifier().fit(x, y).predict(x), *own) for own in arrays],
-            )
-            for suffix in ("csv", "parquet"):
-                paths = [Path(FOLDER.name) / f"{len(data)}.{suffix}" for _, data in fits]
-                for (_, data), path in zip(fits, paths, strict=True):
-                    getattr(data, f"to_{suffix}")(path, index=False)
-                row(
-                    table,
-                    f"command line, {suffix}",
-                    [once(command_line, formula, path) for path in paths],
-                )
+            if (name in chosen or not chosen) and timed(method, *fits[0]) is not None:
+                times = [timed(method, *own) for own in fits]
+                table.row(name, *map(duration, times), f"{times[-1] / times[-2]:.1f}×")
+        if model == "logit" and not chosen:
+            formula, tall = simulate(WORKLOADS["tall"], seed)
+            seconds = timed(METHODS["report"], statlr.logit(formula, tall), tall)
+            table.row("report on `tall`", "", "", duration(seconds), "")

@@ -1,31 +1,11 @@
 """The array type, and the few operations on rows that every layer shares."""
 
-from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-
-
-def side_by_side(columns: Sequence[Array]) -> Array | None:
-    """Return the columns as one view, if they are successive rows of one array of doubles."""
-    base = columns[0].base
-    if (
-        not isinstance(base, np.ndarray)
-        or base.ndim != 2
-        or base.dtype != np.float64
-        or not base.flags.c_contiguous
-    ):
-        return None
-    first = (columns[0].ctypes.data - base.ctypes.data) // base.strides[0]
-    view = base[first : first + len(columns)]
-    layouts = [
-        [(own.ctypes.data, own.shape, own.strides, own.dtype) for own in side]
-        for side in (columns, view)
-    ]
-    return view if layouts[0] == layouts[1] else None
 
 
 def weighted_sum(values: Array, weights: Array | None) -> float:
@@ -53,15 +33,17 @@ def quantile_groups(values: Array, weights: Array | None, count: int) -> Array:
     return np.searchsorted(edges[1:-1], values)
 
 
-def spread_rows(rows: int, wanted: int) -> Array:
-    """Pick about `wanted` positions across all rows, the same on every call.
+def spread_rows(rows: int, wanted: int, run: int = 1) -> Array:
+    """Pick about `wanted` positions across all rows, in runs of neighbours, the same on every call.
 
-    Each comes from its own stretch of rows, at an irregular place within it, so that neither
+    Each run comes from its own stretch of rows, at an irregular place within it, so that neither
     sorted nor periodic data mislead.
     """
     if wanted >= rows:
         return np.arange(rows)
-    stretch = np.arange(wanted)
-    within = (stretch * 0.6180339887498949) % 1.0
-    edges = np.arange(wanted + 1) * rows // wanted
-    return np.asarray(edges[:-1] + (within * np.diff(edges)).astype(np.intp))
+    stretch = np.arange(count := wanted // run)
+    within = stretch * 0.6180339887498949
+    within -= np.floor(within)
+    edges = np.arange(count + 1) * rows // count
+    starts = edges[:-1] + (within * (np.diff(edges) - run + 1)).astype(np.intp)
+    return np.asarray((starts[:, None] + np.arange(run)).ravel())

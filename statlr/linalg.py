@@ -1,18 +1,22 @@
-"""Linear maps and Cholesky factors, each from the library that is quickest at its size."""
+"""Linear maps and Cholesky factors, each in the form that is quickest at its size."""
 
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import scipy
 
 from statlr.arrays import Array
+from statlr.caching import cached_property
 from statlr.errors import ConvergenceError
 
 # A NumPy or SciPy sparse matrix, of which only `@` and `.T` are used.
 LinearMap: TypeAlias = Any
+
 _LARGEST_DENSE_MAP = 128 * 128
 # Importing scipy.linalg takes as long as fifty small fits, so those use NumPy's LAPACK.
 _LARGEST_FOR_NUMPY = 24
+_SHORTEST_DIAGONAL_BLOCK = 100
 
 
 def linear_map(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> LinearMap:
@@ -24,22 +28,136 @@ def linear_map(values: Array, rows: Array, columns: Array, shape: tuple[int, int
     return matrix
 
 
-def try_cholesky(matrix: Array, shift: Array | float = 0.0) -> Array | None:
-    """Return the lower Cholesky factor of the matrix plus a diagonal, if that is positive definite."""
-    shifted = matrix.copy()
-    shifted.flat[:: len(matrix) + 1] += shift
-    if len(matrix) > _LARGEST_FOR_NUMPY:
-        factor, failed = scipy.linalg.lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
-    else:
-        try:
-            factor, failed = np.linalg.cholesky(shifted), False
-        except np.linalg.LinAlgError:
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """A positive definite matrix, as `lower @ lower.T`."""
+
+    lower: Array
+
+    @classmethod
+    def of(cls, matrix: Array, shift: Array | float = 0.0) -> "Dense | None":
+        shifted = matrix.copy()
+        shifted.flat[:: len(matrix) + 1] += shift
+        if len(matrix) > _LARGEST_FOR_NUMPY:
+            lower, failed = scipy.linalg.lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
+        else:
+            try:
+                lower, failed = np.linalg.cholesky(shifted), False
+            except np.linalg.LinAlgError:
+                return None
+        return None if failed or not np.isfinite(lower.diagonal()).all() else cls(lower)
+
+    @property
+    def pivots(self) -> Array:
+        """What is left of each diagonal entry when its turn comes. They multiply to the determinant."""
+        return np.asarray(self.lower.diagonal() ** 2)
+
+    @cached_property
+    def inverse_root(self) -> Array:
+        """A matrix that, times its own transpose, is the inverse."""
+        if len(self.lower) > _LARGEST_FOR_NUMPY:
+            return np.asarray(scipy.linalg.lapack.dtrtri(self.lower, lower=True)[0].T)
+        # On an upper triangle, elimination never swaps rows, so this is plain back-substitution.
+        return np.linalg.inv(self.lower.T)
+
+    def solve(self, right: Array) -> Array:
+        if len(self.lower) > _LARGEST_FOR_NUMPY:
+            return np.asarray(scipy.linalg.lapack.dpotrs(self.lower, right, lower=True)[0])
+        return np.asarray(self.inverse_root @ (right @ self.inverse_root))
+
+    def inverse(self) -> Array:
+        if len(self.lower) <= _LARGEST_FOR_NUMPY:
+            return np.asarray(self.inverse_root @ self.inverse_root.T)
+        lower = np.asarray(scipy.linalg.lapack.dpotri(self.lower, lower=True)[0])
+        full: Array = lower + lower.T
+        np.fill_diagonal(full, lower.diagonal())
+        return full
+
+
+@dataclass(frozen=True, eq=False)
+class Bordered:
+    """A positive definite matrix with a large diagonal block, which a factor's levels give it.
+
+    The block is eliminated first, at almost no cost, so only the rest needs a dense factor.
+    """
+
+    block: slice
+    diagonal: Array
+    # The regression of each other column on the block's.
+    loadings: Array
+    rest: Dense
+
+    @classmethod
+    def of(cls, matrix: Array, block: slice, shift: Array | float) -> "Bordered | None":
+        shifts, others = np.broadcast_to(shift, len(matrix)), np.delete(matrix, block, axis=0)
+        diagonal = matrix.diagonal()[block] + shifts[block]
+        if not (np.isfinite(diagonal) & (diagonal > 0)).all():
             return None
-    return None if failed or not np.isfinite(factor.diagonal()).all() else np.asarray(factor)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = others[:, block] / np.sqrt(diagonal)
+            left = np.delete(others, block, axis=1) - scaled @ scaled.T
+        rest = Dense.of(left, np.delete(shifts, block))
+        return None if rest is None else cls(block, diagonal, (others[:, block] / diagonal).T, rest)
+
+    def _merged(self, in_block: Array, others: Array) -> Array:
+        return np.concatenate([others[: self.block.start], in_block, others[self.block.start :]])
+
+    @property
+    def pivots(self) -> Array:
+        return self._merged(self.diagonal, self.rest.pivots)
+
+    @property
+    def _root_of_rest(self) -> Array:
+        return self._merged(-self.loadings @ self.rest.inverse_root, self.rest.inverse_root)
+
+    @property
+    def inverse_root(self) -> Array:
+        rest = self._root_of_rest
+        own = np.eye(len(rest), len(self.diagonal), -self.block.start) / np.sqrt(self.diagonal)
+        return np.hstack([own, rest])
+
+    def solve(self, right: Array) -> Array:
+        own = right[self.block]
+        others = self.rest.solve(np.delete(right, self.block) - own @ self.loadings)
+        return self._merged(own / self.diagonal - self.loadings @ others, others)
+
+    def inverse(self) -> Array:
+        root, at = self._root_of_rest, np.arange(self.block.start, self.block.stop)
+        result: Array = root @ root.T
+        result[at, at] += 1 / self.diagonal
+        return result
 
 
-def cholesky(matrix: Array, damping: float = 0.0) -> Array:
-    """Return the lower Cholesky factor, adding `damping` to the diagonal, and more if rounding requires."""
+Cholesky: TypeAlias = Dense | Bordered
+
+
+def _diagonal_block(matrix: Array) -> slice | None:
+    """Return the longest run of columns that are orthogonal to each other, if it is long."""
+    if len(matrix) < _SHORTEST_DIAGONAL_BLOCK:
+        return None
+    edges = np.r_[0, np.flatnonzero(matrix.diagonal(1)) + 1, len(matrix)]
+    longest = int(np.argmax(np.diff(edges)))
+    start, stop = edges[longest : longest + 2].tolist()
+    # A neighbour from another term may be orthogonal to the end level by chance.
+    while stop - start >= _SHORTEST_DIAGONAL_BLOCK:
+        if matrix[start, start + 1 : stop].any():
+            start += 1
+        elif matrix[stop - 1, start : stop - 1].any():
+            stop -= 1
+        else:
+            own = matrix[start:stop, start:stop] != 0
+            return slice(start, stop) if np.count_nonzero(own) == own.trace() else None
+    return None
+
+
+def try_cholesky(matrix: Array, shift: Array | float = 0.0) -> Cholesky | None:
+    """Factor a symmetric matrix plus a diagonal, if that is positive definite."""
+    block = _diagonal_block(matrix)
+    return Dense.of(matrix, shift) if block is None else Bordered.of(matrix, block, shift)
+
+
+def cholesky(matrix: Array, damping: float = 0.0) -> Cholesky:
+    """Factor a matrix, adding `damping` to the diagonal, and more if rounding requires."""
     shift: Array | float = damping
     for jitter in (1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4):
         if (factor := try_cholesky(matrix, shift)) is not None:
@@ -49,30 +167,6 @@ def cholesky(matrix: Array, damping: float = 0.0) -> Array:
     raise ConvergenceError("The information is not finite. Look for extreme values.")
 
 
-def cholesky_solve(factor: Array, right: Array) -> Array:
-    """Solve `factor @ factor.T @ x = right`."""
-    if len(factor) > _LARGEST_FOR_NUMPY:
-        return np.asarray(scipy.linalg.lapack.dpotrs(factor, right, lower=True)[0])
-    inverted = _inverted_factor(factor)
-    return np.asarray(inverted.T @ (inverted @ right))
-
-
-def cholesky_inverse(factor: Array) -> Array:
-    """Invert `factor @ factor.T`."""
-    if len(factor) <= _LARGEST_FOR_NUMPY:
-        inverted = _inverted_factor(factor)
-        return np.asarray(inverted.T @ inverted)
-    lower = np.asarray(scipy.linalg.lapack.dpotri(factor, lower=True)[0])
-    full: Array = lower + lower.T
-    np.fill_diagonal(full, lower.diagonal())
-    return full
-
-
-def _inverted_factor(factor: Array) -> Array:
-    # On an upper triangle, elimination never swaps rows, so this is plain back-substitution.
-    return np.asarray(np.linalg.inv(factor.T).T)
-
-
 def inverse(matrix: Array) -> Array:
     """Invert a positive definite matrix."""
-    return cholesky_inverse(cholesky(matrix))
+    return cholesky(matrix).inverse()

@@ -7,14 +7,13 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import threadpoolctl
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_MOST_TASKS = 32
 _LARGE_FACTORISATION = 1500
 # Below this many rows, handing a column to another thread costs more than it saves.
 THREADED_ROWS = 20_000
@@ -71,7 +70,10 @@ single_threaded_blas = _BlasLimit()
 
 
 def blas_for(coefficients: int) -> AbstractContextManager[None]:
-    """Leave BLAS its own threads only where factoring the information is worth them."""
+    """Leave BLAS its own threads only where factoring the information is worth them.
+
+    Once woken they spin for a tenth of a second, and take the cores from whatever runs next.
+    """
     return nullcontext() if coefficients > _LARGE_FACTORISATION else single_threaded_blas()
 
 
@@ -114,17 +116,76 @@ def add_all(results: Iterable[T]) -> T:
     return functools.reduce(add, results)
 
 
+class _OrderedSum(Generic[R]):
+    """Adds `function(0) + function(1) + ...`, whichever threads call `work` and however fast."""
+
+    def __init__(self, function: Callable[[int], R], count: int) -> None:
+        self._function, self._unclaimed = function, iter(range(count))
+        self._lock = threading.Lock()
+        self._waiting: dict[int, R] = {}
+        self._errors: dict[int, Exception] = {}
+        self._added, self._total = 0, cast(R, None)
+
+    def work(self) -> None:
+        while (task := self._claim()) is not None:
+            try:
+                self._add(task, self._function(task))
+            except Exception as error:
+                self._errors[task] = error
+                self.stop()
+
+    def stop(self) -> None:
+        self._unclaimed = iter(())
+
+    def _claim(self) -> int | None:
+        with self._lock:
+            return next(self._unclaimed, None)
+
+    def _add(self, task: int, result: R) -> None:
+        with self._lock:
+            self._waiting[task] = result
+            while self._added in self._waiting:
+                self._total = add(self._total, self._waiting.pop(self._added))
+                self._added += 1
+
+    def result(self) -> R:
+        if self._errors:
+            raise self._errors[min(self._errors)]
+        return self._total
+
+
+def sum_over(function: Callable[[int], R], count: int) -> R:
+    """Add `function(task)` over `range(count)`. Threads take tasks without waking the caller."""
+    if count < 2 or getattr(_worker, "active", False):
+        return add_all(map(function, range(count)))
+    job, threads = _OrderedSum(function, count), thread_count()
+    with single_threaded_blas():
+        if threads == 1:
+            return add_all(map(function, range(count)))
+        try:
+            pool = _pool(threads, os.getpid())
+            for worker in [pool.submit(job.work) for _ in range(min(threads, count))]:
+                worker.result()
+        finally:
+            job.stop()
+    return job.result()
+
+
+def gather(function: Callable[[T], R], items: Sequence[T], *, threaded: bool = True) -> list[R]:
+    """Return `function(item)` for each item. For short jobs this is quicker than `each`."""
+    if not threaded or not items:
+        return list(map(function, items))
+    results: list[Any] = [None] * len(items)
+    sum_over(lambda at: results.__setitem__(at, function(items[at])), len(items))
+    return results
+
+
 def sum_over_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> R:
     """Add `function(block)` over equal blocks of at most `block_rows` rows."""
     if rows <= block_rows:
         return function(slice(0, rows))
     blocks = -(-rows // block_rows)
-    tasks = min(blocks + blocks % 2, _MOST_TASKS)
-    per_task = -(-blocks // tasks)
-    edges = [rows * i // (tasks * per_task) for i in range(tasks * per_task + 1)]
-
-    def run(task: int) -> R:
-        own = range(task * per_task, (task + 1) * per_task)
-        return add_all(function(slice(edges[i], edges[i + 1])) for i in own)
-
-    return add_all(each(run, range(tasks)))
+    blocks += blocks % 2
+    return sum_over(
+        lambda at: function(slice(rows * at // blocks, rows * (at + 1) // blocks)), blocks
+    )

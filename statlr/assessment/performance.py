@@ -16,7 +16,7 @@ from statlr.errors import StatlrError, check_choice, check_fraction, check_posit
 from statlr.inference.prediction import classify
 from statlr.inference.row_statistics import ratio
 from statlr.inference.wald import critical_value
-from statlr.parallel import THREADED_ROWS, each
+from statlr.parallel import THREADED_ROWS, gather
 
 # Rows held in partitions are ranked on a grid of log-odds this fine, so that tables stay small.
 _GRID = 2.0**-14
@@ -125,7 +125,9 @@ class Performance:
                 events = (own.outcome == outcome) * own.weights
                 return Ranking.of(_log_odds(own, outcome, exact), events, own.weights - events)
 
-            return tuple(each(against_the_rest, targets, threaded=len(own.outcome) > THREADED_ROWS))
+            return tuple(
+                gather(against_the_rest, targets, threaded=len(own.outcome) > THREADED_ROWS)
+            )
 
         return list(self._cases.total(rank))
 

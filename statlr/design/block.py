@@ -14,7 +14,8 @@ import scipy
 from statlr.arrays import Array
 from statlr.caching import cached_property
 
-WIDE = 64
+# A weighted copy of this many values stays in the cache until it has been multiplied.
+_ROOTED_VALUES, _FEWEST_ROOTED_ROWS = 2**17, 4096
 
 
 class Indicators(NamedTuple):
@@ -59,10 +60,11 @@ class Uncentred(NamedTuple):
         totals = values.sum(axis=1, keepdims=True)
         return np.hstack([totals, values @ self.columns.T - totals * self.centre])
 
-    def filled(self) -> Array:
-        dense = np.empty((len(self.columns) + 1, self.columns.shape[1]))
+    def filled(self, rows: slice = slice(None)) -> Array:
+        columns = self.columns[:, rows]
+        dense = np.empty((len(columns) + 1, columns.shape[1]))
         dense[0] = 1
-        np.subtract(self.columns, self.centre[:, None], out=dense[1:])
+        np.subtract(columns, self.centre[:, None], out=dense[1:])
         return dense
 
 
@@ -78,8 +80,10 @@ class Block:
         return self.source.filled() if isinstance(self.source, Uncentred) else self.source
 
     @cached_property
-    def by_row(self) -> Array:
-        return np.ascontiguousarray(self.dense.T)
+    def _by_row(self) -> Array:
+        """The source as rows by columns, which is how a sparse matrix multiplies it."""
+        source = self.source
+        return np.ascontiguousarray((source.columns if isinstance(source, Uncentred) else source).T)
 
     def times(self, coefficients: Array) -> Array:
         """Return Zb for each row b of `coefficients`."""
@@ -108,30 +112,44 @@ class Block:
         return np.concatenate([np.einsum("jn,jn,n->j", self.dense, self.dense, weights), *coded])
 
     def gram(self, weights: Array) -> tuple[Array, ...]:
-        """Return the distinct pieces of Z'WZ, in the order that `assemble_gram` reads them."""
+        """Return the distinct pieces of Z'WZ, in the order that `Matrix.narrow_gram` reads them."""
         pieces = [self._dense_gram(weights)]
         for part in self.coded:
-            pieces += [part.sums(part.scaled(weights)), part.cross_dense(self.by_row, weights)]
+            across = self._dense_sums(part, weights)
+            has_counts = isinstance(self.source, Uncentred) and part.multiplier is None
+            pieces += [across[:, 0] if has_counts else part.sums(part.scaled(weights)), across]
         pieces += [a.cross(b, weights) for a, b in itertools.combinations(self.coded, 2)]
         return tuple(pieces)
+
+    def _dense_sums(self, groups: Indicators, weights: Array) -> Array:
+        sums = groups.cross_dense(self._by_row, weights)
+        if not isinstance(self.source, Uncentred):
+            return sums
+        totals = groups.sums(weights)[:, None]
+        return np.hstack([totals, sums - totals * self.source.centre])
 
     def _dense_gram(self, weights: Array) -> Array:
         # A matrix times its own transpose takes half the work, but needs weights of one sign.
         sign = 1 if weights.min(initial=0) >= 0 else -1 if weights.max() <= 0 else 0
         if not sign:
             return np.asarray((self.dense * weights) @ self.dense.T)
-        if isinstance(self.source, Uncentred) and len(self.source.columns) > WIDE:
-            # Two copies of a wide block would not fit in the cache together.
-            rooted = self.source.filled()
-            rooted *= np.sqrt(np.abs(weights))
-        else:
-            rooted = self.dense * np.sqrt(np.abs(weights))
-        return np.asarray(sign * np.dot(rooted, rooted.T))
+        roots, width = np.sqrt(weights if sign > 0 else -weights), self.spans[0].stop
+        count = max(len(roots) // max(_ROOTED_VALUES // max(width, 1), _FEWEST_ROOTED_ROWS), 1)
+        gram = np.zeros((width, width))
+        for at in range(count):
+            rows = slice(len(roots) * at // count, len(roots) * (at + 1) // count)
+            if isinstance(self.source, Uncentred):
+                rooted = self.source.filled(rows)
+                rooted *= roots[rows]
+            else:
+                rooted = self.source[:, rows] * roots[rows]
+            gram += np.dot(rooted, rooted.T)
+        return gram if sign > 0 else -gram
 
     def grouped(self, groups: Indicators, weights: Array) -> Array:
         """Return the weighted sum of Z's rows within each group."""
         coded = (groups.cross(part, weights) for part in self.coded)
-        return np.hstack([groups.cross_dense(self.by_row, weights), *coded])
+        return np.hstack([self._dense_sums(groups, weights), *coded])
 
     def quadratic(self, form: Array) -> Array:
         """Return z'Vz for each row z, where V is symmetric."""
@@ -139,26 +157,8 @@ class Block:
         result: Array = np.einsum("jn,jn->n", form[dense, dense] @ self.dense, self.dense)
         parts = list(zip(self.coded, self.spans[1:], strict=True))
         for part, span in parts:
-            mixed = np.einsum("nj,nj->n", form[span, dense].take(part.codes, axis=0), self.by_row)
+            mixed = np.einsum("jn,jn->n", form[dense, span].take(part.codes, axis=1), self.dense)
             result += part.scaled(2 * mixed + part.scaled(form.diagonal()[span].take(part.codes)))
         for (a, a_span), (b, b_span) in itertools.combinations(parts, 2):
             result += 2 * a.scaled(b.scaled(form[a_span, b_span][a.codes, b.codes]))
         return result
-
-
-def assemble_gram(pieces: tuple[Array, ...], spans: list[slice]) -> Array:
-    """Lay the pieces from `Block.gram` out as one symmetric matrix."""
-    if len(spans) == 1:
-        return pieces[0]
-    gram = np.zeros((spans[-1].stop, spans[-1].stop))
-    remaining = iter(pieces)
-    dense, *coded = spans
-    gram[dense, dense] = next(remaining)
-    for span in coded:
-        np.fill_diagonal(gram[span, span], next(remaining))
-        gram[span, dense] = next(remaining)
-        gram[dense, span] = gram[span, dense].T
-    for a, b in itertools.combinations(coded, 2):
-        gram[a, b] = next(remaining)
-        gram[b, a] = gram[a, b].T
-    return gram

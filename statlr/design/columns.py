@@ -33,9 +33,12 @@ class Column:
     def is_coded(self) -> bool:
         return self.kind not in ("number", "other")
 
-    def take(self, rows: Array | slice) -> "Column":
+    def take(self, rows: Array | slice, values: Any = None) -> "Column":
+        """Return some rows, whose `values` the caller may have taken already."""
         missing = None if self.missing is None else _mask_or_none(self.missing[rows])
-        return replace(self, values=self.values[rows], missing=missing)
+        return replace(
+            self, values=self.values[rows] if values is None else values, missing=missing
+        )
 
     def to_series(self) -> "pd.Series[Any]":
         """Return the column as a formula's functions see it."""

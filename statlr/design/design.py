@@ -19,7 +19,7 @@ from statlr.design.factors import MOST_COEFFICIENTS, Factor, learn_factor
 from statlr.design.frames import Table
 from statlr.design.matrix import MOST_EXPANDED_COLUMNS, Matrix, Part
 from statlr.errors import DataError, StatlrError, suggestion
-from statlr.parallel import THREADED_ROWS, each
+from statlr.parallel import THREADED_ROWS, gather
 
 INTERCEPT = "Intercept"
 # On so few rows, a factor is quicker to expand than to keep as codes.
@@ -176,7 +176,7 @@ def learn_design(
     threaded = len(table) > THREADED_ROWS and all(not e.captured for e in expressions.values())
     threaded = threaded and not all(e.is_column for e in expressions.values())
     pending = list(expressions.values())
-    learned = list(each(lambda e: learn_factor(e, table, weights), pending, threaded=threaded))
+    learned = gather(lambda e: learn_factor(e, table, weights), pending, threaded=threaded)
     factors = tuple(factor for factor, _, _ in learned)
     numbered = ((),) * intercept + tuple(
         tuple(number[e.piece.code] for e in term) for term in terms

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
+from statlr.design.adjacent import take_together
 from statlr.design.columns import LARGEST_VALUE, Column, plain_label, read_column
 from statlr.errors import DataError, StatlrError, checked_name, suggestion
-from statlr.parallel import THREADED_ROWS, each
+from statlr.parallel import THREADED_ROWS, gather
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -29,9 +30,16 @@ class Table:
         return self.columns[name]
 
     def take(self, rows: Array | slice) -> "Table":
-        threaded = len(self) > THREADED_ROWS and not isinstance(rows, slice)
-        taken = each(lambda name: self[name].take(rows), list(self.columns), threaded=threaded)
-        return Table(dict(zip(self.columns, taken, strict=True)), self.index[rows])
+        values = [column.values for column in self.columns.values()]
+        values = (
+            [own[rows] for own in values]
+            if isinstance(rows, slice)
+            else take_together(values, rows)
+        )
+        pairs = zip(self.columns.items(), values, strict=True)
+        return Table(
+            {name: column.take(rows, own) for (name, column), own in pairs}, self.index[rows]
+        )
 
     def assign(self, columns: Mapping[str, Column]) -> "Table":
         return Table({**self.columns, **columns}, self.index)
@@ -115,7 +123,7 @@ class Frame:
         # Text takes longest, so it starts first.
         pairs.sort(key=lambda pair: pair[0].dtype.kind != "O")
         threaded = len(index) > THREADED_ROWS
-        columns = each(lambda pair: read_column(*pair), pairs, threaded=threaded)
+        columns = gather(lambda pair: read_column(*pair), pairs, threaded=threaded)
         by_name = dict(zip((name for _, name in pairs), columns, strict=True))
         return Table({name: by_name[name] for name in wanted}, index)
 

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy
 
-from statlr.arrays import Array, side_by_side
+from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.design.block import WIDE, Block, Indicators, Uncentred, assemble_gram
+from statlr.design.adjacent import side_by_side, take_together
+from statlr.design.block import Block, Indicators, Uncentred
 from statlr.design.columns import joint_codes
 from statlr.linalg import LinearMap, linear_map
 from statlr.parallel import THREADED_ROWS, sum_over_blocks
@@ -25,10 +26,13 @@ _MOST_BLOCK_ROWS = 65536
 # The dense part is filled once and kept if it is small, or so wide that filling is slow.
 _KEPT_VALUES = 2**19
 # A factor with so few columns is quicker to expand than to keep as codes.
-MOST_EXPANDED_COLUMNS, _MOST_FUSED_CELLS = 6, 256
+MOST_EXPANDED_COLUMNS = 6
+# Joint levels stay in the fastest cache, and a table of two sets of them has fewer cells than rows.
+_MOST_FUSED_CELLS = 1000
 # Within this many spreads of zero, centring the sums instead of the columns loses nothing that matters.
 _NEAR_ORIGIN = 200
-_KEPT_WIDE_VALUES = 2**26
+_FEWEST_IN_PLACE_VALUES = 2**16
+_WIDE, _KEPT_WIDE_VALUES = 64, 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +50,6 @@ class Part:
     @property
     def is_coded(self) -> bool:
         return self.contrast is not None and not isinstance(self.contrast, np.ndarray)
-
-    def take(self, rows: Array) -> "Part":
-        codes = None if self.codes is None else self.codes.take(rows)
-        return Part(self.positions, tuple(x.take(rows) for x in self.numbers), codes, self.contrast)
 
     def multiplier(self, rows: Array | slice) -> Array | None:
         product = None
@@ -117,26 +117,49 @@ class Matrix:
         return [slice(start, end) for start, end in itertools.pairwise(ends)]
 
     @cached_property
+    def _entries(self) -> list[tuple[Array, Array, Array, Array]]:
+        """For each span: its design columns, and the values, rows and columns of its map to them."""
+        dense = np.arange(self.spans[0].stop)
+        positions = np.concatenate([dense[:0], *(part.positions for part, _, _ in self._dense)])
+        entries = [(positions, 1 / self.scale[positions], dense, dense)]
+        for part in self._coded:
+            own = part.contrast.tocoo()
+            entries.append(
+                (part.positions, own.data / self.scale[part.positions[own.col]], own.row, own.col)
+            )
+        return entries
+
+    @cached_property
     def _to_wide(self) -> LinearMap:
         """The map T for which this matrix is Z T, where Z is the blocks' wide basis."""
-        dense = self.spans[0].stop
-        values, rows = [np.ones(dense)], [np.arange(dense)]
-        columns = [np.zeros(0, dtype=np.intp), *(part.positions for part, _, _ in self._dense)]
-        for part, span in zip(self._coded, self.spans[1:], strict=True):
-            entries = part.contrast.tocoo()
-            values.append(entries.data)
-            rows.append(span.start + entries.row)
-            columns.append(part.positions[entries.col])
-        column = np.concatenate(columns)
-        scaled = np.concatenate(values) / self.scale[column]
-        return linear_map(scaled, np.concatenate(rows), column, (self.spans[-1].stop, self.width))
+        placed = (
+            (values, span.start + rows, positions[columns])
+            for (positions, values, rows, columns), span in zip(
+                self._entries, self.spans, strict=True
+            )
+        )
+        values, rows, columns = map(np.concatenate, zip(*placed, strict=True))
+        return linear_map(values, rows, columns, (self.spans[-1].stop, self.width))
+
+    @cached_property
+    def _coded_maps(self) -> list[tuple[Array, LinearMap]]:
+        """Each coded part's columns, and its own share of `_to_wide`."""
+        return [
+            (positions, linear_map(values, rows, columns, part.contrast.shape))
+            for (positions, values, rows, columns), part in zip(
+                self._entries[1:], self._coded, strict=True
+            )
+        ]
 
     @property
     def gram_cost(self) -> float:
-        """Roughly, the time for X'WX over the time for Xb and X'v."""
-        dense, coded = self.spans[0].stop, len(self._coded)
-        gram = 0.025 * dense**2 + 0.8 * dense + coded * (0.6 * dense + 1.3 * coded + 1)
-        return float(gram / (15 + (0.7 if dense > WIDE else 1.2) * dense + 3 * coded))
+        """Roughly, the time for X'WX over the time for Xb and X'v, from nanoseconds for a row."""
+        dense = self.spans[0].stop
+        coded = sum(bool(part.numbers) for part in self._coded)
+        coded += sum(any(part.is_coded for part in group) for group in self._fusible)
+        gram = 4 + 0.025 * dense**2 + 1.3 * dense + 0.7 * dense * bool(coded)
+        gram += coded * (0.55 * dense + 2 * coded + 2)
+        return float(gram / (12 + 0.7 * dense + 3 * coded))
 
     def widen(self, coefficients: Array) -> Array:
         """Map rows of coefficients to the wide basis, for `Block.times`."""
@@ -147,7 +170,25 @@ class Matrix:
         return np.asarray((self._to_wide.T @ sums.T).T)
 
     def narrow_gram(self, pieces: tuple[Array, ...]) -> Array:
-        return self.narrow(self.narrow(assemble_gram(pieces, self.spans)).T)
+        """Map the summed pieces of `Block.gram` to the columns, never laying out the wide matrix."""
+        gram, remaining = np.zeros((self.width, self.width)), iter(pieces)
+        dense, factors, _, _ = self._entries[0]
+
+        def place(rows: Array, columns: Array, values: Array) -> None:
+            gram[rows[:, None], columns], gram[columns[:, None], rows] = values, values.T
+
+        gram[dense[:, None], dense] = next(remaining) * factors * factors[:, None]
+        for positions, own in self._coded_maps:
+            within = own.T @ (own * next(remaining)[:, None])
+            if isinstance(within, np.ndarray):
+                gram[positions[:, None], positions] = within
+            else:
+                within = within.tocoo()
+                gram[positions[within.row], positions[within.col]] = within.data
+            place(positions, dense, own.T @ next(remaining) * factors)
+        for (rows, left), (columns, right) in itertools.combinations(self._coded_maps, 2):
+            place(rows, columns, left.T @ next(remaining) @ right)
+        return gram
 
     def widen_form(self, form: Array) -> Array:
         """Map a symmetric matrix to the wide basis, for `Block.quadratic`."""
@@ -159,7 +200,7 @@ class Matrix:
         parts = [part for part, _, _ in self._dense]
         shapes = [(len(part.numbers), part.codes is None) for part in parts]
         if (
-            self.rows < THREADED_ROWS
+            self.rows * len(parts) < _FEWEST_IN_PLACE_VALUES
             or len(parts) < 3
             or shapes != [(0, True), *[(1, True)] * (len(parts) - 1)]
         ):
@@ -193,15 +234,22 @@ class Matrix:
 
     def sum_blocks(self, function: Callable[[Block, slice], R], depth: int = 1) -> R:
         """Add `function(block, rows)` over all blocks; it holds `depth` values for each row."""
-        rows = _BLOCK_VALUES // (self.spans[0].stop + depth)
-        rows = min(
-            rows, max(self.rows // 8 + 1, min(self.rows // 2 + 1, 25_000), THREADED_ROWS // 2)
+        rows = self._block_rows(depth)
+        return sum_over_blocks(lambda span: function(self.block(span), span), self.rows, rows)
+
+    def _block_rows(self, depth: int) -> int:
+        dense = self.spans[0].stop
+        in_cache = max(
+            _BLOCK_VALUES // (dense + depth),
+            min(_FEWEST_BLOCK_ROWS, 4 * _BLOCK_VALUES // depth + 1),
         )
-        rows = min(max(rows, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS, 4 * _BLOCK_VALUES // depth + 1)
+        # Eight blocks, or at least two, as far as each is still worth a thread.
+        shortest = THREADED_ROWS // (2 if dense <= _WIDE else 20)
+        shared = max(self.rows // 8 + 1, min(self.rows // 2 + 1, 25_000), shortest)
         # A table of two factors is cleared and added once for each block.
         levels = sorted(span.stop - span.start for span in self.spans[1:])
-        rows = max(rows, levels[-1] * levels[-2] // 4 if len(levels) > 1 else 0)
-        return sum_over_blocks(lambda span: function(self.block(span), span), self.rows, rows)
+        tabled = levels[-1] * levels[-2] // 4 if len(levels) > 1 else 0
+        return max(min(in_cache, shared, _MOST_BLOCK_ROWS), tabled)
 
     def map_blocks(
         self, function: Callable[[Block, slice], Array], count: int, depth: int = 1
@@ -254,23 +302,28 @@ class Matrix:
         return np.asarray(self._to_wide.T @ wide)
 
     def take(self, rows: Array) -> "Matrix":
-        is_long = len(rows) > THREADED_ROWS // 2 and len(self.parts) > 1
-
-        def taken(own: slice) -> list[Part]:
-            return [part.take(rows) for part in self.parts[own]]
-
-        parts = tuple(sum_over_blocks(taken, len(self.parts), -(-len(self.parts) // (1 + is_long))))
+        # A column that several parts share is taken once, and stays shared.
+        columns = {id(x): x for part in self.parts for x in (*part.numbers, part.codes)}
+        columns.pop(id(None), None)
+        taken = dict(zip(columns, take_together(list(columns.values()), rows), strict=True))
+        parts = tuple(
+            Part(
+                p.positions,
+                tuple(taken[id(x)] for x in p.numbers),
+                taken.get(id(p.codes)),
+                p.contrast,
+            )
+            for p in self.parts
+        )
         filled = None if self.filled is None else self.filled.take(rows, axis=1)
         return Matrix(len(rows), parts, self.centre, self.scale, filled)
 
     def keep_filled(self, most_values: int = 0) -> "Matrix":
         """Fill the dense columns once, if they are few enough, for a matrix read many times."""
         dense = self.spans[0].stop
-        limit = max(
-            most_values,
-            _KEPT_VALUES,
-            _KEPT_WIDE_VALUES if dense > WIDE and self._in_place is None else 0,
-        )
+        limit = max(most_values, _KEPT_VALUES)
+        if dense > _WIDE:
+            limit = _KEPT_WIDE_VALUES if self._in_place is None else _KEPT_VALUES
         if self.filled is not None or self.rows * dense > limit:
             return self
         filled = np.empty((dense, self.rows))
@@ -282,24 +335,32 @@ class Matrix:
         sum_over_blocks(fill, len(self._dense), _BLOCK_VALUES * 4 // max(self.rows, 1) + 1)
         return replace(self, filled=filled)
 
-    def fused(self) -> "Matrix":
-        """Merge small factors into joint ones, so that a pass looks up and counts fewer codes."""
-        small = [part for part in self.parts if part.codes is not None and not part.numbers]
-        if self.rows < THREADED_ROWS or len(small) < 2 or self.filled is not None:
-            return self
+    @cached_property
+    def _fusible(self) -> list[list[Part]]:
+        """The factors that multiply no number, in groups whose joint levels are few."""
         groups: list[list[Part]] = []
+        small = [part for part in self.parts if part.codes is not None and not part.numbers]
+        most = min(math.sqrt(self.rows / 2), _MOST_FUSED_CELLS)
         for part in sorted(small, key=lambda own: -own.contrast.shape[0]):
             room = (
                 group
                 for group in groups
-                if math.prod(own.contrast.shape[0] for own in (*group, part)) <= _MOST_FUSED_CELLS
+                if math.prod(own.contrast.shape[0] for own in (*group, part)) <= most
             )
             if (group := next(room, None)) is None:
                 groups.append([part])
             else:
                 group.append(part)
+        return groups
+
+    def fused(self) -> "Matrix":
+        """Merge small factors into joint ones, so that a pass looks up and counts fewer codes."""
+        is_short = self.rows < THREADED_ROWS
+        if is_short or self.filled is not None or all(len(own) < 2 for own in self._fusible):
+            return self
         parts = [part for part in self.parts if part.codes is None or part.numbers]
-        return replace(self, parts=(*parts, *(part for group in groups for part in _joined(group))))
+        joint = (part for group in self._fusible for part in _joined(group))
+        return replace(self, parts=(*parts, *joint))
 
     def select(self, columns: Array) -> "Matrix":
         """Return the given columns, in the given order."""

@@ -50,6 +50,8 @@ class Rows:
 
     def outcome_totals(self, outcomes: int) -> Array:
         """Return the weight of each outcome."""
+        if self.weights is None and outcomes == 2:
+            return np.array([len(self) - (events := np.count_nonzero(self.y)), events], np.float64)
         if self.trials is None:
             return np.bincount(self.y, self.weights, outcomes).astype(np.float64)
         return np.array([(1 - self.y) @ self.weights, self.y @ self.weights])

@@ -11,7 +11,6 @@ from statlr.likelihood.model import Model
 
 # Refits read the matrix many times, so up to 64 MB of it is filled once.
 KEPT_FOR_REFITS = 2**23
-_KEPT_PILOT_VALUES = 2**22
 _PILOT_SHARE = 16
 _PILOT_ROWS_PER_COEFFICIENT = 40
 _FEWEST_PILOT_ROWS = 3000
@@ -47,9 +46,9 @@ class Problem:
         intercept = intercept and model.uses_intercept
         centre, scale = robust_scales(rows.matrix, intercept)
         if pilot is not None:
-            # Filled here once, it serves both to find the rank and to fit.
+            # Made ready once, it serves both to find the rank and to fit.
             matrix = Basis(centre, scale, model.columns).standardised(pilot.matrix)
-            pilot = pilot.with_matrix(matrix.keep_filled(_KEPT_PILOT_VALUES))
+            pilot = pilot.with_matrix(matrix.fused().keep_filled())
         return cls(
             model,
             InMemory(rows),

@@ -6,17 +6,18 @@ residual on the earlier ones, computed from the rows, and looked at again. That 
 with reorthogonalisation, as accurate as QR, and needs nothing but sums over rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import scipy
 
-from statlr.arrays import Array
+from statlr.arrays import Array, spread_rows
 from statlr.design.basis import Basis
 from statlr.design.rows import Rows, Source
 from statlr.errors import DataError
 from statlr.estimation.problem import Problem
-from statlr.linalg import try_cholesky
+from statlr.linalg import Bordered, Cholesky, Dense, try_cholesky
 
 # A column is in doubt when earlier ones leave less than this share of its sum of squares.
 _DOUBTFUL = 1e-5
@@ -25,12 +26,14 @@ _ALIASED = 1e-11
 # or no more than rounding leaves of the uncentred values that were combined.
 _ROUNDING = 2e-14
 _MOST_ROUNDS = 30
+# In passes for the score.
+_VERY_DEAR = 6
 
 
 def find_basis(problem: Problem) -> tuple[Basis, Array | None]:
     """Return the basis and, if it is the plain one, its mean cross-products over some of the rows."""
     basis = problem.plain_basis
-    for source in filter(None, (problem.pilot, problem.data)):
+    for source in _ever_more_rows(problem):
         gram, rows = _gram(source, basis)
         if _is_clearly_full_rank(gram, basis):
             return basis, gram / rows
@@ -64,16 +67,29 @@ def find_basis(problem: Problem) -> tuple[Basis, Array | None]:
     raise DataError("The predictors are too nearly collinear to tell apart. Remove some of them.")
 
 
+def _ever_more_rows(problem: Problem) -> Iterator[Source[Rows]]:
+    """Columns that are independent in some rows are so in all, and few rows usually show it."""
+    if problem.pilot is not None:
+        if problem.information_cost > _VERY_DEAR:
+            yield problem.pilot.map(
+                lambda rows: rows.take(spread_rows(len(rows), len(rows) // 4, 8))
+            )
+        yield problem.pilot
+    yield problem.data
+
+
 def _gram(source: Source[Rows], basis: Basis) -> tuple[Array, int]:
     return source.total(lambda rows: (basis.apply(rows.matrix).gram(), len(rows)))
 
 
 def _is_clearly_full_rank(gram: Array, basis: Basis) -> bool:
-    if (factor := try_cholesky(gram)) is None:
-        return False
-    varies_beyond_rounding = basis.scale > _ALIASED * np.abs(basis.centre)
-    independent = factor.diagonal() ** 2 > _DOUBTFUL * gram.diagonal()
-    return bool(independent.all() and varies_beyond_rounding.all())
+    def is_sound(factor: Cholesky | None) -> bool:
+        return factor is not None and bool((factor.pivots > _DOUBTFUL * gram.diagonal()).all())
+
+    factor = try_cholesky(gram)
+    # Taken after all other levels, the intercept is left with only the reference level's rows.
+    is_independent = is_sound(factor) or (isinstance(factor, Bordered) and is_sound(Dense.of(gram)))
+    return is_independent and bool((basis.scale > _ALIASED * np.abs(basis.centre)).all())
 
 
 def _scan(gram: Array) -> tuple[Array, dict[int, Array]]:

@@ -17,8 +17,8 @@ from statlr.likelihood.firth import Firth
 from statlr.likelihood.model import Model
 from statlr.likelihood.restricted import Restricted, coordinate_axes
 from statlr.likelihood.summed import Summed
-from statlr.linalg import cholesky, cholesky_solve
-from statlr.parallel import blas_for
+from statlr.linalg import cholesky
+from statlr.parallel import THREADED_ROWS, blas_for
 from statlr.solvers.base import Solution, Solver
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
@@ -26,7 +26,7 @@ from statlr.solvers.newton import Newton
 # Up to this many entries, the linear program takes every direction, which is the more exact way.
 _SMALL_PROGRAM = 500_000
 # An information that costs this many passes is dear. A direction with this much is well known.
-_DEAR, _WELL_KNOWN = 3, 100.0
+_DEAR, _WELL_KNOWN = 1, 100.0
 _PILOT_SOLVER = Newton(tol=0.02)
 _APPROACH = Newton(tol=0.3)
 _DEFAULT_SOLVER = Newton()
@@ -87,7 +87,7 @@ def _tempered(start: Array, trial: Solution) -> Array:
     """Move from `start` towards a pilot's estimate only in the directions that it knows well."""
     assert trial.information is not None
     moved = trial.information @ (trial.theta - start)
-    return np.asarray(start + cholesky_solve(cholesky(trial.information, _WELL_KNOWN), moved))
+    return np.asarray(start + cholesky(trial.information, _WELL_KNOWN).solve(moved))
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +130,9 @@ class _Climb:
     def lead(self) -> _Lead:
         """Fit the pilot, for a start and for what it shows about separation."""
         if self.pilot is None:
-            return _Lead(self.start)
+            return _Lead(
+                self.start, self.first_curvature if self.problem.rows > THREADED_ROWS else None
+            )
         pilot = replace(self.plain, data=self.pilot)
         trial = _PILOT_SOLVER.maximize(pilot, self.start, self.first_curvature)
         if not trial.converged:

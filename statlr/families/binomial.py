@@ -72,9 +72,10 @@ class Logistic(Binomial):
     ) -> RowTerms:
         eta = eta[0]
         # Working with the less likely outcome keeps residuals exact when they are tiny.
-        odds = np.exp(np.copysign(eta, -1.0))
+        odds = np.abs(eta)
+        np.exp(np.negative(odds, out=odds), out=odds)
         total = odds + 1
-        miss = np.subtract(y, ~np.signbit(eta), dtype=np.float64)
+        miss = (y - ~np.signbit(eta)).astype(np.float64, copy=False)
         loglik = float(np.dot(miss, eta if weights is None else eta * weights)) - sum_of_logs(
             total, weights
         )

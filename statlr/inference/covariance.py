@@ -12,6 +12,7 @@ from statlr.estimation.specification import Bootstrap
 from statlr.inference.bootstrap import replicate_coefficients
 from statlr.inference.row_statistics import pearson_chi_squared
 from statlr.inference.sandwich import clustered_meat, row_meat
+from statlr.parallel import blas_for
 
 
 class Covariance(NamedTuple):
@@ -106,7 +107,8 @@ def reported_covariance(analysis: Analysis) -> Array:
     estimate = analysis.estimate
     if estimate.shrinkage is not None:
         return covariance(analysis).matrix
-    matrix = estimate.coordinates.covariance_to_reported(covariance(analysis).matrix)
+    with blas_for(estimate.rank):
+        matrix = estimate.coordinates.covariance_to_reported(covariance(analysis).matrix)
     matrix = (matrix + matrix.T) / 2
     undefined = ~np.isfinite(estimate.coefficients)
     matrix[undefined] = matrix[:, undefined] = np.nan

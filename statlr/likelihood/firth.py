@@ -15,7 +15,7 @@ from statlr.families.multinomial import Multinomial
 from statlr.likelihood.base import Evaluation
 from statlr.likelihood.model import Model
 from statlr.likelihood.summed import Summed
-from statlr.linalg import cholesky, cholesky_inverse
+from statlr.linalg import cholesky
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +29,10 @@ class Firth:
         loglik, score, information = self.plain.evaluate(theta, 2)
         assert information is not None
         factor = cholesky(information)
-        penalised = loglik + float(np.log(factor.diagonal()).sum())
+        penalised = loglik + float(np.log(factor.pivots).sum()) / 2
         if not order:
             return Evaluation(penalised)
-        model, covariance = self.plain.model, cholesky_inverse(factor)
+        model, covariance = self.plain.model, factor.inverse()
         slope = self.plain.data.total(
             lambda rows: _determinant_slope(model, rows, theta, covariance)
         )

@@ -111,8 +111,9 @@ class Model:
 
     def pilot(self, rows: Rows, wanted: int, totals: Array) -> Rows | None:
         """Return a weighted subsample whose likelihood approximates that of all rows."""
-        chosen = spread_rows(len(rows), wanted)
-        weights = np.full(wanted, len(rows) / wanted)
+        # Neighbours come from memory together, so with many columns they are taken in runs.
+        chosen = spread_rows(len(rows), wanted, 8 if len(rows.matrix.parts) > 64 else 2)
+        weights = np.full(len(chosen), len(rows) / len(chosen))
         # Rare outcomes carry most of the information, so more of their rows are taken.
         is_rare = totals * len(totals) < totals.sum() / 4
         for outcome in np.flatnonzero(is_rare & (rows.trials is None and len(totals) <= 32)):
@@ -187,6 +188,8 @@ class Model:
 
     def assemble(self, matrix: Matrix, pieces: dict[tuple[int, int], Any]) -> Array:
         """Turn summed `gram_pieces` into one matrix over the coefficients."""
+        if self.layout.predictors == 1 and pieces:
+            return self.layout.pull_matrix(matrix.narrow_gram(pieces[0, 0])[None, :, None])
         full = np.zeros((self.layout.predictors, matrix.width) * 2)
         while pieces:
             (a, b), own = pieces.popitem()

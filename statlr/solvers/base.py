@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
-import scipy
 
 from statlr.arrays import Array
 from statlr.errors import check_positive
 from statlr.likelihood.base import Evaluation, Likelihood, Objective
-from statlr.linalg import cholesky, cholesky_solve
+from statlr.linalg import cholesky
 
 _MOST_UPDATES = 20
 
@@ -77,34 +76,33 @@ def search_line(
 def distance_to_maximum(evaluation: Evaluation) -> float:
     """Return the root of the Newton decrement: no coefficient is more standard errors away."""
     assert evaluation.information is not None
-    step = cholesky_solve(cholesky(evaluation.information), evaluation.score)
+    step = cholesky(evaluation.information).solve(evaluation.score)
     return float(np.sqrt(np.maximum(evaluation.score @ step, 0)))
 
 
 def whitening_axes(information: Array | None) -> Array:
     """Return axes in which the information is the identity."""
     assert information is not None
-    factor = cholesky(information)
-    return np.asarray(scipy.linalg.solve_triangular(factor, np.eye(len(factor)), lower=True).T)
+    return cholesky(information).inverse_root
 
 
 class Metric:
     """An information matrix, corrected by how the score changed over recent steps (BFGS)."""
 
     def __init__(self) -> None:
-        self._factor = np.zeros((0, 0))
+        self._solve: Callable[[Array], Array] = np.asarray
         self._updates: list[tuple[Array, Array, float]] = []
 
     def reset(self, information: Array | None, *, keep_updates: bool = False) -> None:
         assert information is not None
         # Without damping, rounding in the score would send steps far along flat directions.
-        self._factor = cholesky(information, 1e-14)
+        self._solve = cholesky(information, 1e-14).solve
         if not keep_updates:
             self._updates = []
 
     def rescale(self, diagonal: Array) -> None:
         """Use a diagonal in place of the information."""
-        self._factor = diagonal
+        self._solve = lambda score: score / diagonal
 
     def update(self, step: Array, fall: Array) -> None:
         bend = float(step @ fall)
@@ -116,9 +114,7 @@ class Metric:
         for step, fall, bend in reversed(self._updates):
             shares.append(step @ score / bend)
             score = score - shares[-1] * fall
-        result = (
-            score / self._factor if self._factor.ndim == 1 else cholesky_solve(self._factor, score)
-        )
+        result = self._solve(score)
         for (step, fall, bend), share in zip(self._updates, reversed(shares), strict=True):
             result = result + (share - fall @ result / bend) * step
         return result

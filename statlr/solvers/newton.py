@@ -10,6 +10,7 @@ from statlr.likelihood.base import Curved
 from statlr.solvers.base import Metric, Solution, check_limits, search_line
 
 _DEFAULT_LIMIT = 300
+_SLOWEST_RATE = 0.7
 
 
 @dataclass(frozen=True)
@@ -108,9 +109,18 @@ def _worth_reusing(
     if rate == 0:
         return height_only or size > tol
     # A wrong guess that the next point is the last would cost the information twice.
-    # Slow rates are steady, and fast ones erratic.
-    if size * rate * (1 + min(cost, 5 if rate < 0.1 else 1)) <= tol:
+    if size * rate * (1 + min(cost, 4) / 4) <= tol:
         return height_only
-    passes_left = math.log(tol / size) / math.log(rate) if rate < 0.7 else math.inf
-    passes_if_exact = math.log2(math.log(min(tol, 0.1)) / math.log(min(size * rate, 0.3)))
-    return passes_left <= 1.5 + passes_if_exact + cost
+    if rate > _SLOWEST_RATE:
+        return False
+
+    def passes_left(error: float, shrinking_by: float) -> int:
+        return max(math.ceil(math.log(tol / error) / math.log(shrinking_by)), 1)
+
+    # The information at a point makes steps shrink by about that point's distance from the top.
+    never = passes_left(size * rate, rate)
+    now, *later = (
+        wait + cost + passes_left(error := size * rate ** (wait + 1), min(error, 0.3))
+        for wait in range(never)
+    )
+    return min([never, *later]) <= now + 0.5

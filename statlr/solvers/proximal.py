@@ -6,7 +6,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.likelihood.base import Evaluation, Likelihood
-from statlr.linalg import cholesky, cholesky_solve
+from statlr.linalg import cholesky
 from statlr.solvers.base import Solution
 
 _LIMIT = 500
@@ -102,7 +102,7 @@ def _best_of_quadratic(
         own = np.flatnonzero(active)
         system = curvature[np.ix_(own, own)]
         system[np.diag_indices(len(own))] += (damping + penalty.l2)[own]
-        step = cholesky_solve(cholesky(system), (slope() - penalty.l1 * sign)[own])
+        step = cholesky(system).solve((slope() - penalty.l1 * sign)[own])
         crossing = ((point[own] + step) * sign[own] < 0) & (penalty.l1[own] > 0)
         if crossing.any():
             shares = -point[own][crossing] / step[crossing]
