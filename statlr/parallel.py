@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, Generic, TypeVar, cast
 
+import numpy as np
 import threadpoolctl
+from numpy.typing import NDArray
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -17,6 +19,7 @@ R = TypeVar("R")
 _LARGE_FACTORISATION = 1500
 # Below this many rows, handing a column to another thread costs more than it saves.
 THREADED_ROWS = 20_000
+CACHED_ROWS = 50_000
 
 _worker = threading.local()
 
@@ -178,6 +181,13 @@ def gather(function: Callable[[T], R], items: Sequence[T], *, threaded: bool = T
     results: list[Any] = [None] * len(items)
     sum_over(lambda at: results.__setitem__(at, function(items[at])), len(items))
     return results
+
+
+def by_blocks(function: Callable[[slice], Any], *shape: int) -> NDArray[np.float64]:
+    """Fill an array whose last axis is rows. In blocks, the temporaries stay in the cache."""
+    result = np.empty(shape)
+    sum_over_blocks(lambda at: np.copyto(result[..., at], function(at)), shape[-1], CACHED_ROWS)
+    return result
 
 
 def sum_over_blocks(function: Callable[[slice], R], rows: int, block_rows: int) -> R:

@@ -15,6 +15,7 @@ from statlr.errors import DataError, StatlrError
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.estimate import Estimate
 from statlr.families.base import FAR
+from statlr.parallel import by_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +60,20 @@ class Cases:
             self.counts[kept],
         )
 
+    def part(self, at: slice) -> "Cases":
+        return Cases(self.log_chances[:, at], self.outcome[at], self.weights[at], self.counts[at])
+
     def log_odds(self, outcome: int) -> Array:
         if len(self.log_chances) == 2:
             return np.asarray(self.log_chances[outcome] - self.log_chances[1 - outcome])
-        others = np.delete(self.log_chances, outcome, axis=0)
-        rest = others.max(axis=0)
-        rest += np.log(np.maximum(np.exp(others - np.maximum(rest, -1e300)).sum(axis=0), 1))
-        return np.asarray(self.log_chances[outcome] - rest)
+
+        def against_the_rest(at: slice) -> Array:
+            others = np.delete(self.log_chances[:, at], outcome, axis=0)
+            rest = others.max(axis=0)
+            rest += np.log(np.maximum(np.exp(others - np.maximum(rest, -1e300)).sum(axis=0), 1))
+            return np.asarray(self.log_chances[outcome, at] - rest)
+
+        return by_blocks(against_the_rest, len(self.outcome))
 
 
 def cases_for(analysis: Analysis, newdata: Any, weights: bool | str) -> tuple[Source[Cases], int]:

@@ -1,6 +1,7 @@
 """How well predictions match outcomes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from statlr.errors import StatlrError, check_choice, check_fraction, check_posit
 from statlr.inference.prediction import classify
 from statlr.inference.row_statistics import ratio
 from statlr.inference.wald import critical_value
-from statlr.parallel import THREADED_ROWS, gather
+from statlr.parallel import CACHED_ROWS, THREADED_ROWS, gather, sum_over_blocks
 
 # Rows held in partitions are ranked on a grid of log-odds this fine, so that tables stay small.
 _GRID = 2.0**-14
@@ -35,17 +36,21 @@ class Performance:
 
         def sums(own: Cases) -> tuple[Array, float, float, Array]:
             chances = np.exp(own.log_chances)
-            observed = own.outcome * len(own.outcome) + np.arange(len(own.outcome))
+            observed = np.take_along_axis(own.log_chances, own.outcome[None], axis=0)[0]
             cells = own.outcome * count + classify(chances, threshold, is_binary)
             chances -= np.arange(count)[:, None] == own.outcome
             return (
                 np.bincount(cells, own.weights, count**2).reshape(count, count),
-                float(-own.log_chances.take(observed) @ own.weights),
+                float(-observed @ own.weights),
                 float((chances[is_binary:] ** 2).sum(axis=0) @ own.weights),
                 np.bincount(own.outcome, own.counts, count),
             )
 
-        self._confusion, self._loss, self._squares, self._counts = cases.total(sums)
+        self._confusion, self._loss, self._squares, self._counts = cases.total(
+            lambda own: sum_over_blocks(
+                lambda at: sums(own.part(at)), len(own.outcome), CACHED_ROWS
+            )
+        )
         self._weight = float(self._confusion.sum())
 
     @property
@@ -123,7 +128,8 @@ class Performance:
         def rank(own: Cases) -> tuple[Ranking, ...]:
             def against_the_rest(outcome: int) -> Ranking:
                 events = (own.outcome == outcome) * own.weights
-                return Ranking.of(_log_odds(own, outcome, exact), events, own.weights - events)
+                ranking = Ranking.of(_log_odds(own, outcome, exact), events, own.weights - events)
+                return ranking if exact else replace(ranking, origin=None)
 
             return tuple(
                 gather(against_the_rest, targets, threaded=len(own.outcome) > THREADED_ROWS)
@@ -156,11 +162,15 @@ class Performance:
         exact = self._cases.in_memory
 
         def by_entry(cases: Cases) -> tuple[Cases, Array]:
-            terms = [
-                own.auc_influence(_log_odds(cases, k, exact), cases.outcome == k)
-                for k, own in ranked
-            ]
-            return cases, np.mean(terms, axis=0) if terms else np.full(len(cases.outcome), np.nan)
+            def terms(pair: tuple[int, Ranking]) -> Array:
+                outcome, own = pair
+                log_odds = None if exact else _log_odds(cases, outcome, exact)
+                return own.auc_influence(cases.outcome == outcome, log_odds)
+
+            if not ranked:
+                return cases, np.full(len(cases.outcome), np.nan)
+            threaded = len(cases.outcome) > THREADED_ROWS
+            return cases, sum(gather(terms, ranked, threaded=threaded), np.zeros(1)) / len(ranked)
 
         return self._cases.map(by_entry)
 

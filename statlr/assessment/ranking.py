@@ -3,7 +3,7 @@
 Every curve and every measure of discrimination or calibration follows from this small table.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from statlr.caching import cached_property
 from statlr.families.binomial import Logistic
 from statlr.inference.row_statistics import ratio
 from statlr.likelihood.base import Evaluation
+from statlr.parallel import CACHED_ROWS, gather, sum_over_blocks
 from statlr.solvers.newton import Newton
 
 # Log-odds this close are a tie: equal rows can differ by rounding with their place in a block.
@@ -28,10 +29,10 @@ def _finite(log_odds: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class _Recalibration:
-    """A logistic likelihood on one or two columns, too few to be worth blocks."""
+    """A logistic likelihood on one or two columns, too few to be worth a `Matrix`."""
 
     columns: Array
-    offset: Array | float
+    offset: Array
     shares: Array
     weights: Array
 
@@ -39,12 +40,16 @@ class _Recalibration:
     information_is_hessian = True
 
     def evaluate(self, theta: Array, order: int) -> Evaluation:
-        eta = (theta @ self.columns + self.offset)[None]
-        loglik, score, ((_, _, curvature),) = Logistic().terms(
-            eta, self.shares, self.weights, 2, True
-        )
-        information = np.array([self.columns @ (own * curvature) for own in self.columns])
-        return Evaluation(loglik, self.columns @ np.asarray(score)[0], information)
+        def visit(at: slice) -> Evaluation:
+            columns = self.columns[:, at]
+            eta = (theta @ columns + self.offset[at])[None]
+            loglik, score, ((_, _, curvature),) = Logistic().terms(
+                eta, self.shares[at], self.weights[at], 2, True
+            )
+            information = np.array([columns @ (own * curvature) for own in columns])
+            return Evaluation(loglik, columns @ np.asarray(score)[0], information)
+
+        return sum_over_blocks(visit, len(self.shares), CACHED_ROWS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,22 +57,36 @@ class Ranking:
     log_odds: Array  # ascending
     events: Array
     others: Array
+    # The entries that this was made from, in order, and which of them begin a new value.
+    origin: tuple[Array, Array] | None = None
 
     @classmethod
     def of(cls, log_odds: Array, events: Array, others: Array) -> "Ranking":
         order = np.argsort(log_odds)
-        ordered = _finite(log_odds[order])
-        starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > _TIED)
-        if len(starts) == len(order):
-            return cls(ordered, events[order], others[order])
-        return cls(
-            ordered[starts], *(np.add.reduceat(own[order], starts) for own in (events, others))
+        ordered, events, others = gather(
+            lambda own: own.take(order),
+            (log_odds, events, others),
+            threaded=len(order) > CACHED_ROWS,
         )
+        ordered, is_first = _finite(ordered), np.ones(len(order), dtype=bool)
+        is_first[1:] = np.diff(ordered) > _TIED
+        if is_first.all():
+            return cls(ordered, events, others, (order, is_first))
+        starts, tied = np.flatnonzero(is_first), np.flatnonzero(~is_first)
+        # Ties are often few, so only they are added in.
+        place, events_tied, others_tied = (
+            tied - np.arange(1, len(tied) + 1),
+            events[tied],
+            others[tied],
+        )
+        events, others = events[starts], others[starts]
+        np.add.at(events, place, events_tied)
+        np.add.at(others, place, others_tied)
+        return cls(ordered[starts], events, others, (order, is_first))
 
     def __add__(self, other: "Ranking") -> "Ranking":
-        return self.of(
-            *(np.r_[getattr(self, own.name), getattr(other, own.name)] for own in fields(self))
-        )
+        columns = ((own.log_odds, own.events, own.others) for own in (self, other))
+        return replace(self.of(*map(np.concatenate, zip(*columns, strict=True))), origin=None)
 
     @cached_property
     def risks(self) -> Array:
@@ -96,16 +115,30 @@ class Ranking:
             else np.nan
         )
 
-    def auc_influence(self, log_odds: Array, is_event: Array) -> Array:
-        """Return DeLong's term for each row: how a unit of its weight moves the AUC."""
-        # Looking values up in order keeps the search in the cache.
-        order, place = np.argsort(log_odds), np.empty(len(log_odds), dtype=np.intp)
-        place[order] = np.searchsorted(self.log_odds, _finite(log_odds[order]), side="right") - 1
-        as_event, as_other = (
-            (own - self.auc) / total.sum()
-            for own, total in zip(self._placements, (self.events, self.others), strict=True)
-        )
-        return np.asarray(np.where(is_event, as_event[place], as_other[place]))
+    def auc_influence(self, is_event: Array, log_odds: Array | None = None) -> Array:
+        """Return DeLong's term for each entry: how a unit of its weight moves the AUC.
+
+        The entries are those that this was made from, unless their `log_odds` are given.
+        """
+        if log_odds is None:
+            assert self.origin is not None
+            order, place = self.origin[0], np.cumsum(self.origin[1]) - 1
+        else:
+            # Looking values up in order keeps the search in the cache.
+            order = np.argsort(log_odds)
+            place = np.searchsorted(self.log_odds, _finite(log_odds[order]), side="right") - 1
+        (below, above), auc, result = self._placements, self.auc, np.empty(len(order))
+        events, others = self.events.sum(), self.others.sum()
+
+        def fill(at: slice) -> None:
+            as_event, as_other = (
+                (below[place[at]] - auc) / events,
+                (above[place[at]] - auc) / others,
+            )
+            result[order[at]] = np.where(is_event[order[at]], as_event, as_other)
+
+        sum_over_blocks(fill, len(order), CACHED_ROWS)
+        return result
 
     @property
     def average_precision(self) -> float:
@@ -176,7 +209,10 @@ class Ranking:
     def _recalibrated(self, columns: Array, offset: Array | float, start: Array) -> Array:
         weights = self.events + self.others
         solution = _SOLVER.maximize(
-            _Recalibration(columns, offset, self.events / weights, weights), start
+            _Recalibration(
+                columns, np.broadcast_to(offset, len(weights)), self.events / weights, weights
+            ),
+            start,
         )
         return solution.theta if solution.converged else start * np.nan
 

@@ -294,6 +294,8 @@ class Matrix:
 
     def block_columns(self, block: Block) -> Array:
         """Return a block's rows of this matrix, columns by rows."""
+        if not block.coded:
+            return np.asarray(self._to_wide.T @ block.dense)
         wide = np.zeros((self.spans[-1].stop, block.dense.shape[1]))
         wide[self.spans[0]] = block.dense
         every_row = np.arange(wide.shape[1])

@@ -6,7 +6,7 @@ import numpy as np
 
 from statlr.arrays import Array, weighted_sum
 from statlr.families.base import RowTerms, push_out, sum_of_logs, weigh
-from statlr.families.links import LINKS, Link
+from statlr.families.links import LINKS, Link, logistic_chances
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Binomial:
         return np.array([self.link.log_sf(eta[0]), self.link.log_cdf(eta[0])])
 
     def pullback(self, eta: Array, values: Array) -> Array:
-        return np.asarray(np.exp(self.link.log_pdf(eta)) * (values[1] - values[0]))
+        return np.asarray(self.link.pdf(eta) * (values[1] - values[0]))
 
     def pullback_with_change(self, eta: Array, values: Array, speed: Array) -> tuple[Array, Array]:
         pulled = self.pullback(eta, values)
@@ -89,25 +89,15 @@ class Logistic(Binomial):
         return RowTerms(loglik, weigh(miss, weights)[None], curvature)
 
     def probabilities(self, eta: Array) -> Array:
-        result = np.empty((2, eta.shape[1]))
-        with np.errstate(over="ignore", divide="ignore"):
-            np.reciprocal(np.exp(eta[0], out=result[0]), out=result[1])
-        result += 1
-        return np.reciprocal(result, out=result)
+        return logistic_chances(eta[0])
 
     def log_probabilities(self, eta: Array) -> Array:
         return np.asarray(np.minimum([-eta[0], eta[0]], 0) - np.log1p(np.exp(-np.abs(eta))))
 
-    def pullback(self, eta: Array, values: Array) -> Array:
-        odds = np.exp(-np.abs(eta))
-        return np.asarray(odds / (1 + odds) ** 2 * (values[1] - values[0]))
-
     def information_slope(self, eta: Array, variance: Array) -> Array:
         """Return the derivative in `eta` of a row's curvature times the `variance` of `eta`."""
-        odds = np.exp(-np.abs(eta))
-        return np.asarray(
-            np.copysign(odds * (1 - odds) / ((1 + odds) ** 2 * (1 + odds)), -eta) * variance[0]
-        )
+        rest, chance = logistic_chances(eta)
+        return np.asarray(rest * chance * (rest - chance) * variance[0])
 
 
 def binomial(link: str) -> Binomial:

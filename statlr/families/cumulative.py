@@ -8,7 +8,7 @@ import numpy as np
 
 from statlr.arrays import Array, weighted_sum
 from statlr.families.base import FAR, RowTerms, push_out, weigh
-from statlr.families.links import LINKS, Link, log1mexp
+from statlr.families.links import LINKS, Link, log1mexp, logistic_chances
 
 
 class IntervalTerms(NamedTuple):
@@ -76,7 +76,7 @@ class Cumulative:
         return RowTerms(loglik, score[1:-1], self._expected(eta, weights) if order == 2 else ())
 
     def _expected(self, eta: Array, weights: Array | None) -> Iterator[tuple[int, int, Array]]:
-        density, log_chance = np.exp(self.link.log_pdf(eta)), self.log_probabilities(eta)
+        density, log_chance = self.link.pdf(eta), self.log_probabilities(eta)
         inverse = np.where(log_chance > -600, np.exp(-np.maximum(log_chance, -600)), 0)
         for k in range(self.predictors):
             yield k, k, weigh(density[k] ** 2 * (inverse[k] + inverse[k + 1]), weights)
@@ -93,7 +93,7 @@ class Cumulative:
         return np.where(np.isnan(result).any(axis=0), np.nan, result)
 
     def pullback(self, eta: Array, values: Array) -> Array:
-        return np.asarray(np.exp(self.link.log_pdf(eta)) * (values[:-1] - values[1:]))
+        return np.asarray(self.link.pdf(eta) * (values[:-1] - values[1:]))
 
     def pullback_with_change(self, eta: Array, values: Array, speed: Array) -> tuple[Array, Array]:
         pulled = self.pullback(eta, values)
@@ -114,9 +114,13 @@ class Cumulative:
 class CumulativeLogistic(Cumulative):
     """The logit link, where F(u) - F(l) = F(u) (1 - F(l)) (1 - exp(l - u)) has no cancellation."""
 
-    def pullback(self, eta: Array, values: Array) -> Array:
-        odds = np.exp(-np.abs(eta))
-        return np.asarray(odds / (1 + odds) ** 2 * (values[:-1] - values[1:]))
+    def probabilities(self, eta: Array) -> Array:
+        eta = np.clip(eta, -FAR, FAR)
+        above, below = logistic_chances(eta)
+        gaps = -np.expm1(np.clip(eta[:-1] - eta[1:], -700, 1))
+        result = np.concatenate([below[:1], below[1:] * above[:-1] * gaps, above[-1:]])
+        result[:, (gaps < 0).any(axis=0)] = np.nan
+        return result
 
     def log_interval(self, upper: Array, lower: Array) -> Array:
         return _logistic_interval(upper, lower)[0]

@@ -13,6 +13,8 @@ Function = Callable[[Array], Array]
 
 class Link(NamedTuple):
     name: str
+    cdf: Function
+    pdf: Function
     log_cdf: Function
     log_sf: Function
     log_pdf: Function
@@ -28,6 +30,15 @@ class Link(NamedTuple):
 
     def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
         return link_named, (self.name,)
+
+
+def logistic_chances(eta: Array) -> Array:
+    """Return 1 - F and F along a new first axis, each accurate when tiny."""
+    result = np.empty((2, *eta.shape))
+    with np.errstate(over="ignore", divide="ignore"):
+        np.reciprocal(np.exp(eta, out=result[0]), out=result[1])
+    result += 1
+    return np.reciprocal(result, out=result)
 
 
 def _log_expit(eta: Array) -> Array:
@@ -55,14 +66,18 @@ LINKS = {
     for link in (
         Link(
             "logit",
+            lambda eta: logistic_chances(eta)[1],
+            lambda eta: np.multiply(*logistic_chances(eta)),
             _log_expit,
             lambda eta: _log_expit(-eta),
             lambda eta: -np.abs(eta) - 2 * np.log1p(np.exp(-np.abs(eta))),
-            lambda eta: -np.tanh(eta / 2),
+            lambda eta: np.subtract(*logistic_chances(eta)),
             lambda p: np.log(p) - np.log1p(-p),
         ),
         Link(
             "probit",
+            lambda eta: scipy.special.ndtr(eta),
+            lambda eta: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi),
             lambda eta: scipy.special.log_ndtr(eta),
             lambda eta: scipy.special.log_ndtr(-eta),
             lambda eta: -(eta**2 + np.log(2 * np.pi)) / 2,
@@ -71,6 +86,8 @@ LINKS = {
         ),
         Link(
             "cloglog",
+            lambda eta: -np.expm1(-_rate(eta)),
+            lambda eta: _rate(eta) * np.exp(-_rate(eta)),
             _cloglog_log_cdf,
             lambda eta: -_rate(eta),
             lambda eta: np.minimum(eta, 100) - _rate(eta),

@@ -14,11 +14,11 @@ from statlr.design.rows import Rows
 from statlr.design.selection import Selection
 from statlr.errors import StatlrError, check_choice, check_fraction, warn
 from statlr.estimation.analysis import Analysis
-from statlr.estimation.estimate import Estimate
+from statlr.families.base import Family
 from statlr.families.links import LINKS
 from statlr.inference.covariance import check_has_errors, covariance
 from statlr.inference.wald import critical_value, labelled_table
-from statlr.parallel import THREADED_ROWS, single_threaded_blas, sum_over_blocks
+from statlr.parallel import single_threaded_blas
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,51 +137,44 @@ def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str
     check_has_errors(analysis, "An interval for a probability")
     if (lazy := _lazily(predict_interval, analysis, newdata, level, unseen)) is not None:
         return lazy  # type: ignore[no-any-return]
-    critical, outcomes = critical_value(level, own.df), len(response.labels)
-    wanted = targets(analysis, newdata, unseen)
-    values = np.zeros((4, outcomes, 0))
-    if wanted.rows is not None:
-        chances = estimate.model.probabilities(wanted.rows, estimate.theta)
-        errors = np.sqrt(probability_variances(estimate, wanted.rows, own.matrix))
-        link = analysis.specification.link if response.scale == "binary" else "logit"
-        values, shown = np.empty((4, *chances.shape)), slice(response.scale == "binary", None)
-        values[:2] = chances, errors
+    critical, is_binary = critical_value(level, own.df), response.scale == "binary"
+    link, shown = analysis.specification.link if is_binary else "logit", slice(is_binary, None)
+    names, labels = ["estimate", "std_error", "conf_low", "conf_high"], response.labels[shown]
+    with single_threaded_blas():
+        wanted, values = targets(analysis, newdata, unseen), np.zeros((4 * len(labels), 0))
+        if (rows := wanted.rows) is not None:
+            family, others = estimate.model.family, (1 - np.eye(len(response.labels)))[shown]
+            predict = estimate.model.predictor(rows, estimate.theta)
+            variance = estimate.model.predictor_covariance(rows.matrix, own.matrix)
 
-        def fill(at: slice) -> None:
-            rest = (1 - np.eye(outcomes))[shown] @ chances[:, at]
-            values[2:, shown, at] = probability_limits(
-                chances[shown, at], rest, critical * errors[shown, at], link
-            )
+            def visit(block: Block, at: slice) -> Array:
+                chances = family.probabilities(eta := predict(block, at))
+                errors = np.sqrt(probability_variances(family, eta, variance(block), shown))
+                limits = probability_limits(
+                    chances[shown], others @ chances, critical * errors, link
+                )
+                return np.vstack([chances[shown], errors, *limits])
 
-        sum_over_blocks(fill, len(wanted.rows), THREADED_ROWS)
-    names = ["estimate", "std_error", "conf_low", "conf_high"]
-    if response.scale == "binary":
-        columns = dict(zip(names, wanted.spread(values[:, 1]), strict=True))
-        return labelled_table(columns, wanted.index, level, "wald")
-    header = pd.MultiIndex.from_product([names, list(response.labels)], names=[None, "outcome"])
-    table = pd.DataFrame(wanted.spread(values.reshape(4 * outcomes, -1)).T, wanted.index, header)
+            values = rows.matrix.map_blocks(visit, len(values), family.predictors**2)
+    values = wanted.spread(values)
+    if is_binary:
+        return labelled_table(dict(zip(names, values, strict=True)), wanted.index, level, "wald")
+    header = pd.MultiIndex.from_product([names, list(labels)], names=[None, "outcome"])
+    table = pd.DataFrame(values.T, wanted.index, header, copy=False)
     table.attrs.update(level=level, method="wald")
     return table
 
 
-def probability_variances(estimate: Estimate, rows: Rows, matrix: Array) -> Array:
-    """Return the delta-method variance of each probability: outcomes by rows."""
-    model, family = estimate.model, estimate.model.family
-    predict = model.predictor(rows, estimate.theta)
-    variance = model.predictor_covariance(rows.matrix, matrix)
-
-    def visit(block: Block, at: slice) -> Array:
-        eta, spread = predict(block, at), variance(block)
-        result = []
-        for selector in np.eye(family.outcomes):
-            slope = family.pullback(eta, selector[:, None])
-            used = np.flatnonzero(slope.any(axis=1))
-            result.append(
-                np.einsum("an,abn,bn->n", slope[used], spread[np.ix_(used, used)], slope[used])
-            )
-        return np.maximum(result, 0)
-
-    return rows.matrix.map_blocks(visit, family.outcomes, family.predictors**2)
+def probability_variances(family: Family, eta: Array, spread: Array, shown: slice) -> Array:
+    """Return the delta-method variance of some outcomes' probabilities, given the predictors'."""
+    result = []
+    for selector in np.eye(family.outcomes)[shown]:
+        slope = family.pullback(eta, selector[:, None])
+        used = np.flatnonzero(slope.any(axis=1))
+        result.append(
+            np.einsum("an,abn,bn->n", slope[used], spread[np.ix_(used, used)], slope[used])
+        )
+    return np.asarray(np.maximum(result, 0))
 
 
 def probability_limits(
@@ -194,5 +187,5 @@ def probability_limits(
     own = LINKS[link]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         eta = np.log(chance / rest) if link == "logit" else own.quantile(chance)
-        width = np.where(np.isfinite(eta), reach / np.exp(own.log_pdf(eta)), np.nan)
-        return np.exp(own.log_cdf(eta - width)), np.exp(own.log_cdf(eta + width))
+        width = np.where(np.isfinite(eta), reach / own.pdf(eta), np.nan)
+        return own.cdf(eta - width), own.cdf(eta + width)

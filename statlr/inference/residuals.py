@@ -10,6 +10,8 @@ import scipy
 from statlr.arrays import Array, weighted_sum
 from statlr.caching import cached_property
 from statlr.design.block import Block
+from statlr.design.rows import Rows
+from statlr.design.sample import Sample
 from statlr.errors import StatlrError, check_choice, checked_seed
 from statlr.estimation.analysis import Analysis
 from statlr.inference.covariance import covariance
@@ -25,16 +27,20 @@ class _Diagnosed:
     purpose: str
 
     @cached_property
-    def sample(self) -> Any:
+    def sample(self) -> Sample:
         return self.analysis.rows_for(self.purpose).samples.whole(self.purpose)
 
     @cached_property
-    def rows(self) -> Any:
+    def rows(self) -> Rows:
         return self.analysis.estimate.working_rows(self.sample.rows)
 
     @cached_property
     def misfit(self) -> Misfit:
         return Misfit.of(self.analysis.estimate, self.rows)
+
+    @cached_property
+    def deviance(self) -> Array:
+        return self.misfit.deviance
 
     @property
     def is_binary(self) -> bool:
@@ -55,36 +61,43 @@ class _Diagnosed:
         def visit(block: Block, at: slice) -> Array:
             own = leverage(block, at)
             score = own.inflated_score(1.0)
-            distance = np.einsum("na,nab,nb->n", score, own.variance, score) / scale
-            return np.vstack([own.hat, distance, score.T])
+            distance = np.einsum("an,abn,bn->n", score, own.variance, score) / scale
+            return np.vstack([own.hat, distance, score])
 
         return np.asarray(self.rows.matrix.map_blocks(visit, count + 2, 3 * count**2))
 
     def residuals(self, kind: str, seed: int) -> Array:
         """Return one row of values, or one for each outcome."""
-        observed, expected, weights = self.misfit
         if kind == "quantile":
             return self.quantile(seed)[None]
         if kind == "deviance" or (kind == "standardized" and self.is_binary):
             self.analysis.estimate.model.check_rows_independent(f"A {kind} residual")
-            sign = np.sign(observed[1] - expected[1]) if self.is_binary else 1
-            root = (sign * np.sqrt(self.misfit.deviance))[None]
-            return (
-                root
-                if kind == "deviance"
-                else root / residual_share(self.one_step[0]) / np.sqrt(self.dispersion)
-            )
-        difference, variance = observed - expected, expected * (expected.sum(axis=0) - expected)
-        if self.is_binary:
-            variance = np.array([expected[0] * expected[1]] * 2)
+            root = np.sqrt(self.deviance)[None]
+            if self.is_binary:
+                np.copysign(root, self.misfit.observed[1] - self.misfit.expected[1], out=root)
+            if kind != "deviance":
+                root /= residual_share(self.one_step[0]) * np.sqrt(self.dispersion)
+            return root
+        shown = slice(self.is_binary, None)
+        count = len(self.misfit.expected[shown])
         if kind == "response":
-            return np.asarray(difference[self.is_binary :])
-        pearson = ratio(difference * np.sqrt(weights), np.sqrt(variance))
-        if kind != "pearson":
-            estimate, dispersion = self.analysis.estimate, self.dispersion
-            fitted = probability_variances(estimate, self.rows, estimate.inverse_information)
-            pearson /= residual_share(ratio(weights * fitted, variance)) * np.sqrt(dispersion)
-        return pearson[self.is_binary :]
+            return self.misfit.by_row(lambda seen, due, _: seen[shown] - due[shown], count)
+        if kind == "pearson":
+            return self.misfit.by_row(lambda *own: _pearson(Misfit(*own), shown)[0], count)
+        estimate, scale = self.analysis.estimate, np.sqrt(self.dispersion)
+        model, matrix = estimate.model, self.rows.matrix
+        predict = model.predictor(self.rows, estimate.theta)
+        spread = model.predictor_covariance(matrix, estimate.inverse_information)
+
+        def standardised(block: Block, at: slice) -> Array:
+            misfit = Misfit(*(own[..., at] for own in self.misfit))
+            pearson, variance = _pearson(misfit, shown)
+            fitted = probability_variances(model.family, predict(block, at), spread(block), shown)
+            return np.asarray(
+                pearson / residual_share(ratio(misfit.weights * fitted, variance)) / scale
+            )
+
+        return matrix.map_blocks(standardised, count, model.family.predictors**2)
 
     def quantile(self, seed: int) -> Array:
         """Return Dunn and Smyth's residuals, which are standard normal if the model is right."""
@@ -106,34 +119,44 @@ class _Diagnosed:
         )
         return np.asarray(scipy.special.ndtri(np.clip(uniform, 1e-300, 1 - 1e-16)))
 
-    def dfbetas(self) -> Array:
-        """Return coefficients by rows, scaled as R's `dfbetas` scales them for a `glm`."""
-        estimate, matrix = self.analysis.estimate, self.rows.matrix
-        deviance, hat = self.misfit.deviance, self.one_step[0]
-        scores = self.one_step[2:] * np.sqrt(ratio(deviance, self.misfit.pearson))
+    def with_dfbetas(self) -> Array:
+        """Return leverage, Cook's distance and each coefficient's change, scaled as by R's `dfbetas`."""
+        estimate, matrix, model = (
+            self.analysis.estimate,
+            self.rows.matrix,
+            self.analysis.estimate.model,
+        )
+        deviance, pearson, one_step = self.deviance, self.misfit.pearson, self.one_step
         total = weighted_sum(deviance, self.rows.frequency)
         df = self.analysis.totals.observations - estimate.rank - 1
-        left = residual_share(hat / estimate.model.family.predictors) ** 2
         functionals = estimate.coordinates.functionals
         shifts = functionals @ estimate.inverse_information
         with np.errstate(divide="ignore", invalid="ignore"):
-            scores = scores / np.sqrt((total - deviance / left) / df)
             shifts /= np.sqrt((shifts * functionals).sum(axis=1, keepdims=True))
         shifts[~np.isfinite(estimate.coefficients)] = np.nan
-        layout = estimate.model.layout
-        return np.asarray(
-            matrix.map_blocks(
-                lambda block, at: (
-                    shifts @ layout.by_row(scores[:, at], matrix.block_columns(block))
-                ),
-                len(shifts),
-            )
-        )
+
+        def visit(block: Block, at: slice) -> Array:
+            left = residual_share(one_step[0, at] / model.family.predictors) ** 2
+            with np.errstate(divide="ignore", invalid="ignore"):
+                scale = np.sqrt(
+                    ratio(deviance[at], pearson[at]) * df / (total - deviance[at] / left)
+                )
+            changes = model.layout.by_row(one_step[2:, at] * scale, matrix.block_columns(block))
+            return np.vstack([one_step[:2, at], shifts @ changes])
+
+        return matrix.map_blocks(visit, 2 + len(shifts))
 
     def named(self, name: str, values: Array) -> dict[str, Array]:
         labels = self.analysis.recipe.response.labels
         names = [name] if len(values) == 1 else [f"{name}_{label}" for label in labels]
         return dict(zip(names, values, strict=True))
+
+
+def _pearson(misfit: Misfit, shown: slice) -> tuple[Array, Array]:
+    """Return some outcomes' Pearson residuals, and the variance of each in one trial."""
+    observed, expected, weights = misfit
+    variance = expected[shown] * ((1 - np.eye(len(expected)))[shown] @ expected)
+    return ratio((observed - expected)[shown] * np.sqrt(weights), np.sqrt(variance)), variance
 
 
 def residuals(analysis: Analysis, kind: str, seed: int) -> "pd.Series[float] | pd.DataFrame":
@@ -142,9 +165,9 @@ def residuals(analysis: Analysis, kind: str, seed: int) -> "pd.Series[float] | p
     diagnosed = _Diagnosed(analysis, "A residual")
     values, index = diagnosed.residuals(kind, seed), diagnosed.sample.table.index
     if len(values) == 1:
-        return pd.Series(values[0], index, name=kind)
+        return pd.Series(values[0], index, name=kind, copy=False)
     response = analysis.recipe.response
-    return pd.DataFrame(values.T, index, pd.Index(response.labels, name=response.label))
+    return pd.DataFrame(values.T, index, pd.Index(response.labels, name=response.label), copy=False)
 
 
 def influence(analysis: Analysis, dfbetas: bool) -> pd.DataFrame:
@@ -152,7 +175,7 @@ def influence(analysis: Analysis, dfbetas: bool) -> pd.DataFrame:
     names, values = ["leverage", "cooks_distance"], diagnosed.one_step[:2]
     if dfbetas:
         names += [f"dfbetas_{name}" for name in analysis.flat_names]
-        values = np.vstack([values, diagnosed.dfbetas()])
+        values = diagnosed.with_dfbetas()
     return pd.DataFrame(values.T, diagnosed.sample.table.index, names, copy=False)
 
 

@@ -1,6 +1,7 @@
 """Each row's misfit and leverage. A row with a frequency weight stands for one of its repeats."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +12,22 @@ from statlr.design.block import Block
 from statlr.design.rows import Rows, part
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.estimate import Estimate
+from statlr.parallel import by_blocks
+
+_LOW_LEVERAGE = 0.01
 
 
 def own_weights(rows: Rows) -> Array:
     """Return each row's trials times its sampling weight."""
-    return np.asarray(rows.each_weight / rows.each_frequency)
+    return rows.each_weight if rows.frequency is None else rows.each_weight / rows.frequency
 
 
 def observed_shares(rows: Rows, outcomes: int) -> Array:
     """Return outcomes by rows: indicators, or the shares of the trials."""
-    if outcomes == 2:
-        return np.array([1 - rows.y, rows.y], dtype=np.float64)
-    return np.asarray(np.arange(outcomes)[:, None] == rows.y, dtype=np.float64)
+    if rows.trials is not None:
+        return np.array([1 - rows.y, rows.y])
+    is_observed: Array = np.arange(outcomes, dtype=rows.y.dtype)[:, None] == rows.y
+    return is_observed.view(np.int8)
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
@@ -41,17 +46,27 @@ class Misfit(NamedTuple):
         expected = estimate.model.fitted(rows, estimate.theta)
         return cls(observed_shares(rows, len(expected)), expected, own_weights(rows))
 
+    def by_row(self, function: Callable[[Array, Array, Array], Array], *count: int) -> Array:
+        """Return `function(observed, expected, weights)`, with `count` values for each row."""
+        return by_blocks(
+            lambda at: function(*(own[..., at] for own in self)), *count, len(self.weights)
+        )
+
     @property
     def pearson(self) -> Array:
         """Each row's share of Pearson's chi-squared."""
-        return np.asarray(
-            self.weights * ratio((self.observed - self.expected) ** 2, self.expected).sum(axis=0)
+        return self.by_row(
+            lambda seen, due, weights: weights * ratio((seen - due) ** 2, due).sum(axis=0)
         )
 
     @property
     def deviance(self) -> Array:
-        divergence = scipy.special.rel_entr(self.observed, self.expected).sum(axis=0)
-        return np.asarray(2 * self.weights * np.maximum(divergence, 0))
+        divergence = scipy.special.rel_entr
+        return self.by_row(
+            lambda seen, due, weights: (
+                2 * weights * np.maximum(divergence(seen, due).sum(axis=0), 0)
+            )
+        )
 
 
 def pearson_chi_squared(analysis: Analysis) -> float:
@@ -62,7 +77,7 @@ def pearson_chi_squared(analysis: Analysis) -> float:
 
 
 class Leverage(NamedTuple):
-    """For each row of a block, with rows first: the score s and the curvature W in its
+    """For each row of a block, along the last axis: the score s and the curvature W in its
     predictors, and the model-based covariance Q of those predictors. WQ is its hat matrix."""
 
     score: Array
@@ -71,20 +86,34 @@ class Leverage(NamedTuple):
 
     @property
     def hat(self) -> Array:
-        return np.asarray(np.einsum("nab,nab->n", self.curvature, self.variance))
+        return np.asarray(np.einsum("abn,abn->n", self.curvature, self.variance))
 
     def inflated_score(self, power: float) -> Array:
         """Return (I - WQ) to the minus `power`, times s; NaN for a row that is fitted exactly."""
-        if self.score.shape[1] == 1:
-            return np.asarray(self.score * _complement(self.hat[:, None]) ** -power)
-        values, vectors = np.linalg.eigh(self.curvature)
-        root = vectors * np.sqrt(np.maximum(values, 0))[:, None]
-        hats, axes = np.linalg.eigh(root.mT @ self.variance @ root)
-        axes = root @ axes
-        hats = np.maximum(hats, 1e-300)
-        gains = np.expm1(-power * np.log1p(-np.where(hats < 1 - 1e-9, hats, np.nan))) / hats
-        along = np.einsum("nak,nab,nb->nk", axes, self.variance, self.score, optimize=True)
-        return np.asarray(self.score + np.einsum("nak,nk->na", axes, gains * along))
+        hat = self.hat
+        if len(self.score) == 1:
+            return np.asarray(self.score / _complement(hat) ** power)
+        # Leverages add up to the rank, so few are too high for the binomial series.
+        is_low = hat < _LOW_LEVERAGE
+        highest, term, result = hat.max(initial=1e-300, where=is_low), self.score, self.score.copy()
+        for order in range(math.ceil(math.log(1e-16, highest))):
+            term = np.einsum("abn,bn->an", self.variance, term) * ((power + order) / (order + 1))
+            term = np.einsum("abn,bn->an", self.curvature, term)
+            result += term
+        result[:, ~is_low] = _inflated(power, *(own[..., ~is_low].T for own in self)).T
+        return result
+
+
+def _inflated(power: float, score: Array, curvature: Array, variance: Array) -> Array:
+    """Do what `inflated_score` does through the hat matrices' eigenvalues, with rows first."""
+    values, vectors = np.linalg.eigh(curvature)
+    root = vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    hats, axes = np.linalg.eigh(root.mT @ variance @ root)
+    axes = root @ axes
+    hats = np.maximum(hats, 1e-300)
+    gains = np.expm1(-power * np.log1p(-np.where(hats < 1 - 1e-9, hats, np.nan))) / hats
+    along = np.einsum("nak,nab,nb->nk", axes, variance, score, optimize=True)
+    return np.asarray(score + np.einsum("nak,nk->na", axes, gains * along))
 
 
 def _complement(hat: Array) -> Array:
@@ -103,14 +132,10 @@ def leverage_of(estimate: Estimate, rows: Rows) -> Callable[[Block, slice], Leve
 
     def by_row(block: Block, at: slice) -> Leverage:
         terms = model.family.terms(predict(block, at), rows.y[at], part(weights, at), 2, True)
-        score = np.asarray(terms.score).T
-        return Leverage(score, _as_matrices(terms.curvature, score.shape), variance(block).T)
+        score = np.asarray(terms.score)
+        curvature = np.zeros((len(score), *score.shape))
+        for a, b, values in terms.curvature:
+            curvature[a, b] = curvature[b, a] = values
+        return Leverage(score, curvature, variance(block))
 
     return by_row
-
-
-def _as_matrices(entries: Iterable[tuple[int, int, Array]], shape: tuple[int, ...]) -> Array:
-    matrices = np.zeros((*shape, shape[1]))
-    for a, b, values in entries:
-        matrices[:, a, b] = matrices[:, b, a] = values
-    return matrices

@@ -31,7 +31,7 @@ def row_meat(analysis: Analysis, leverage_power: float) -> Array:
         if leverage_power:
             leverage = leverage_of(estimate, rows)
             scores = rows.matrix.map_blocks(
-                lambda block, at: leverage(block, at).inflated_score(leverage_power).T,
+                lambda block, at: leverage(block, at).inflated_score(leverage_power),
                 count,
                 count**2,
             )

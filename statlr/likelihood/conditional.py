@@ -13,7 +13,7 @@ from statlr.families.base import FAR, TIE, push_out
 from statlr.families.conditional import ABSENT, Choice, choose, covariance_of_total
 from statlr.likelihood.base import NOTHING, Evaluation
 from statlr.likelihood.model import Model, distinct_constraints
-from statlr.parallel import THREADED_ROWS, add_all, each
+from statlr.parallel import THREADED_ROWS, add_all, gather
 
 # A stratum's rows times its events, or its non-events if they are fewer.
 MOST_STRATUM_STATES = 25_000_000
@@ -157,19 +157,19 @@ class ConditionalModel(Model):
 
         def visit(batch: _Batch) -> tuple[float, list[tuple[Array, Array]], Array | None]:
             present = batch.members >= 0
-            signed = np.where(present, batch.sign * eta[batch.members], ABSENT)
+            signed = np.where(present, batch.sign * eta.take(batch.members), ABSENT)
             choice: Choice = choose(signed, batch.chosen, order)
-            is_chosen = present & ((rows.y[batch.members] > 0) == (batch.sign > 0))
+            is_chosen = present & ((rows.y.take(batch.members) > 0) == (batch.sign > 0))
             loglik = float(((signed * is_chosen).sum(axis=0) - choice.log_total) @ batch.weights)
             if not order:
                 return loglik, [], None
             chance = np.where(batch.sign > 0, choice.inclusion, 1 - choice.inclusion)
-            x = rows.derived["by_row"][batch.members] if order == 2 else None
+            x = rows.derived["by_row"].take(batch.members, axis=0) if order == 2 else None
             information = None if x is None else covariance_of_total(x, choice, batch.weights)
             return loglik, [(batch.members[present], chance[present])], information
 
         loglik, found, information = add_all(
-            each(visit, strata.batches, threaded=len(rows) > THREADED_ROWS)
+            gather(visit, strata.batches, threaded=len(rows) > THREADED_ROWS)
         )
         if not order:
             return loglik, NOTHING, None
