@@ -1,6 +1,7 @@
 """The command line: read a file, fit, and print or write."""
 
 import argparse
+import contextlib
 import io
 import sys
 import unicodedata
@@ -12,13 +13,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from statlr import calls, datasets, readers
-from statlr.design.formula import names_in
+from statlr.design.formula import factors_in, names_in
+from statlr.design.sample import Roles
 from statlr.errors import StatlrError, StatlrWarning, listing
 from statlr.estimation.penalties import ElasticNet, Lasso, Ridge
 from statlr.estimation.pipeline import KINDS, SHARED_KEYWORDS
-from statlr.estimation.specification import COVARIANCES, SOLVERS
+from statlr.estimation.specification import COVARIANCES, SOLVERS, checked_roles
 from statlr.families.links import LINKS
 from statlr.fit import Fit
+from statlr.readers.cells import TRUTHS
 from statlr.report.document import format_of
 
 _SHRINKAGE: dict[str, Any] = {"ridge": Ridge, "lasso": Lasso, "elasticnet": ElasticNet}
@@ -32,16 +35,11 @@ class _Parser(argparse.ArgumentParser):
 
 def _value(text: str) -> Any:
     """Read an outcome's value as the file's reader would."""
-    for kind in (int, float):
-        try:
-            return (
-                kind(text)
-                if any(map(str.isdigit, text))
-                else {"true": True, "false": False}[text.lower()]
-            )
-        except (ValueError, KeyError):
-            continue
-    return text.strip()
+    if any(map(str.isdigit, text)):
+        for kind in (int, float):
+            with contextlib.suppress(ValueError):
+                return kind(text)
+    return TRUTHS.get(text.strip().lower(), text.strip())
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -135,7 +133,13 @@ def _parser() -> argparse.ArgumentParser:
         "--na",
         action="append",
         metavar="TEXT",
-        help="text that means missing, in place of NA; repeatable",
+        help="text or a number that means missing, in place of NA; repeatable",
+    )
+    add(
+        "--text",
+        action="append",
+        metavar="COLUMN",
+        help="keep codes such as 042 as text; repeatable",
     )
     return parser
 
@@ -156,21 +160,25 @@ def _keywords(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _data(options: argparse.Namespace) -> Any:
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    roles = checked_roles(**{own.name: given.get(own.name) for own in fields(Roles)})
+    names = names_in(options.formula)
+    how = readers.Reading(
+        wanted=(names - {"."}) | {*roles.names},
+        wants_all="." in names,
+        labels=factors_in(options.formula) | {*roles.cluster, *filter(None, [roles.strata])},
+        **{own.name: given[own.name] for own in fields(readers.Reading) if own.name in given},
+    )
     path = Path(options.data).expanduser()
     if not path.exists():
         if options.data in datasets.names():
-            return datasets.load(options.data)
+            return readers.masked(datasets.load(options.data), how)
         raise StatlrError(
             f"There is no file {options.data!r}. The bundled tables are {listing(datasets.names())}."
         )
     if options.output is not None and options.output.exists() and options.output.samefile(path):
         raise StatlrError("The output would overwrite the data; choose another name.")
-    how = {
-        own.name: value
-        for own in fields(readers.Reading)
-        if (value := getattr(options, own.name)) is not None
-    }
-    return readers.read(path, names_in(options.formula), readers.Reading(**how))
+    return readers.read(path, how)
 
 
 def _run(options: argparse.Namespace) -> None:

@@ -165,3 +165,79 @@ def test_the_program_runs_as_a_module(tmp_path):
     ]
     assert "Odds ratio" in subprocess.check_output(command, cwd=tmp_path, text=True)
     assert "Tobacco" in (tmp_path / "r.md").read_text(encoding="utf-8")
+
+
+SAVERS = {
+    "d.csv": lambda t: t.to_csv("d.csv", index=False),
+    "d.txt": lambda t: t.to_csv("d.txt", index=False, sep=";", decimal=","),
+    "d.xlsx": lambda t: t.to_excel("d.xlsx", index=False),
+    "d.parquet": lambda t: t.to_parquet("d.parquet"),
+    "d.dta": lambda t: t.to_stata("d.dta", write_index=False),
+}
+
+
+@pytest.mark.parametrize("file", SAVERS)
+def test_codes_for_missing_values_apply_in_every_format(run, births, file):
+    births = births.assign(lwt=births.lwt / 8, race=births.race.astype(str))
+    coded = births.copy()
+    for rows, name, code in ((slice(9), "lwt", -99), (20, "age", -99), (30, "race", "refused")):
+        coded.loc[rows, name], births.loc[rows, name] = code, None
+    SAVERS[file](coded)
+    expected = statlr.logit("low ~ lwt + age + race", births).summary()
+    assert (
+        run("low ~ lwt + age + race", file, "--na", "-99", "--na", "refused")[1] == f"{expected}\n"
+    )
+
+
+@pytest.mark.parametrize("code", ["99", "refused"])
+def test_a_stata_code_is_found_by_value_or_label_and_unused_labels_do_no_harm(run, births, code):
+    labels = {"age": {99: "refused"}, "ftv": {0: "none", 1: "some", 2: "some"}}
+    coded = births.assign(age=births.age.mask(births.index < 9, 99))
+    coded.to_stata("d.dta", write_index=False, value_labels=labels)
+    expected = statlr.logit("low ~ age", births.assign(age=births.age[9:])).summary()
+    assert run("low ~ age", "d.dta", "--na", code)[1] == f"{expected}\n"
+
+
+@pytest.mark.parametrize("file", ["d.csv", "d.xlsx"])
+def test_labels_that_are_one_number_are_never_merged_unasked(run, file):
+    sets = statlr.datasets.load("infert").assign(stratum=lambda t: "1." + t.stratum.astype(str))
+    SAVERS[file](sets)
+    arguments = ("case ~ induced", file, "--strata", "stratum")
+    assert "'1.1' and '1.10'" in run(*arguments)[2]
+    assert "--text stratum" in run("case ~ C(stratum)", file)[2]
+    expected = statlr.clogit("case ~ induced", sets, strata="stratum").summary()
+    assert run(*arguments, "--text", "stratum")[1] == f"{expected}\n"
+
+
+def test_long_identifiers_beside_a_blank_stay_apart(run):
+    sets = statlr.datasets.load("infert")
+    sets["stratum"] = (sets.stratum + 10**18).astype("Int64").mask(sets.index == 5)
+    sets.to_csv("d.csv", index=False)
+    expected = statlr.clogit("case ~ induced", sets, strata="stratum").summary()
+    assert run("case ~ induced", "d.csv", "--strata", "stratum")[1] == f"{expected}\n"
+
+
+def test_true_and_false_as_text_in_a_sheet_are_truth_values(run, births):
+    births.assign(low=births.low.map({0: "false", 1: "true"})).to_excel("d.xlsx")
+    expected = statlr.logit("low ~ age", births.astype({"low": bool}), event=False).summary()
+    assert run("low ~ age", "d.xlsx", "--event", "false")[1] == f"{expected}\n"
+
+
+def test_notes_on_several_lines_are_read_but_a_stray_quotation_mark_is_refused(
+    run, births, tmp_path
+):
+    births = births[["low", "age"]].assign(note="-")
+    births.assign(note="12 High St, Flat 2\nLeeds, UK").to_csv("d.csv", index=False)
+    assert "189 used" in run("low ~ age", "d.csv")[1]
+    births.loc[[10, 65], "note"] = ['"tall', '5 ft 2"']
+    (tmp_path / "d.tsv").write_text(births.to_csv(index=False, sep="\t", quoting=3))
+    assert "line 12 of d.tsv takes the next 55 rows" in run("low ~ age", "d.tsv")[2]
+
+
+def test_spaces_compression_and_bad_units_are_named(run, births):
+    births.to_csv("d.txt", index=False, sep=" ")
+    births.to_csv("d.csv.gz")
+    assert "--sep ' '" in run("low ~ age", "d.txt")[2]
+    assert "189 used" in run("low ~ age", "d.txt", "--sep", " ")[1]
+    assert "compressed" in run("low ~ age", "d.csv.gz")[2]
+    assert "unit of 'age'" in run("low ~ age", "birthwt", "-o", "r.md", "--unit", "age=ten")[2]

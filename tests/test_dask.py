@@ -205,3 +205,29 @@ def test_the_command_line_fits_and_reports_on_a_folder(rows, tmp_path, capsys):
     expected = str(statlr.logit("y ~ ns(x, df=2) + g", rows).summary())
     assert capsys.readouterr().out.splitlines()[:-1] == expected.splitlines()[:-1]
     assert "Crude and adjusted" in (tmp_path / "r.md").read_text(encoding="utf-8")
+
+
+def test_a_folder_split_by_columns_gives_the_fit_of_one_file(births, tmp_path, capsys):
+    births = births.assign(race=births.race.astype(str).mask(births.index < 4))
+    births.assign(lwt=births.lwt.mask(births.index == 9, -1)).to_parquet(
+        tmp_path, partition_cols=["ftv", "race"]
+    )
+    (file := next(tmp_path.rglob("*.parquet"))).rename(file.with_suffix(".PARQUET"))
+    assert main(["low ~ ftv + race + lwt", str(tmp_path), "--na", "-1"]) == 0
+    expected = statlr.logit("low ~ ftv + race + lwt", births.assign(lwt=births.lwt.drop(9)))
+    assert capsys.readouterr().out.splitlines()[:-1] == str(expected.summary()).splitlines()[:-1]
+
+
+def test_a_file_of_a_folder_that_lacks_a_column_is_named(births, tmp_path, capsys):
+    births.to_parquet(tmp_path / "a.parquet")
+    births.drop(columns="age").to_parquet(tmp_path / "b.parquet")
+    assert main(["low ~ age", str(tmp_path)]) == 1
+    assert "b.parquet lacks 'age'" in capsys.readouterr().err
+
+
+def test_rows_that_the_fit_dropped_have_no_prediction(rows):
+    rows.loc[200:204, "f"], rows.loc[210, "y"] = 0, np.nan
+    fit, expected = (
+        statlr.logit("y ~ x", own, freq_weights="f") for own in (partitioned(rows), rows)
+    )
+    pd.testing.assert_series_equal(fit.predict().compute(), expected.predict())

@@ -263,7 +263,9 @@ class _Parser:
         return self.pieces.setdefault(piece.code, (f"f{len(self.pieces)}", piece))[0]
 
     def piece(self, tokens: Sequence[Token]) -> Piece:
-        if len(tokens) == 1 and tokens[0].kind in ("quoted", "name"):
+        first = tokens[0].text
+        is_attribute = first not in self.columns and first.partition(".")[0] in self.columns
+        if len(tokens) == 1 and tokens[0].kind in ("quoted", "name") and not is_attribute:
             return column_piece(tokens[0].text.strip("`"))
         shown, code, quoted = [], [], {}
         for at, token in enumerate(tokens):
@@ -330,9 +332,28 @@ def linear_constraints(text: str, names: Sequence[str]) -> tuple[Array, Array]:
     return np.asarray(parsed.coefs), np.ravel(parsed.constants)
 
 
+def _words(text: str) -> list[str]:
+    tokens = _TOKEN.finditer(text)
+    return [own[0][1:-1] if own.lastgroup in ("quoted", "string") else own[0] for own in tokens]
+
+
 def names_in(text: str) -> set[str]:
-    """Return every word of a formula that could name a column."""
+    """Return every word of a formula that could name a column, and "." if it has a dot."""
     tokens = (
-        found for found in _TOKEN.finditer(text) if found.lastgroup in ("name", "quoted", "string")
+        found
+        for found in _TOKEN.finditer(text)
+        if found.lastgroup != "number" and (found.lastgroup != "symbol" or found[0] == ".")
     )
-    return {found[0] if found.lastgroup == "name" else found[0][1:-1] for found in tokens}
+    return {word for found in tokens for word in _words(found[0])}
+
+
+def factors_in(text: str) -> set[str]:
+    """Return the words that a formula turns straight into factors."""
+    words = _words(text)
+    return {
+        name
+        for call, opening, name, closing in zip(
+            words, words[1:], words[2:], words[3:], strict=False
+        )
+        if call in ("C", "factor", "as.factor", "relevel") and opening == "(" and closing in ",)"
+    }

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +13,6 @@ from statlr.design.frames import Frame, needs_all_rows
 from statlr.design.request import Request
 from statlr.design.rows import InMemory, Keyed, Source
 from statlr.design.sample import Recipe, Sample
-from statlr.errors import DataError
 from statlr.parallel import add_all, on_this_thread
 from statlr.progress import bar_settings, is_watched, with_progress
 
@@ -22,16 +20,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _FAN_IN, _MOST_BUCKETS = 8, 16
-
-
-def read_parquet_folder(path: Path) -> Any:
-    try:
-        import dask.dataframe
-    except ImportError:
-        raise DataError("A folder is read with Dask; install statlr's dask extra.") from None
-    if not any(path.rglob("*.parq*")) and not any(path.rglob("*.pq")):
-        raise DataError(f"The folder {path} holds no Parquet files.")
-    return dask.dataframe.read_parquet(path)
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -17,6 +17,8 @@ from statlr.design.sample import Recipe, Roles
 from statlr.design.selection import Selection
 from statlr.errors import DataError
 
+NOT_IN_EARLIER_FIT = "not in the earlier fit"
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
@@ -96,7 +98,7 @@ class Request:
         if among is not None:
             chosen = np.isin(np.arange(len(table)), among)
             selection = selection.without(
-                ~np.asarray(part(chosen, selection.at)), "not in the earlier fit"
+                ~np.asarray(part(chosen, selection.at)), NOT_IN_EARLIER_FIT
             )
         for name in (self.roles.freq_weights, self.roles.prob_weights):
             if name is not None:

@@ -48,6 +48,11 @@ class Rows:
     def each_frequency(self) -> Array:
         return np.ones(len(self)) if self.frequency is None else self.frequency
 
+    def unweighted(self) -> "Rows":
+        """Return the rows without sampling weights, so that their weights count observations."""
+        counts = self.frequency if self.trials is None else self.each_frequency * self.trials
+        return replace(self, weights=counts)
+
     def outcome_totals(self, outcomes: int) -> Array:
         """Return the weight of each outcome."""
         if self.weights is None and outcomes == 2:

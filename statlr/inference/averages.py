@@ -3,6 +3,7 @@
 Each function returns, for every outcome, the weighted sum followed by its gradient in `theta`.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,9 +32,13 @@ class Population:
     estimate: Estimate
     table: Table
     weights: Array
+    # The same rows as they were observed, if these differ.
+    observed: "Population | None" = None
 
-    def with_column(self, name: str, column: Column) -> "Population":
-        return replace(self, table=self.table.assign({name: column}))
+    def with_columns(self, columns: Mapping[str, Column]) -> "Population":
+        if not columns:
+            return self
+        return replace(self, table=self.table.assign(columns), observed=self.observed or self)
 
     @cached_property
     def _values(self) -> Values:
@@ -61,9 +66,17 @@ class Population:
     def _is_estimable(self) -> bool:
         return self.estimate.inestimable(self._design_rows) is None
 
+    @cached_property
+    def _ruled_out(self) -> Array:
+        return np.asarray(self.estimate.model.family.probabilities(self._eta) == 0)
+
     def _with_first_outcome(self, sums: Array, is_estimable: bool = True) -> Array:
-        first = -sums.sum(axis=0)
-        return np.where(is_estimable and self._is_estimable, np.vstack([first, sums]), np.nan)
+        result = np.vstack([-sums.sum(axis=0), sums])
+        separated = self.observed if self.estimate.separation is not None else None
+        if separated is not None and (self._ruled_out & ~separated._ruled_out).any():
+            # The delta method would take an infinite coefficient as known exactly.
+            result[:, 1:] = np.nan
+        return np.where(is_estimable and self._is_estimable, result, np.nan)
 
     def _gradient(self, by_row: Array) -> Array:
         return self.estimate.model.layout.pull(

@@ -104,32 +104,36 @@ def _intervals(analysis: Analysis, changes: Array, method: str) -> dict[tuple[An
     return {(outcome, at): own for (outcome, at, _), own in zip(entries, values, strict=True)}
 
 
-def describe_by_outcome(analysis: Analysis, own: Variable, groups: Sequence[int | None]) -> Array:
-    """Return, for each outcome code in `groups` (None for all rows), the weight at each of the
-    variable's levels or else its weight, mean and standard deviation."""
+def describe_by_outcome(
+    analysis: Analysis, own: Variable, groups: Sequence[int | None]
+) -> tuple[Array, Array]:
+    """Describe a variable for each outcome code in `groups`, where None is all rows.
+
+    Return the count at each level and its weighted share; or, for a number, the count in all and
+    the weighted mean and standard deviation.
+    """
     design, levels = analysis.recipe.design, own.levels
 
     def sums(sample: Sample) -> Array:
-        rows, weights = sample.rows, sample.rows.each_weight
+        rows = sample.rows
         shares = [
             1 if k is None else rows.y == k if rows.trials is None else abs(1 - k - rows.y)
             for k in groups
         ]
+        both = (rows.unweighted().each_weight, rows.each_weight)
         if levels is not None:
-            codes = variables.level_codes(design, own, sample.table)
+            codes, count = variables.level_codes(design, own, sample.table) + 1, len(levels) + 1
             return np.array(
-                [np.bincount(codes + 1, weights * share, len(levels) + 1)[1:] for share in shares]
+                [[np.bincount(codes, w * share, count)[1:] for share in shares] for w in both]
             )
         centred = sample.table[own.name].values - np.float64(own.mean)
         powers = np.nan_to_num([centred * 0 + 1, centred, centred**2])
-        return np.array([powers @ (weights * share) for share in shares])
+        return np.array([[powers @ (w * share) for share in shares] for w in both])
 
-    totals = analysis.rows_for("Describing the rows").samples.total(sums)
+    counted, weighted = analysis.rows_for("Describing the rows").samples.total(sums)
     if levels is not None:
-        return totals
-    weight, first, second = totals.T
+        return counted, weighted / np.maximum(weighted.sum(axis=1, keepdims=True), 1e-300)
+    count, (weight, first, second) = counted[:, 0], weighted.T
     with np.errstate(divide="ignore", invalid="ignore"):
-        variance = (second - first**2 / weight) / (weight - 1)
-        return np.column_stack(
-            [weight, own.mean + first / weight, np.sqrt(np.maximum(variance, 0))]
-        )
+        variance = (second / weight - (first / weight) ** 2) * count / (count - 1)
+        return count, np.column_stack([own.mean + first / weight, np.sqrt(np.maximum(variance, 0))])

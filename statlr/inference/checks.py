@@ -17,6 +17,7 @@ from statlr.inference import variables
 from statlr.inference.hypotheses import Tested, chosen_test, columns_test
 from statlr.inference.refits import refit_each
 from statlr.inference.row_statistics import Misfit, ratio
+from statlr.inference.statistics import outcome_counts
 from statlr.inference.wald import chi_squared_p, two_sided_p
 
 Results = Iterator[tuple[str, tuple[float, float, float]]]
@@ -28,7 +29,7 @@ def events_per_parameter(analysis: Analysis) -> float:
 
     For ordered outcomes, the count is that of all but the commonest.
     """
-    totals, estimate = analysis.outcome_totals, analysis.estimate
+    totals, estimate = outcome_counts(analysis), analysis.estimate
     events = (
         totals.sum() - totals.max() if analysis.recipe.response.scale == "ordinal" else totals.min()
     )

@@ -100,12 +100,14 @@ def _changes(
 
     def set_to(value: Any) -> Quantity:
         own.column(value, 0)
-        return lambda rows: rows.with_column(own.name, own.column(value, len(rows.table))).risks()
+        return lambda rows: rows.with_columns(
+            {own.name: own.column(value, len(rows.table))}
+        ).risks()
 
     def moved(rows: Population) -> Array:
         column = rows.table[own.name]
-        return rows.with_column(
-            own.name, replace(column, values=column.values + np.float64(step))
+        return rows.with_columns(
+            {own.name: replace(column, values=column.values + np.float64(step))}
         ).risks()
 
     levels = own.levels
@@ -158,7 +160,7 @@ def _averages(
                         n: set_variables[n].column(value, len(table))
                         for n, value in setting.items()
                     }
-                    population = Population(recipe, estimate, table.assign(columns), weights)
+                    population = Population(recipe, estimate, table, weights).with_columns(columns)
                     result[number, group] = (
                         weights.sum(),
                         np.array([own(population) for own in quantities]),
@@ -227,9 +229,8 @@ def _by_outcome(
             "Some effects are NaN: they depend on aliased coefficients, or are slopes across a "
             "separating boundary, where the probability jumps."
         )
-    errors = np.where(
-        np.isfinite(values),
-        standard_errors(analysis, np.nan_to_num(stacked[:, 1:], posinf=0, neginf=0)),
-        np.nan,
-    )
+    errors = standard_errors(analysis, np.nan_to_num(stacked[:, 1:], posinf=0, neginf=0))
+    errors[~np.isfinite(stacked).all(axis=1)] = np.nan
+    if analysis.estimate.separation is not None:
+        errors[errors == 0] = np.nan
     return {name: [record[name] for record in records] for name in records[0]}, values, errors

@@ -77,9 +77,16 @@ def odds_ratios(
 
 
 def check_units(analysis: Analysis, units: Mapping[str, Any]) -> None:
-    for name in units:
-        if variables.variable(analysis, name).levels is not None:
+    for name, unit in units.items():
+        own, values = variables.variable(analysis, name), variables.as_list(unit)
+        if own.levels is not None:
             raise StatlrError(f"{name!r} is discrete, so it has no units; use contrasts({name!r}).")
+        if len(values) < 2 if np.ndim(unit) else unit == 0 or isinstance(unit, str):
+            raise StatlrError(
+                f"The unit of {name!r} must be a step other than zero, or two or more values."
+            )
+        for value in values if unit is not None else ():
+            own.column(value, 0)
 
 
 def steps_of(
@@ -103,10 +110,6 @@ def steps_of(
     ends = variables.as_list(unit) if unit is not None and np.ndim(unit) else []
     if unit is None and not is_linear and len(fixed.get(name, ())) > 1:
         ends = fixed[name]
-    if len(ends) == 1 or unit == 0 or isinstance(unit, str):
-        raise StatlrError(
-            f"units= for {name!r} must be a step other than zero, or two or more values."
-        )
     for high in ends[1:]:
         contrast = f"{shown(high)} vs {shown(ends[0])}"
         yield step(name if len(ends) == 2 else f"{name}: {contrast}", contrast, ends[0], high)

@@ -63,17 +63,23 @@ def targets(analysis: Analysis, newdata: Any, unseen: str) -> Targets:
 
 def _lazily(function: Callable[..., Any], analysis: Analysis, newdata: Any, *options: Any) -> Any:
     """For a Dask frame, return the function mapped over its partitions; otherwise None."""
-    if newdata is None and analysis.data is not None and analysis.data.frame.is_partitioned:
-        # A level that only dropped rows have is unseen.
-        newdata, options = analysis.data.frame.native, (*options[:-1], "nan")
+    request, columns = None, analysis.recipe.predictor_columns
+    if newdata is None and (data := analysis.data) is not None and data.frame.is_partitioned:
+        newdata, request, columns = data.frame.native, data.request, data.request.columns
     if not is_partitioned(newdata):
         return None
     without_rows = replace(analysis, data=None, stepped=None)
+
+    def for_partition(rows: pd.DataFrame) -> Any:
+        if request is None:
+            return function(without_rows, rows, *options)
+        used = without_rows.recipe.with_trials(request.usable(Frame(rows).read(columns))).at
+        result = function(without_rows, rows.reset_index(drop=True).iloc[used], *options)
+        return result.reindex(range(len(rows))).set_axis(rows.index)
+
     empty = function(without_rows, newdata._meta, *options)
-    wanted = [key for key in newdata.columns if str(key) in analysis.recipe.predictor_columns]
-    return newdata[wanted].map_partitions(
-        lambda own: function(without_rows, own, *options), meta=empty
-    )
+    wanted = [key for key in newdata.columns if str(key) in columns]
+    return newdata[wanted].map_partitions(for_partition, meta=empty)
 
 
 def predict(

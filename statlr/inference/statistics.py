@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from statlr.arrays import Array
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.solve import solve
 from statlr.inference.hypotheses import chosen_test, columns_test, name_of, referred
@@ -19,6 +20,15 @@ def null_fit(analysis: Analysis) -> tuple[float, int]:
         return float(totals @ np.log(totals / totals.sum())), len(totals) - 1
     null = solve(problem.on(np.arange(problem.intercept)))
     return null.loglik, null.rank
+
+
+@remembered
+def outcome_counts(analysis: Analysis) -> Array:
+    """Return how often each outcome was observed, whatever the sampling weights."""
+    if analysis.recipe.roles.prob_weights is None:
+        return analysis.outcome_totals
+    outcomes, samples = len(analysis.outcome_totals), analysis.rows_for().samples
+    return samples.total(lambda sample: sample.rows.unweighted().outcome_totals(outcomes))
 
 
 def loglik(analysis: Analysis) -> float:

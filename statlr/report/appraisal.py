@@ -56,8 +56,9 @@ def performance(subject: Subject) -> Iterator[Block]:
         f"{', repeating its selection or tuning in each' * repeats_a_search}. The "
         "corrected column is what to expect "
         "in new data from the same population. Perfect calibration has intercept 0 and slope 1."
-        f"{' Measures are means over outcomes, each against the rest.' * (outcomes > 2)}"
     )
+    if outcomes > 2:
+        note += " Each outcome is set against the rest: the Brier scores are added, and the others averaged."
     yield Table(
         "Discrimination and calibration.", ["", "Apparent", "Optimism", "Corrected"], rows, note
     )
@@ -136,7 +137,7 @@ def _linearity(subject: Subject) -> str:
         subject.names.column(str(name).removeprefix("linearity: ")): p for name, p in found.items()
     }
     if not tested:
-        return "No continuous predictor enters as a straight line, so there is nothing to test."
+        return "Nothing to test: no predictor with five or more values enters as a straight line."
     if bent := [f"{name} ({p_clause(p)})" for name, p in tested.items() if p < _SIGNIFICANT]:
         chance = f" Of {len(tested)} tests, one in twenty would flag a curve by chance." * (
             len(tested) > 1

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from statlr.design.design import Term
 from statlr.errors import StatlrError
 from statlr.inference import by_variable, hypotheses, variables
 from statlr.inference.by_variable import Effect
@@ -70,6 +71,12 @@ class _Associations:
             return [None]
         return [v for at, v in enumerate(self.response.labels) if at != self.response.reference]
 
+    @property
+    def tested_terms(self) -> list[Term]:
+        """All but the intercept or its stand-in, whose test is not one of its ratios."""
+        pairs = zip(self.design.terms, self.design.term_columns, strict=True)
+        return [term for term, columns in pairs if columns != self.design.baseline_columns]
+
     def labelled(self, own: Variable, outcome: Any) -> Iterator[tuple[str, Effect]]:
         for effect in self.effects[own.name]:
             if outcome is not None and effect.outcome != outcome:
@@ -91,6 +98,7 @@ class _Associations:
             if any(own.name in self.design.factors[f].expression.columns for f in term.factors)
         ]
         is_sole = len(terms) == 1 and not variables.partners(self.design, own.name)
+        is_sole = is_sole and terms[0] in (term.label for term in self.tested_terms)
         return terms[0] if is_sole and self.response.scale != "nominal" else None
 
     def rows_of(self, own: Variable, outcome: Any) -> list[Row]:
@@ -108,7 +116,7 @@ class _Associations:
     def remaining_tests(self) -> list[Row]:
         """Return the tests of the terms that no variable's line has room for."""
         told = {self.sole_term(own) for own in self.subject.variables}
-        terms = [term for term in self.design.terms if term.factors and term.label not in told]
+        terms = [term for term in self.tested_terms if term.label not in told]
         if self.tests is None or not terms:
             return []
         blank, p_values = [""] * (1 + self.with_crude), self.tests["p_value"]

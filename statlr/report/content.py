@@ -4,10 +4,12 @@ import os
 import platform
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from statlr.design.request import NOT_IN_EARLIER_FIT
 from statlr.errors import StatlrError, StatlrWarning
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.penalties import ElasticNet
@@ -15,6 +17,7 @@ from statlr.estimation.pipeline import keywords_of
 from statlr.inference import notes
 from statlr.inference.covariance import covariance
 from statlr.inference.odds import check_units
+from statlr.inference.statistics import outcome_counts
 from statlr.progress import with_progress
 from statlr.report import appraisal, associations, risks, sample
 from statlr.report.document import Block, Code, Document, Heading, Paragraph, format_of, write
@@ -87,7 +90,10 @@ def _opening(subject: Subject) -> Iterator[Block]:
         if predictors
         else f"How is {subject.outcome} distributed?"
     )
-    share = f"{totals[-1]:,.0f} of {totals.sum():,.0f} ({100 * totals[-1] / totals.sum():.1f}%)"
+    counts, kind = outcome_counts(analysis), "weighted, " * bool(analysis.recipe.roles.prob_weights)
+    share = (
+        f"{counts[-1]:,.0f} of {counts.sum():,.0f} ({kind}{100 * totals[-1] / totals.sum():.1f}%)"
+    )
     statement = {
         "binary": (
             f"The event modelled is {subject.outcome} = {levels[1]}, against {levels[0]}. "
@@ -105,7 +111,7 @@ def _opening(subject: Subject) -> Iterator[Block]:
     reasons = [
         f"{count:,} missing {names.column(name)}" for name, count in accounting.missing.items()
     ]
-    reasons += [f"{count:,} for {reason}" for reason, count in accounting.excluded.items()]
+    reasons += [f"{count:,} ({reason})" for reason, count in accounting.excluded.items()]
     dropped, observations = accounting.given - accounting.used, analysis.totals.observations
     used = (
         f"Of {accounting.given:,} rows, {accounting.used:,} were used and {dropped:,} "
@@ -153,6 +159,10 @@ def _methods(subject: Subject) -> Iterator[Block]:
         )
     if analysis.accounting.missing:
         sentences.append("Rows with a missing value in any variable of the model were left out.")
+    if _keeps_earlier_rows(analysis):
+        sentences.append(
+            "So that the two can be compared, only the rows of an earlier fit were used."
+        )
     if analysis.stepped is not None:
         sentences.append(
             "Terms were chosen stepwise on the same data, which the intervals do not allow for."
@@ -177,6 +187,17 @@ def _methods(subject: Subject) -> Iterator[Block]:
     yield Paragraph(" ".join(sentences))
     if subject.shortcuts:
         yield Paragraph(" ".join(dict.fromkeys(subject.shortcuts)), "Left out or simplified.")
+    yield _call(analysis)
+
+
+def _keeps_earlier_rows(analysis: Analysis) -> bool:
+    """Tell whether a refit left out rows that its own formula could have used."""
+    own, accounting = replace(analysis.rows_for().request, inherited=()), analysis.accounting
+    return NOT_IN_EARLIER_FIT in accounting.excluded or not {*accounting.missing} <= {*own.required}
+
+
+def _call(analysis: Analysis) -> Code:
+    specification = analysis.specification
     given = {
         name: value
         for name, value in keywords_of(specification).items()
@@ -189,7 +210,13 @@ def _methods(subject: Subject) -> Iterator[Block]:
     libraries = ", ".join(
         f"{name} {version(name)}" for name in ("statlr", "numpy", "scipy", "pandas", "patsy")
     )
-    yield Code(
-        f"fit = statlr.{specification.model}({specification.formula.text!r}, data{keywords})\n"
+    data, remark = "data", ""
+    if _keeps_earlier_rows(analysis):
+        data, remark = (
+            "earlier_rows",
+            "# earlier_rows: the rows of the data that the earlier fit used\n",
+        )
+    return Code(
+        f"{remark}fit = statlr.{specification.model}({specification.formula.text!r}, {data}{keywords})\n"
         f"# Python {platform.python_version()}, {libraries}"
     )

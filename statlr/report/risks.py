@@ -71,11 +71,16 @@ def risks(subject: Subject) -> Iterator[Block]:
     note = (
         "Each compares the mean predicted risk with the variable changed for "
         "everyone, and all else as observed. "
-        "Differences are in percentage points; intervals are by the delta method."
+        "Differences are in percentage points."
     )
+    heading = "" if analysis.specification.is_shrunk else "\n(95% CI)"
+    if heading:
+        note += " Intervals are by the delta method."
+    if heading and analysis.estimate.separation is not None:
+        note += " An estimate that rests on an infinite coefficient has none, and may be far off."
     yield Table(
         "Adjusted risk differences and risk ratios.",
-        ["", "Risk difference\n(95% CI)", "Risk ratio\n(95% CI)"],
+        ["", f"Risk difference{heading}", f"Risk ratio{heading}"],
         rows,
         note,
     )

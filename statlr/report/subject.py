@@ -7,7 +7,7 @@ from typing import Any
 from statlr.caching import cached_property
 from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
-from statlr.inference import by_variable, variables
+from statlr.inference import by_variable, coefficients, variables
 from statlr.inference.variables import Variable
 from statlr.report.names import Names
 
@@ -71,12 +71,15 @@ class Subject:
         if not (specification.likelihood_is_valid and estimate.solution.converged):
             return False
         work = self.work * estimate.rank * (8 if specification.is_firth else 1)
-        if work > _MOST_PROFILE_WORK or not self.analysis.rows_for().samples.in_memory:
-            self.shortcuts.append(
-                "Intervals and tests are Wald's, because profiles would take long at this size."
-            )
-            return False
-        return True
+        needs_profiles = coefficients.interval_method(self.analysis, None) == "profile"
+        if work > _MOST_PROFILE_WORK:
+            reason = "take long at this size"
+        elif not (self.analysis.rows_for().samples.in_memory or needs_profiles):
+            reason = "read the partitions many times"
+        else:
+            return True
+        self.shortcuts.append(f"Intervals and tests are Wald's, because profiles would {reason}.")
+        return False
 
     @property
     def outcome(self) -> str:

@@ -224,3 +224,10 @@ def test_group_labels_that_differ_in_spaces_are_refused(study):
     study["site"] = "s" + study.site.astype(str) + study.h.map({0: "", 1: " "})
     with pytest.raises(statlr.DataError, match="differ only in case or spaces"):
         statlr.logit("y ~ x", study, cluster="site")
+
+
+def test_an_attribute_of_a_column_is_a_term(births):
+    births["day"] = pd.to_datetime((1950 + births.age).astype(str))
+    close(
+        statlr.logit("low ~ day.dt.year", births).loglik, statlr.logit("low ~ age", births).loglik
+    )

@@ -147,3 +147,14 @@ def test_bands_are_named_as_bands_and_missingness_is_not_a_level(study):
     study.loc[:50, "g"] = None
     with pytest.raises(statlr.StatlrError, match="being missing"):
         statlr.logit("y ~ is.na(g)", study).marginal_effects()
+
+
+def test_an_effect_that_rests_on_an_infinite_coefficient_has_no_interval(endometrial):
+    fit = separated(statlr.logit, "HG ~ NV + EH", endometrial)
+    for scale in ("difference", "ratio"):
+        table = fit.marginal_effects(scale=scale).set_index("variable")
+        assert np.isfinite(table.estimate).all()
+        assert table.loc["NV", ["std_error", "p_value", "conf_low", "conf_high"]].isna().all()
+        assert table.loc["EH"].notna().all()
+    assert list(fit.margins("NV").std_error.isna()) == [False, True]
+    assert list(fit.marginal_effects("EH", by="NV").std_error.isna()) == [False, True]

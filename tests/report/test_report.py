@@ -144,3 +144,26 @@ def test_models_side_by_side(birth_fit, tmp_path, suffix):
         docx.Document(path).element.xml if suffix == "docx" else path.read_text(encoding="utf-8")
     )
     assert "6.41 (1.66 to 24.72)" in written
+
+
+def test_sampling_weights_change_shares_but_not_counts(births, tmp_path):
+    births["w"] = np.where(births.low, 1.0, 500.0)
+    text = text_of(statlr.logit("low ~ age + smoke", births, prob_weights="w"), tmp_path)
+    for words in ("59 of 189 (weighted, 0.1%)", "(n = 59)", "22.3 (4.5)", "30 (50.8%)", "29.5 for"):
+        assert words in text
+
+
+def test_a_refit_on_fewer_rows_than_its_formula_needs_says_so(births, tmp_path):
+    fit = statlr.logit("low ~ smoke + lwt", births.assign(lwt=births.lwt.mask(births.age > 28)))
+    assert "earlier" not in text_of(fit, tmp_path)
+    text = text_of(fit.update(". ~ . - lwt"), tmp_path)
+    assert "only the rows of an earlier fit" in text
+    assert "statlr.logit('low ~ smoke', earlier_rows)" in text
+
+
+def test_no_test_or_interval_is_claimed_where_there_is_none(births, tmp_path):
+    assert "race white reference" in text_of(
+        statlr.logit("low ~ 0 + race + smoke", births), tmp_path
+    )
+    shrunk = statlr.logit("low ~ age + smoke", births, penalty=statlr.Ridge(0.1))
+    assert "95% CI" not in text_of(shrunk, tmp_path)

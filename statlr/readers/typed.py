@@ -1,0 +1,66 @@
+"""Formats that hold their columns' types: Parquet and Stata."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from statlr.errors import DataError, listing
+from statlr.readers.cells import without_codes
+from statlr.readers.options import Reading
+
+
+def from_parquet(path: Path, how: Reading) -> Any:
+    return masked(_from_folder(path, how) if path.is_dir() else pd.read_parquet(path), how)
+
+
+def masked(frame: Any, how: Reading) -> Any:
+    """Apply the caller's codes for missing values."""
+    for name in filter(how.uses, frame.columns if how.na else ()):
+        frame[name] = without_codes(frame[name], how.na)
+    return frame
+
+
+def _from_folder(path: Path, how: Reading) -> Any:
+    try:
+        import dask.dataframe
+    except ImportError:
+        raise DataError("A folder is read with Dask; install statlr's dask extra.") from None
+    import pyarrow.dataset
+
+    files = [
+        str(file)
+        for file in sorted(path.rglob("*"))
+        if file.suffix.lower() in (".parquet", ".parq", ".pq")
+        and file.is_file()
+        and not any(own[0] in "._" for own in file.relative_to(path).parts)
+    ]
+    if not files:
+        raise DataError(f"The folder {path} holds no Parquet files.")
+    whole = pyarrow.dataset.dataset(files, partitioning="hive", partition_base_dir=str(path))
+    stored = {own.path: set(own.physical_schema.names) for own in whole.get_fragments()}
+    used = set(filter(how.uses, set().union(*stored.values())))
+    for file, names in stored.items():
+        if lacking := used - names:
+            raise DataError(f"{file} lacks {listing(sorted(lacking))}, which other files have.")
+    # Unless told their types, Dask reads the columns that name subfolders as categories.
+    in_folders = [field for field in whole.schema if field.name not in stored[whole.files[0]]]
+    partitioning = {"flavor": "hive", "schema": pyarrow.schema(in_folders)}
+    options = {"partitioning": partitioning, "partition_base_dir": str(path)} if in_folders else {}
+    return dask.dataframe.read_parquet(files, parquet_file_extension=None, dataset=options)
+
+
+def from_stata(path: Path, how: Reading) -> pd.DataFrame:
+    frame = pd.read_stata(path, convert_categoricals=False)
+    # Only the columns in use get their labels, since pandas refuses one that repeats a label.
+    for name, column in pd.read_stata(path, columns=list(filter(how.uses, frame)) or None).items():
+        column = column.where(without_codes(frame[name], how.na).notna())
+        # Numbers of which only some have labels, such as 99 for "refused", are not a factor.
+        if isinstance(column.dtype, pd.CategoricalDtype) and not all(
+            isinstance(own, str) for own in column.cat.categories
+        ):
+            column = column.astype(object)
+        elif pd.api.types.is_string_dtype(column):
+            column = column.mask(column == "")
+        frame[name] = without_codes(column, how.na)
+    return frame
