@@ -29,14 +29,14 @@ def cluster():
     local = LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
     )
-    with local, Client(local, set_as_default=False) as client:
-        yield client
+    with local:
+        yield local
 
 
 @pytest.fixture
 def client(cluster):
-    with dask.config.set(scheduler=cluster):
-        yield cluster
+    with Client(cluster) as active:
+        yield active
 
 
 @pytest.fixture(autouse=True)

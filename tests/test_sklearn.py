@@ -45,6 +45,8 @@ def test_a_formula_exposes_the_fit_and_works_in_searches(births, birth_fit):
         model.predict(births)
 
 
+# scikit-learn 1.6 passes SciPy an option that it has deprecated.
+@pytest.mark.filterwarnings("ignore:scipy.optimize:DeprecationWarning")
 def test_ridge_on_digits_reaches_scikit_learns_accuracy():
     x, new_x, y, new_y = train_test_split(*load_digits(return_X_y=True), random_state=0)
     ours, theirs = (

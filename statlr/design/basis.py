@@ -10,6 +10,8 @@ from statlr.design.matrix import Matrix, Part
 from statlr.linalg import LinearMap, linear_map
 
 _ROWS_INSPECTED = 512
+# The square of anything smaller would underflow.
+_TINY = 1e-150
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,12 +107,12 @@ def robust_scales(matrix: Matrix, intercept: bool) -> tuple[Array, Array]:
         origin = middle if intercept and part.codes is None else 0.0
         spread = (abs(high - origin) + abs(low - origin)) / 2
         centre[part.positions] = origin
-        scale[part.positions] = spread or _typical_departure(part, origin)
+        scale[part.positions] = spread if spread > _TINY else _typical_departure(part, origin)
     return centre, scale
 
 
 def _typical_departure(part: Part, origin: float) -> float:
     """Return the scale of a column that mostly equals its origin."""
     departures = np.abs(np.asarray(part.multiplier(slice(None))) - origin)
-    nonzero = departures[departures > 0]
+    nonzero = departures[departures > _TINY]
     return float(np.median(nonzero)) if len(nonzero) else 1.0

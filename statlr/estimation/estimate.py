@@ -17,6 +17,7 @@ from statlr.linalg import inverse
 from statlr.parallel import blas_for
 from statlr.solvers.base import Solution
 
+_MOST_AMPLIFICATION = 1e12
 SHRUNK = (
     "A shrunk fit has no ordinary standard errors, p-values or AIC: its estimates are biased on "
     "purpose, so intervals around them would not cover the truth. Judge it with validate()."
@@ -128,6 +129,24 @@ class Estimate:
             result, free = np.zeros((self.rank, self.rank)), np.ix_(self.free, self.free)
             result[free] = inverse(self.information[free])
         return result
+
+    @cached_property
+    def is_ill_conditioned(self) -> bool:
+        """Whether rounding in the information could spoil any variance."""
+        if self.information is None:
+            return False
+        inflation = self.inverse_information.diagonal() @ self.information.diagonal()
+        return bool(inflation * self.rank > _MOST_AMPLIFICATION)
+
+    def lost_to_rounding(self, functionals: Array) -> Array:
+        """Flag the linear functions of `theta` whose variance has fewer than four sure digits."""
+        if self.information is None or not self.is_ill_conditioned:
+            return np.zeros(functionals.shape[:-1], dtype=bool)
+        solved = functionals @ self.inverse_information
+        exposure = (np.abs(solved) @ np.sqrt(np.abs(self.information.diagonal()))) ** 2
+        return np.asarray(
+            exposure > _MOST_AMPLIFICATION * np.abs((solved * functionals).sum(axis=-1))
+        )
 
     def value_of(self, functionals: Array) -> Array:
         """Return linear functions of `theta`: infinite where separation leaves them unbounded."""

@@ -26,7 +26,7 @@ _CAUSE = 1e-6
 _SEARCHED = 1e-3
 # From each partition. A level with no events gives one constraint, however many rows it has.
 _MOST_GATHERED = 2000
-_UNDECIDED = (
+UNDECIDED = (
     "The outcomes overlap by so little that separation cannot be decided in double precision. "
     "Use penalty='firth'."
 )
@@ -126,7 +126,7 @@ def decide(model: Model, data: Source[Rows], flat: Subspace, theta: Array) -> Se
     if len(overlapping):
         within = scipy.linalg.null_space(np.linalg.qr(overlapping, mode="r"), rcond=TIE / 10).T
     if not len(within):
-        raise ConvergenceError(_UNDECIDED)
+        raise ConvergenceError(UNDECIDED)
     unbounded = Subspace.spanned_by(within @ directions)
     cone = distinct_constraints(constraints[strict] @ unbounded.directions[:, flat.pivots].T)
     direction = _widest_margin(cone) @ unbounded.directions
@@ -175,7 +175,7 @@ def _best_direction(constraints: Array, gain: Array) -> Array:
             -gain, -constraints[working], np.zeros(len(working)), bounds=(-1, 1), options=tolerances
         )
         if result.x is None:
-            raise ConvergenceError(_UNDECIDED)
+            raise ConvergenceError(UNDECIDED)
         violated = _worst(constraints @ result.x + 1e-10, working, len(gain))
         if not len(violated):
             return np.asarray(result.x)
@@ -205,6 +205,6 @@ def _widest_margin(constraints: Array) -> Array:
             break
         working = np.r_[working, violated]
     if margins.min() <= 0 or len(triangle) < triangle.shape[1]:
-        raise ConvergenceError(_UNDECIDED)
+        raise ConvergenceError(UNDECIDED)
     scaled = direction * np.sqrt(len(constraints)) / margins.min()
     return np.asarray(scipy.linalg.solve_triangular(triangle, scaled))

@@ -11,7 +11,7 @@ from statlr.errors import ConvergenceError
 from statlr.estimation.estimate import Coordinates, Estimate
 from statlr.estimation.problem import KEPT_FOR_REFITS, Problem, in_basis
 from statlr.estimation.rank import find_basis
-from statlr.estimation.separation import Separation, Subspace, decide, flat_directions
+from statlr.estimation.separation import UNDECIDED, Separation, Subspace, decide, flat_directions
 from statlr.likelihood.base import Likelihood
 from statlr.likelihood.firth import Firth
 from statlr.likelihood.model import Model
@@ -27,6 +27,7 @@ from statlr.solvers.newton import Newton
 _SMALL_PROGRAM = 500_000
 # An information that costs this many passes is dear. A direction with this much is well known.
 _DEAR, _WELL_KNOWN = 1, 100.0
+_LOST_TO_ROUNDING = 1e-3
 _PILOT_SOLVER = Newton(tol=0.02)
 _APPROACH = Newton(tol=0.3)
 _DEFAULT_SOLVER = Newton()
@@ -172,6 +173,9 @@ class _Climb:
         if found is None:
             return self.record(solution)
         limit = self.limit(solver, found, start if is_small else solution.theta, None)
+        if limit.loglik < solution.loglik - _LOST_TO_ROUNDING and solver.max_iter is None:
+            # A true limit is at least as likely as any finite point.
+            raise ConvergenceError(UNDECIDED)
         return replace(limit, solution=limit.solution.after(solution))
 
     def limit(

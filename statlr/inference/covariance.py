@@ -101,6 +101,15 @@ def check_has_errors(analysis: Analysis, purpose: str) -> None:
         raise StatlrError(f"{purpose} needs standard errors. {SHRUNK}")
 
 
+def without_sure_errors(analysis: Analysis) -> Array:
+    """Flag the finite coefficients whose standard errors double precision cannot give."""
+    estimate = analysis.estimate
+    if not estimate.is_ill_conditioned:
+        return np.zeros(len(estimate.coefficients), dtype=bool)
+    lost = estimate.lost_to_rounding(estimate.coordinates.functionals)
+    return np.asarray(lost & np.isfinite(estimate.coefficients))
+
+
 @remembered
 def reported_covariance(analysis: Analysis) -> Array:
     """Return the covariance of the reported coefficients: NaN for those that are not finite."""
@@ -110,7 +119,7 @@ def reported_covariance(analysis: Analysis) -> Array:
     with blas_for(estimate.rank):
         matrix = estimate.coordinates.covariance_to_reported(covariance(analysis).matrix)
     matrix = (matrix + matrix.T) / 2
-    undefined = ~np.isfinite(estimate.coefficients)
+    undefined = ~np.isfinite(estimate.coefficients) | without_sure_errors(analysis)
     matrix[undefined] = matrix[:, undefined] = np.nan
     return np.asarray(matrix)
 
@@ -118,4 +127,5 @@ def reported_covariance(analysis: Analysis) -> Array:
 def standard_errors(analysis: Analysis, gradients: Array) -> Array:
     """Return the delta-method error for each row of derivatives in the working coefficients."""
     variances = np.einsum("...i,...i->...", gradients @ covariance(analysis).matrix, gradients)
-    return np.asarray(np.sqrt(np.maximum(variances, 0)))
+    errors = np.sqrt(np.maximum(variances, 0))
+    return np.where(analysis.estimate.lost_to_rounding(gradients), np.nan, errors)

@@ -60,6 +60,8 @@ def _wald(analysis: Analysis, functionals: Array, values: Array) -> float:
     matrix, estimate = covariance(analysis).matrix, analysis.estimate
     if not np.isfinite(estimate.value_of(functionals)).all():
         return np.nan
+    if estimate.lost_to_rounding(functionals).any():
+        return np.nan
     axes, triangle = np.linalg.qr(functionals.T)
     departure = axes.T @ estimate.theta - np.linalg.solve(triangle.T, values)
     variance = axes.T @ matrix @ axes
@@ -166,7 +168,8 @@ def linear_test(
     statistic = chi_squared(analysis, weights[kept] @ coordinates.functionals, test, values[kept])
     if np.isnan(statistic):
         raise StatlrError(
-            f"{text!r} has no Wald test: it involves an infinite coefficient, for which use "
+            f"{text!r} has no Wald test: it involves an infinite or all but undetermined "
+            "coefficient, for which use "
             "test='lr', or more constraints than there are clusters."
         )
     result = referred(analysis, test, statistic, rank)

@@ -6,7 +6,7 @@ from statlr.errors import listing
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.estimate import SHRUNK
 from statlr.estimation.penalties import ElasticNet
-from statlr.inference.covariance import covariance
+from statlr.inference.covariance import covariance, without_sure_errors
 
 _FEW_CLUSTERS = 20
 
@@ -102,6 +102,12 @@ def notes(analysis: Analysis, *, with_rows: bool = True) -> list[str]:
         result.append(
             f"Aliased, being constant or determined by earlier columns, and so not estimated: "
             f"{listing(aliased, 20)}."
+        )
+    if len(unsure := np.flatnonzero(without_sure_errors(analysis))):
+        result.append(
+            f"No standard error is given for {listing(analysis.flat_names[at] for at in unsure)}: "
+            "extreme predictors, or outcomes that barely overlap, leave it to rounding. Check "
+            'the largest values, or use penalty="firth".'
         )
     penalty, shrinkage = analysis.specification.penalty, analysis.estimate.shrinkage
     if shrinkage is not None and isinstance(penalty, ElasticNet):

@@ -12,6 +12,7 @@ from statlr.likelihood.base import Evaluation, Likelihood, Objective
 from statlr.linalg import cholesky
 
 _MOST_UPDATES = 20
+_NOISE = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +59,22 @@ def check_limits(max_iter: int | None, tol: float) -> None:
         check_positive("max_iter", max_iter, whole=True)
 
 
+def rounding_of(loglik: float) -> float:
+    """Near the maximum, the gain of a step is below this error in the log-likelihood itself."""
+    return 1e-13 * abs(loglik) + 1e-11
+
+
 def search_line(
     likelihood: Objective, theta: Array, current: Evaluation, step: Array, order: int
 ) -> tuple[Array, Evaluation] | None:
     """Halve `step` until it gains enough; return the step taken and the evaluation there."""
     slope = float(current.score @ step)
-    # Near the maximum the gain is below the rounding of the log-likelihood itself.
-    rounding = 1e-13 * abs(current.loglik) + 1e-11
     for halvings in range(60):
         trial = likelihood.evaluate(theta + step, order if halvings < 2 else 0)
-        if trial.loglik >= current.loglik + 1e-4 * slope - rounding:
+        gain = trial.loglik - current.loglik
+        # Extreme predictors add noise that hides a small gain, which the score still shows.
+        is_level = gain > -_NOISE and len(trial.score) and trial.score @ step > -slope / 2
+        if gain >= 1e-4 * slope - rounding_of(current.loglik) or is_level:
             return step, trial if halvings < 2 else likelihood.evaluate(theta + step, order)
         step, slope = step / 2, slope / 2
     return None

@@ -7,7 +7,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.likelihood.base import Evaluation, Likelihood
 from statlr.linalg import cholesky
-from statlr.solvers.base import Solution
+from statlr.solvers.base import Solution, rounding_of
 
 _LIMIT = 500
 
@@ -61,7 +61,7 @@ class ProximalNewton:
 
     def _move(self, step: Array, decrement: float, penalty: PenaltyWeights, order: int) -> bool:
         height = self._current.loglik - penalty.at(self._theta)
-        rounding = 1e-13 * abs(height) + 1e-11
+        rounding = rounding_of(height)
         for halvings in range(50):
             trial = self._likelihood.evaluate(self._theta + step, 2 if halvings else order)
             if (

@@ -68,3 +68,18 @@ def test_a_prediction_that_aliasing_leaves_undetermined_is_nan(study, holed):
     with pytest.warns(statlr.StatlrWarning, match="aliased"):
         predicted = fit.predict(study)
     assert predicted.isna().equals((study.g == "c") & (study.h == 1))
+
+
+def test_an_error_that_rounding_would_decide_is_withheld(study):
+    # Two outcomes share the wild rows, which pin down only the difference of their slopes.
+    is_wild = study.index < 10
+    study["m"] = np.where(is_wild | (study.z > 3), 1 + study.index % 2, study.index % 3)
+    mild, wild = (
+        statlr.mnlogit("m ~ x + z", study.assign(z=study.z.mask(is_wild, size)))
+        for size in (1e5, 1e7)
+    )
+    assert mild.se.notna().all()
+    assert not mild.notes
+    assert wild.se.xs("z", level="term").isna().all()
+    close(wild.se.xs("x", level="term"), mild.se.xs("x", level="term"), 1e-5)
+    assert "No standard error is given" in wild.notes[0]
