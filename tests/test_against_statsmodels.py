@@ -106,10 +106,12 @@ def test_random_formulas(seed):
         Workload(70_000, 6),
         Workload(30_000, 70),
         Workload(60_000, 3, (4, 8, 12, 20)),
+        Workload(25_000, 3, (150,)),
+        Workload(4_000, 2, classes=8),
         Workload(50_000, 0, (2, 3, 8)),
         Workload(30_000, 3, (9,), classes=4),
     ],
-    ids=["tall", "wide", "mixed", "cells", "multinomial"],
+    ids=["tall", "wide", "mixed", "levels", "classes", "cells", "multinomial"],
 )
 @pytest.mark.parametrize("sorted_by", [None, "y"])
 def test_pilots_blocks_and_collapsing_keep_full_accuracy(workload, sorted_by):

@@ -6,7 +6,8 @@ import numpy as np
 
 from statlr.arrays import Array, spread_rows
 from statlr.caching import cached_property
-from statlr.design.matrix import Matrix, Part
+from statlr.design.matrix import Matrix
+from statlr.design.parts import Part
 from statlr.linalg import LinearMap, linear_map
 
 _ROWS_INSPECTED = 512
@@ -48,7 +49,7 @@ class Basis:
     def inestimable(self, matrix: Matrix) -> Array:
         """Flag the rows that break a relation which made a column aliased."""
         base = self.standardised(matrix)
-        wide = base.widen(np.array([relation for relation, _ in self.aliased.values()]))
+        wide = base.wide.widen(np.array([relation for relation, _ in self.aliased.values()]))
         allowed = np.array([[slack] for _, slack in self.aliased.values()])
         broken = base.map_blocks(
             lambda block, _: (np.abs(block.times(wide)) - allowed).max(axis=0), 1

@@ -1,10 +1,7 @@
-"""A few thousand rows of the design, small enough to stay in the cache while they are used.
-
-A block works in the wide basis: its dense columns, then one indicator for every level of each
-coded factor. `Matrix` maps results from that basis to the design's columns.
-"""
+"""Some rows of the design in its wide basis, few enough to stay in the cache while they are used."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +13,7 @@ from statlr.caching import cached_property
 
 # A weighted copy of this many values stays in the cache until it has been multiplied.
 _ROOTED_VALUES, _FEWEST_ROOTED_ROWS = 2**17, 4096
+_MANY_WEIGHTS, _MOST_PRODUCTS = 6, 2**22
 
 
 class Indicators(NamedTuple):
@@ -112,8 +110,24 @@ class Block:
         return np.concatenate([np.einsum("jn,jn,n->j", self.dense, self.dense, weights), *coded])
 
     def gram(self, weights: Array) -> tuple[Array, ...]:
-        """Return the distinct pieces of Z'WZ, in the order that `Matrix.narrow_gram` reads them."""
-        pieces = [self._dense_gram(weights)]
+        """Return the distinct pieces of Z'WZ, in the order that `WideBasis.narrow_gram` reads them."""
+        return self._with_coded(self._dense_gram(weights), weights)
+
+    def grams(self, many: Sequence[Array]) -> list[tuple[Array, ...]]:
+        """Return `gram` for each set of weights. With many, each pair of columns is multiplied once."""
+        width = self.spans[0].stop
+        if len(many) < _MANY_WEIGHTS or not 0 < width**2 * len(many[0]) <= 2 * _MOST_PRODUCTS:
+            return list(map(self.gram, many))
+        grams, (left, right) = np.empty((len(many), width, width)), np.triu_indices(width)
+        grams[:, left, right] = grams[:, right, left] = np.dot(many, self._products.T)
+        return list(map(self._with_coded, grams, many))
+
+    @cached_property
+    def _products(self) -> Array:
+        return np.concatenate([self.dense[at:] * column for at, column in enumerate(self.dense)])
+
+    def _with_coded(self, dense_gram: Array, weights: Array) -> tuple[Array, ...]:
+        pieces = [dense_gram]
         for part in self.coded:
             across = self._dense_sums(part, weights)
             has_counts = isinstance(self.source, Uncentred) and part.multiplier is None

@@ -17,7 +17,8 @@ from statlr.design.contrasts import Coding, code_levels, plan_subterms
 from statlr.design.expression import Expression
 from statlr.design.factors import MOST_COEFFICIENTS, Factor, learn_factor
 from statlr.design.frames import Table
-from statlr.design.matrix import MOST_EXPANDED_COLUMNS, Matrix, Part
+from statlr.design.matrix import Matrix
+from statlr.design.parts import MOST_EXPANDED_COLUMNS, Part
 from statlr.errors import DataError, StatlrError, suggestion
 from statlr.parallel import THREADED_ROWS, gather
 

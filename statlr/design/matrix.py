@@ -1,20 +1,18 @@
 """The design matrix, never built: the caller's columns and factor codes, read block by block."""
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-import scipy
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.design.adjacent import side_by_side, take_together
 from statlr.design.block import Block, Indicators, Uncentred
-from statlr.design.columns import joint_codes
-from statlr.linalg import LinearMap, linear_map
+from statlr.design.parts import Part, fusible_groups, joined
+from statlr.design.wide import WideBasis
 from statlr.parallel import THREADED_ROWS, sum_over_blocks
 
 R = TypeVar("R")
@@ -25,47 +23,10 @@ _FEWEST_BLOCK_ROWS = 4096
 _MOST_BLOCK_ROWS = 65536
 # The dense part is filled once and kept if it is small, or so wide that filling is slow.
 _KEPT_VALUES = 2**19
-# A factor with so few columns is quicker to expand than to keep as codes.
-MOST_EXPANDED_COLUMNS = 6
-# Joint levels stay in the fastest cache, and a table of two sets of them has fewer cells than rows.
-_MOST_FUSED_CELLS = 1000
 # Within this many spreads of zero, centring the sums instead of the columns loses nothing that matters.
 _NEAR_ORIGIN = 200
 _FEWEST_IN_PLACE_VALUES = 2**16
 _WIDE, _KEPT_WIDE_VALUES = 64, 2**26
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """Design columns that are a product of `numbers` and, given `codes`, a row of `contrast`.
-
-    A dense contrast is expanded into the block; a sparse one is applied to the sums afterwards.
-    """
-
-    positions: Array
-    numbers: tuple[Array, ...] = ()
-    codes: Array | None = None
-    contrast: Any = None  # levels by columns
-
-    @property
-    def is_coded(self) -> bool:
-        return self.contrast is not None and not isinstance(self.contrast, np.ndarray)
-
-    def multiplier(self, rows: Array | slice) -> Array | None:
-        product = None
-        for values in self.numbers:
-            part = values[rows].astype(np.float64, copy=False)
-            product = part if product is None else product * part
-        return product
-
-    def fill(self, rows: Array | slice, centre: Array, out: Array) -> None:
-        product = self.multiplier(rows)
-        if self.codes is None:
-            np.subtract(1.0 if product is None else product, centre[0], out=out[0])
-            return
-        self.contrast.T.take(self.codes[rows], axis=1, out=out, mode="clip")
-        if product is not None:
-            out *= product
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,92 +68,23 @@ class Matrix:
         ]
 
     @cached_property
-    def _coded(self) -> list[Part]:
-        return [part for part in self.parts if part.is_coded]
+    def wide(self) -> WideBasis:
+        coded = [part for part in self.parts if part.is_coded]
+        return WideBasis([part for part, _, _ in self._dense], coded, self.scale)
 
-    @cached_property
-    def spans(self) -> list[slice]:
-        dense = self._dense[-1][2].stop if self._dense else 0
-        ends = list(itertools.accumulate([0, dense, *(p.contrast.shape[0] for p in self._coded)]))
-        return [slice(start, end) for start, end in itertools.pairwise(ends)]
-
-    @cached_property
-    def _entries(self) -> list[tuple[Array, Array, Array, Array]]:
-        """For each span: its design columns, and the values, rows and columns of its map to them."""
-        dense = np.arange(self.spans[0].stop)
-        positions = np.concatenate([dense[:0], *(part.positions for part, _, _ in self._dense)])
-        entries = [(positions, 1 / self.scale[positions], dense, dense)]
-        for part in self._coded:
-            own = part.contrast.tocoo()
-            entries.append(
-                (part.positions, own.data / self.scale[part.positions[own.col]], own.row, own.col)
-            )
-        return entries
-
-    @cached_property
-    def _to_wide(self) -> LinearMap:
-        """The map T for which this matrix is Z T, where Z is the blocks' wide basis."""
-        placed = (
-            (values, span.start + rows, positions[columns])
-            for (positions, values, rows, columns), span in zip(
-                self._entries, self.spans, strict=True
-            )
-        )
-        values, rows, columns = map(np.concatenate, zip(*placed, strict=True))
-        return linear_map(values, rows, columns, (self.spans[-1].stop, self.width))
-
-    @cached_property
-    def _coded_maps(self) -> list[tuple[Array, LinearMap]]:
-        """Each coded part's columns, and its own share of `_to_wide`."""
-        return [
-            (positions, linear_map(values, rows, columns, part.contrast.shape))
-            for (positions, values, rows, columns), part in zip(
-                self._entries[1:], self._coded, strict=True
-            )
-        ]
+    @property
+    def _dense_width(self) -> int:
+        return int(self.wide.spans[0].stop)
 
     @property
     def gram_cost(self) -> float:
         """Roughly, the time for X'WX over the time for Xb and X'v, from nanoseconds for a row."""
-        dense = self.spans[0].stop
-        coded = sum(bool(part.numbers) for part in self._coded)
+        dense = self._dense_width
+        coded = sum(bool(part.numbers) for part in self.wide.coded)
         coded += sum(any(part.is_coded for part in group) for group in self._fusible)
         gram = 4 + 0.025 * dense**2 + 1.3 * dense + 0.7 * dense * bool(coded)
         gram += coded * (0.55 * dense + 2 * coded + 2)
         return float(gram / (12 + 0.7 * dense + 3 * coded))
-
-    def widen(self, coefficients: Array) -> Array:
-        """Map rows of coefficients to the wide basis, for `Block.times`."""
-        return np.ascontiguousarray((self._to_wide @ coefficients.T).T)
-
-    def narrow(self, sums: Array) -> Array:
-        """Map rows of sums from the wide basis to the columns."""
-        return np.asarray((self._to_wide.T @ sums.T).T)
-
-    def narrow_gram(self, pieces: tuple[Array, ...]) -> Array:
-        """Map the summed pieces of `Block.gram` to the columns, never laying out the wide matrix."""
-        gram, remaining = np.zeros((self.width, self.width)), iter(pieces)
-        dense, factors, _, _ = self._entries[0]
-
-        def place(rows: Array, columns: Array, values: Array) -> None:
-            gram[rows[:, None], columns], gram[columns[:, None], rows] = values, values.T
-
-        gram[dense[:, None], dense] = next(remaining) * factors * factors[:, None]
-        for positions, own in self._coded_maps:
-            within = own.T @ (own * next(remaining)[:, None])
-            if isinstance(within, np.ndarray):
-                gram[positions[:, None], positions] = within
-            else:
-                within = within.tocoo()
-                gram[positions[within.row], positions[within.col]] = within.data
-            place(positions, dense, own.T @ next(remaining) * factors)
-        for (rows, left), (columns, right) in itertools.combinations(self._coded_maps, 2):
-            place(rows, columns, left.T @ next(remaining) @ right)
-        return gram
-
-    def widen_form(self, form: Array) -> Array:
-        """Map a symmetric matrix to the wide basis, for `Block.quadratic`."""
-        return self.widen(self.widen(form).T)
 
     @cached_property
     def _in_place(self) -> Uncentred | None:
@@ -222,12 +114,12 @@ class Matrix:
             Indicators(
                 np.asarray(p.codes)[rows].astype(np.intp), p.contrast.shape[0], p.multiplier(rows)
             )
-            for p in self._coded
+            for p in self.wide.coded
         ]
-        return Block(dense, coded, self.spans)
+        return Block(dense, coded, self.wide.spans)
 
     def _fill(self, rows: slice) -> Array:
-        dense = np.empty((self.spans[0].stop, rows.stop - rows.start))
+        dense = np.empty((self._dense_width, rows.stop - rows.start))
         for part, centre, span in self._dense:
             part.fill(rows, centre, dense[span])
         return dense
@@ -238,7 +130,7 @@ class Matrix:
         return sum_over_blocks(lambda span: function(self.block(span), span), self.rows, rows)
 
     def _block_rows(self, depth: int) -> int:
-        dense = self.spans[0].stop
+        dense = self._dense_width
         in_cache = max(
             _BLOCK_VALUES // (dense + depth),
             min(_FEWEST_BLOCK_ROWS, 4 * _BLOCK_VALUES // depth + 1),
@@ -247,7 +139,7 @@ class Matrix:
         shortest = THREADED_ROWS // (2 if dense <= _WIDE else 20)
         shared = max(self.rows // 8 + 1, min(self.rows // 2 + 1, 25_000), shortest)
         # A table of two factors is cleared and added once for each block.
-        levels = sorted(span.stop - span.start for span in self.spans[1:])
+        levels = sorted(span.stop - span.start for span in self.wide.spans[1:])
         tabled = levels[-1] * levels[-2] // 4 if len(levels) > 1 else 0
         return max(min(in_cache, shared, _MOST_BLOCK_ROWS), tabled)
 
@@ -265,12 +157,12 @@ class Matrix:
 
     def times(self, coefficients: Array) -> Array:
         """Return Xb for each row b of `coefficients`."""
-        wide = self.widen(coefficients)
+        wide = self.wide.widen(coefficients)
         return self.map_blocks(lambda block, _: block.times(wide), len(wide))
 
     def transposed_times(self, values: Array) -> Array:
         """Return X'v for each row v of `values`."""
-        return self.narrow(
+        return self.wide.narrow(
             self.sum_blocks(lambda block, rows: block.transposed_times(values[:, rows]))
         )
 
@@ -280,13 +172,13 @@ class Matrix:
         def pieces(block: Block, rows: slice) -> tuple[Array, ...]:
             return block.gram(np.ones(rows.stop - rows.start) if weights is None else weights[rows])
 
-        return self.narrow_gram(self.sum_blocks(pieces))
+        return self.wide.narrow_gram(self.sum_blocks(pieces))
 
     def moments(self, weights: Array | None) -> tuple[Array, Array]:
         """Return each column's weighted sum and sum of squares."""
         own = np.ones(self.rows) if weights is None else weights
         squares = self.sum_blocks(lambda block, rows: block.squares(own[rows]))
-        return self.transposed_times(own[None])[0], (self._to_wide**2).T @ squares
+        return self.transposed_times(own[None])[0], (self.wide.transform**2).T @ squares
 
     def to_columns(self) -> Array:
         """Return the whole matrix, columns by rows."""
@@ -295,13 +187,13 @@ class Matrix:
     def block_columns(self, block: Block) -> Array:
         """Return a block's rows of this matrix, columns by rows."""
         if not block.coded:
-            return np.asarray(self._to_wide.T @ block.dense)
-        wide = np.zeros((self.spans[-1].stop, block.dense.shape[1]))
-        wide[self.spans[0]] = block.dense
+            return np.asarray(self.wide.transform.T @ block.dense)
+        wide = np.zeros((self.wide.spans[-1].stop, block.dense.shape[1]))
+        wide[self.wide.spans[0]] = block.dense
         every_row = np.arange(wide.shape[1])
-        for part, span in zip(block.coded, self.spans[1:], strict=True):
+        for part, span in zip(block.coded, self.wide.spans[1:], strict=True):
             wide[span.start + part.codes, every_row] = part.scaled(np.ones(len(every_row)))
-        return np.asarray(self._to_wide.T @ wide)
+        return np.asarray(self.wide.transform.T @ wide)
 
     def take(self, rows: Array) -> "Matrix":
         # A column that several parts share is taken once, and stays shared.
@@ -322,7 +214,7 @@ class Matrix:
 
     def keep_filled(self, most_values: int = 0) -> "Matrix":
         """Fill the dense columns once, if they are few enough, for a matrix read many times."""
-        dense = self.spans[0].stop
+        dense = self._dense_width
         limit = max(most_values, _KEPT_VALUES)
         if dense > _WIDE:
             limit = _KEPT_WIDE_VALUES if self._in_place is None else _KEPT_VALUES
@@ -337,32 +229,18 @@ class Matrix:
         sum_over_blocks(fill, len(self._dense), _BLOCK_VALUES * 4 // max(self.rows, 1) + 1)
         return replace(self, filled=filled)
 
-    @cached_property
+    @property
     def _fusible(self) -> list[list[Part]]:
-        """The factors that multiply no number, in groups whose joint levels are few."""
-        groups: list[list[Part]] = []
-        small = [part for part in self.parts if part.codes is not None and not part.numbers]
-        most = min(math.sqrt(self.rows / 2), _MOST_FUSED_CELLS)
-        for part in sorted(small, key=lambda own: -own.contrast.shape[0]):
-            room = (
-                group
-                for group in groups
-                if math.prod(own.contrast.shape[0] for own in (*group, part)) <= most
-            )
-            if (group := next(room, None)) is None:
-                groups.append([part])
-            else:
-                group.append(part)
-        return groups
+        return fusible_groups(self.parts, self.rows)
 
     def fused(self) -> "Matrix":
         """Merge small factors into joint ones, so that a pass looks up and counts fewer codes."""
-        is_short = self.rows < THREADED_ROWS
-        if is_short or self.filled is not None or all(len(own) < 2 for own in self._fusible):
+        if self.rows < THREADED_ROWS or self.filled is not None:
+            return self
+        if all(len(group) < 2 for group in self._fusible):
             return self
         parts = [part for part in self.parts if part.codes is None or part.numbers]
-        joint = (part for group in self._fusible for part in _joined(group))
-        return replace(self, parts=(*parts, *joint))
+        return replace(self, parts=(*parts, *(p for group in self._fusible for p in joined(group))))
 
     def select(self, columns: Array) -> "Matrix":
         """Return the given columns, in the given order."""
@@ -386,18 +264,3 @@ class Matrix:
         centre = np.r_[self.centre, np.zeros(len(columns))]
         scale = np.r_[self.scale, np.ones(len(columns))]
         return Matrix(self.rows, (*self.parts, *more), centre, scale)
-
-
-def _joined(parts: list[Part]) -> list[Part]:
-    positions = np.concatenate([part.positions for part in parts])
-    if len(parts) == 1 or len(positions) <= MOST_EXPANDED_COLUMNS:
-        return parts
-    levels = [part.contrast.shape[0] for part in parts]
-    codes, cells = joint_codes(
-        [(np.asarray(part.codes), count) for part, count in zip(parts, levels, strict=True)]
-    )
-    members = np.unravel_index(np.arange(cells), levels, order="F")
-    contrasts = [
-        scipy.sparse.csr_array(part.contrast)[own] for part, own in zip(parts, members, strict=True)
-    ]
-    return [Part(positions, (), codes, scipy.sparse.hstack(contrasts, format="csr"))]

@@ -142,7 +142,10 @@ def _sum_by_key(function: Callable[[Array], R], *tables: pd.DataFrame | None) ->
 
 def frames_of(frame: Frame, columns: Iterable[str]) -> Partitions[Frame]:
     """Return a Dask frame's partitions, reading these columns only."""
-    return Partitions(frame.native[list(frame.keys_of(columns).values())].to_delayed(), (Frame,))
+    wanted = set(frame.keys_of(columns).values())
+    # In any order but the frame's own, each partition would be copied.
+    in_order = [key for key in frame.native.columns if key in wanted]
+    return Partitions(frame.native[in_order].to_delayed(), (Frame,))
 
 
 def samples_of(

@@ -14,6 +14,7 @@ import patsy
 import scipy
 
 from statlr.arrays import Array, weighted_quantiles
+from statlr.parallel import by_blocks
 
 State = dict[str, Any]
 MOST_BASIS_COLUMNS = 500
@@ -134,7 +135,8 @@ def _learn_bs(
 def _bs(x: Array, knots: list[float], degree: int, intercept: bool) -> Array:
     # A knot tied with the upper bound leaves an empty last interval, where every spline is zero.
     inside = np.where(x == knots[-1], np.nextafter(knots[-1], -np.inf), x)
-    return np.asarray(_b_splines(knots, degree)(inside)[:, 0 if intercept else 1 :])
+    splines, first = _b_splines(knots, degree), 0 if intercept else 1
+    return by_blocks(lambda at: splines(inside[at]).T[first:], len(splines.c) - first, len(x)).T
 
 
 def _learn_ns(
@@ -156,11 +158,14 @@ def _ns(x: Array, knots: list[float], intercept: bool) -> Array:
     splines, first = _b_splines(knots, 3), 0 if intercept else 1
     curvature = splines([knots[0], knots[-1]], 2)[:, first:]
     straight = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
-    inside = np.clip(x, knots[0], knots[-1])
-    basis = splines(inside)
-    beyond = inside != x
-    basis[beyond] += (x - inside)[beyond, None] * splines(inside[beyond], 1)
-    return np.asarray((straight.T @ basis[:, first:].T).T)
+
+    def columns(at: slice) -> Array:
+        inside = np.clip(x[at], knots[0], knots[-1])
+        basis, beyond = splines(inside), np.flatnonzero(inside != x[at])
+        basis[beyond] += (x[at] - inside)[beyond, None] * splines(inside[beyond], 1)
+        return np.asarray(straight.T @ basis[:, first:].T)
+
+    return by_blocks(columns, straight.shape[1], len(x)).T
 
 
 def _learn_cubic(

@@ -139,7 +139,7 @@ def _norms(source: Source[Rows], basis: Basis, combinations: list[Array]) -> Arr
 
     def squares(rows: Rows) -> Array:
         matrix = basis.standardised(rows.matrix)
-        wide = matrix.widen(np.array(combinations))
+        wide = matrix.wide.widen(np.array(combinations))
         sums = matrix.sum_blocks(lambda block, _: (block.times(wide) ** 2).sum(axis=1), len(wide))
         return np.asarray(sums)
 

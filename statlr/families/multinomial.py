@@ -61,8 +61,8 @@ class Multinomial:
         for a in range(self.predictors):
             weighted = own[a] if weights is None else own[a] * weights
             yield a, a, weighted * rest[a]
-            for b in range(a + 1, self.predictors):
-                yield a, b, -weighted * own[b]
+            for b, product in enumerate(own[a + 1 :] * -weighted, a + 1):
+                yield a, b, product
 
     def probabilities(self, eta: Array) -> Array:
         chance = np.exp(self._below_largest(eta))

@@ -18,7 +18,7 @@ from statlr.estimation.estimate import Estimate
 from statlr.inference.row_statistics import leverage_of
 from statlr.likelihood.model import gram_pieces
 
-_VALUES_AT_ONCE = 2**21
+_VALUES_AT_ONCE = 2**19
 
 
 def row_meat(analysis: Analysis, leverage_power: float) -> Array:
@@ -78,18 +78,17 @@ def _cluster_scores(
     joint, _ = joint_codes([(column.values, len(column.levels)) for column in columns])
     codes, cells = pd.factorize(joint)
     scores = estimate.model.row_scores(rows, estimate.theta)
-    batch = max(_VALUES_AT_ONCE // (len(scores) * max(rows.matrix.spans[-1].stop, 1)), 1)
+    batch = max(_VALUES_AT_ONCE // (len(scores) * max(rows.matrix.wide.spans[-1].stop, 1)), 1)
     order = np.argsort(codes, kind="stable") if len(cells) > batch else None
     edges = np.r_[0, np.cumsum(np.bincount(codes))]
+    levels = [pd.Index(column.levels) for column in columns]
     for first in range(0, len(cells), batch):
         own = cells[first : first + batch].astype(np.int64)
         at = slice(None) if order is None else order[edges[first] : edges[first + len(own)]]
         matrix = rows.matrix if isinstance(at, slice) else rows.matrix.take(at)
         sums = _sums_by_group(matrix, Indicators(codes[at] - first, len(own)), scores[:, at])
         places = np.unravel_index(own, [len(column.levels) for column in columns], order="F")
-        labels = [
-            pd.Index(column.levels)[place] for column, place in zip(columns, places, strict=True)
-        ]
+        labels = [index[place] for index, place in zip(levels, places, strict=True)]
         yield pd.MultiIndex.from_arrays(labels) if len(labels) > 1 else labels[0], layout.pull(sums)
 
 
@@ -100,4 +99,4 @@ def _sums_by_group(matrix: Matrix, groups: Indicators, scores: Array) -> Array:
         own = Indicators(groups.codes[at], groups.levels)
         return np.array([block.grouped(own, weights[at]) for weights in scores])
 
-    return np.stack([matrix.narrow(wide) for wide in matrix.sum_blocks(visit)], axis=1)
+    return np.stack([matrix.wide.narrow(wide) for wide in matrix.sum_blocks(visit)], axis=1)

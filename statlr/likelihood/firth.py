@@ -57,5 +57,5 @@ def _determinant_slope(model: Model, rows: Rows, theta: Array, covariance: Array
         return block.transposed_times(weigh(slope, part(rows.weights, at)))
 
     return model.layout.pull(
-        rows.matrix.narrow(rows.matrix.sum_blocks(visit, family.predictors**2))
+        rows.matrix.wide.narrow(rows.matrix.sum_blocks(visit, family.predictors**2))
     )

@@ -1,5 +1,6 @@
 """A family joined to columns: everything that needs both the row mathematics and the design."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -19,6 +20,7 @@ from statlr.likelihood.base import NOTHING, Evaluation
 from statlr.likelihood.layout import Layout
 
 Predictor = Callable[[Block, slice], Array]
+_GRAMS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,11 +130,11 @@ class Model:
 
     def predictor(self, rows: Rows, theta: Array) -> Predictor:
         """Return the function that gives a block's linear predictors."""
-        coefficients = rows.matrix.widen(self.layout.expand(theta))
+        coefficients = rows.matrix.wide.widen(self.layout.expand(theta))
         drift = (
             None
             if self.direction is None
-            else rows.matrix.widen(self.layout.expand(self.direction))
+            else rows.matrix.wide.widen(self.layout.expand(self.direction))
         )
 
         def predict(block: Block, at: slice) -> Array:
@@ -184,16 +186,16 @@ class Model:
         if not order:
             return Evaluation(loglik)
         information = self.assemble(rows.matrix, pieces) if order == 2 else None
-        return Evaluation(loglik, self.layout.pull(rows.matrix.narrow(score)), information)
+        return Evaluation(loglik, self.layout.pull(rows.matrix.wide.narrow(score)), information)
 
     def assemble(self, matrix: Matrix, pieces: dict[tuple[int, int], Any]) -> Array:
         """Turn summed `gram_pieces` into one matrix over the coefficients."""
         if self.layout.predictors == 1 and pieces:
-            return self.layout.pull_matrix(matrix.narrow_gram(pieces[0, 0])[None, :, None])
+            return self.layout.pull_matrix(matrix.wide.narrow_gram(pieces[0, 0])[None, :, None])
         full = np.zeros((self.layout.predictors, matrix.width) * 2)
         while pieces:
             (a, b), own = pieces.popitem()
-            full[a, :, b] = full[b, :, a] = matrix.narrow_gram(own)
+            full[a, :, b] = full[b, :, a] = matrix.wide.narrow_gram(own)
         return self.layout.pull_matrix(full)
 
     def row_scores(self, rows: Rows, theta: Array) -> Array:
@@ -212,7 +214,7 @@ class Model:
         """Return the function that gives, for each row of a block, its predictors' covariance."""
         count, expanded = self.layout.predictors, self.layout.expand_matrix(covariance)
         forms = {
-            (a, b): matrix.widen_form((expanded[a, :, b] + expanded[b, :, a]) / 2)
+            (a, b): matrix.wide.widen_form((expanded[a, :, b] + expanded[b, :, a]) / 2)
             for a in range(count)
             for b in range(a, count)
         }
@@ -238,7 +240,7 @@ class Model:
         """Return the distinct non-zero margins of these directions, one direction to a column."""
         moved = rows.matrix.times(self.layout.expand(irregular(len(directions)) @ directions))
         active = rows.take(np.flatnonzero((np.abs(moved) > TIE / 100).any(axis=0)))
-        wide = [active.matrix.widen(self.layout.expand(direction)) for direction in directions]
+        wide = [active.matrix.wide.widen(self.layout.expand(direction)) for direction in directions]
 
         def visit(block: Block, at: slice) -> list[Array]:
             margins = [self.family.margins(block.times(own), active.y[at]).ravel() for own in wide]
@@ -251,7 +253,12 @@ class Model:
 def gram_pieces(
     block: Block, entries: Iterable[tuple[int, int, Array]]
 ) -> dict[tuple[int, int], Any]:
-    return {(a, b): block.gram(weights) for a, b, weights in entries}
+    pieces: dict[tuple[int, int], Any] = {}
+    remaining = iter(entries)
+    while batch := list(itertools.islice(remaining, _GRAMS_AT_ONCE)):
+        grams = block.grams([weights for _, _, weights in batch])
+        pieces.update(zip(((a, b) for a, b, _ in batch), grams, strict=True))
+    return pieces
 
 
 def irregular(count: int) -> Array:

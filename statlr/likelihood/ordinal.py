@@ -102,7 +102,7 @@ class OrdinalModel(Model):
     ) -> Callable[[Block, Array, Array], tuple[Array, Array]]:
         """Return the function that gives a block's predictors just above and below its outcomes."""
         expanded = self.layout.expand(theta)
-        shared = rows.matrix.widen(expanded[:1] * ~self._varies)
+        shared = rows.matrix.wide.widen(expanded[:1] * ~self._varies)
         own = np.pad(expanded[:, self._varies], ((1, 1), (0, 0))).T
         own[0, [0, -1]] = -end, end
 
@@ -123,7 +123,7 @@ class OrdinalModel(Model):
         matrix, family = rows.matrix, self.family
         ends = self._ends(rows, theta, 100 * FAR)
         drifts = None if self.direction is None else self._ends(rows, self.direction, 0)
-        picked = matrix.widen(np.eye(matrix.width)[self._varies][1:])
+        picked = matrix.wide.widen(np.eye(matrix.width)[self._varies][1:])
 
         def visit(block: Block, at: slice) -> tuple[float, Array, Array, tuple[Any, ...]]:
             y = rows.y[at].astype(np.intp)
@@ -156,18 +156,18 @@ class OrdinalModel(Model):
             return Evaluation(loglik)
         (cut, sign), column = self._cut_and_sign, self.layout.column
         place = (np.cumsum(self._varies) - 1)[column]
-        score = sign * np.where(cut < 0, matrix.narrow(shared)[0, column], own[place, cut])
+        score = sign * np.where(cut < 0, matrix.wide.narrow(shared)[0, column], own[place, cut])
         if order == 1:
             return Evaluation(loglik, score)
         gram, across, same_cut, next_cut = sums
-        across = np.array([matrix.narrow(wide) for wide in across])[place, cut][:, column]
+        across = np.array([matrix.wide.narrow(wide) for wide in across])[place, cut][:, column]
         pair, apart = (place[:, None], place), cut - cut[:, None]
         between = np.where(apart == 0, same_cut[(*pair, cut)], 0)
         between += np.where(np.abs(apart) == 1, next_cut[(*pair, np.maximum(cut, cut[:, None]))], 0)
         is_shared = cut < 0
         information = np.select(
             [is_shared[:, None] & is_shared, is_shared[None], is_shared[:, None]],
-            [matrix.narrow_gram(gram)[np.ix_(column, column)], across, across.T],
+            [matrix.wide.narrow_gram(gram)[np.ix_(column, column)], across, across.T],
             between,
         )
         return Evaluation(loglik, score, information * np.outer(sign, sign))

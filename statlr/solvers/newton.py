@@ -10,7 +10,7 @@ from statlr.likelihood.base import Curved
 from statlr.solvers.base import Metric, Solution, check_limits, search_line
 
 _DEFAULT_LIMIT = 300
-_SLOWEST_RATE = 0.7
+_SLOWEST_RATE, _LONG_STEP = 0.7, 0.3
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,11 @@ class Newton:
                 return Solution(path, logliks, True, current.information)
             if len(path) > (self.max_iter or _DEFAULT_LIMIT):
                 break
-            rate = size / previous_size if current.information is None else min(size, 0.1)
+            rate = size / previous_size
+            # Long steps that do not shrink are on their way to infinity, where curvature is soon stale.
+            runs_off = size > _LONG_STEP and rate > _SLOWEST_RATE
+            if current.information is not None and not runs_off:
+                rate = min(size, 0.1)
             reusable = reuse and _worth_reusing(size, rate, self.tol, likelihood, height_only)
             # A step far beyond the coefficients' own size would land where all weights vanish.
             reach = (5 + 2 * np.abs(path[-1]).max()) / max(np.abs(step).max(), 1e-300)
