@@ -12,6 +12,7 @@ SUITES = (
     "large",
     "methods",
     "shapes",
+    "machine",
     "coverage",
 )
 

@@ -1,16 +1,17 @@
 """The command line: read a file, fit, and print or write."""
 
 import argparse
-import contextlib
 import io
 import sys
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
+
+import pandas as pd
 
 from statlr import calls, datasets, readers
 from statlr.design.formula import factors_in, names_in
@@ -21,7 +22,7 @@ from statlr.estimation.pipeline import KINDS, SHARED_KEYWORDS
 from statlr.estimation.specification import COVARIANCES, SOLVERS, checked_roles
 from statlr.families.links import LINKS
 from statlr.fit import Fit
-from statlr.readers.cells import TRUTHS
+from statlr.readers.cells import number
 from statlr.report.document import format_of
 
 _SHRINKAGE: dict[str, Any] = {"ridge": Ridge, "lasso": Lasso, "elasticnet": ElasticNet}
@@ -34,12 +35,19 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _value(text: str) -> Any:
-    """Read an outcome's value as the file's reader would."""
-    if any(map(str.isdigit, text)):
-        for kind in (int, float):
-            with contextlib.suppress(ValueError):
-                return kind(text)
-    return TRUTHS.get(text.strip().lower(), text.strip())
+    """Read a value as the file's reader would."""
+    value = number(text := text.strip(), None)
+    return {"true": True, "false": False}.get(text.lower(), text) if value is None else value
+
+
+def _outcomes(options: argparse.Namespace, data: Any) -> dict[str, Any]:
+    """Return the options that name outcomes, as text if the outcome's column holds text."""
+    name = options.formula.partition("~")[0].strip().strip("`")
+    column = getattr(data, "_meta", data).get(name)
+    is_text = isinstance(column, pd.Series) and pd.api.types.infer_dtype(column) == "string"
+    read: Callable[[str], Any] = str.strip if is_text else _value
+    given = {own: read(text) for own in ("event", "reference") if (text := getattr(options, own))}
+    return given | ({"order": list(map(read, options.order.split(",")))} if options.order else {})
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -94,11 +102,10 @@ def _parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("model").add_argument
     add("--model", choices=KINDS, help="logit by default, or the one that the options below imply")
-    add("--event", type=_value, help="the outcome's value to model")
-    add("--reference", type=_value, help="the outcome that others are compared with (mnlogit)")
+    add("--event", help="the outcome's value to model")
+    add("--reference", help="the outcome that others are compared with (mnlogit)")
     add(
         "--order",
-        type=lambda text: list(map(_value, text.split(","))),
         metavar="LOW,...,HIGH",
         help="the outcomes in order (ologit)",
     )
@@ -195,7 +202,8 @@ def _run(options: argparse.Namespace) -> None:
         if keywords.keys() <= {*kind.keywords, *SHARED_KEYWORDS}
     )
     model: Any = options.model or next(implied, "logit")
-    fit = Fit(calls.fit(model, options.formula, _data(options), keywords, {}))
+    data = _data(options)
+    fit = Fit(calls.fit(model, options.formula, data, keywords | _outcomes(options, data), {}))
     print(fit.summary(), flush=True)
     if is_report:
         fit.report(output, title=options.title, labels=dict(options.label), units=units)

@@ -209,26 +209,36 @@ def test_labels_that_are_one_number_are_never_merged_unasked(run, file):
     assert run(*arguments, "--text", "stratum")[1] == f"{expected}\n"
 
 
-def test_long_identifiers_beside_a_blank_stay_apart(run):
+@pytest.mark.parametrize("origin", [10**18, -(10**18), 10**20])
+def test_long_identifiers_beside_a_blank_stay_apart(run, origin):
     sets = statlr.datasets.load("infert")
-    sets["stratum"] = (sets.stratum + 10**18).astype("Int64").mask(sets.index == 5)
-    sets.to_csv("d.csv", index=False)
+    long = [None if at == 5 else str(origin + own) for at, own in enumerate(sets.stratum)]
+    sets.assign(stratum=long).to_csv("d.csv", index=False)
+    sets["stratum"] = sets.stratum.mask(sets.index == 5)
     expected = statlr.clogit("case ~ induced", sets, strata="stratum").summary()
     assert run("case ~ induced", "d.csv", "--strata", "stratum")[1] == f"{expected}\n"
 
 
-def test_true_and_false_as_text_in_a_sheet_are_truth_values(run, births):
-    births.assign(low=births.low.map({0: "false", 1: "true"})).to_excel("d.xlsx")
-    expected = statlr.logit("low ~ age", births.astype({"low": bool}), event=False).summary()
-    assert run("low ~ age", "d.xlsx", "--event", "false")[1] == f"{expected}\n"
+@pytest.mark.parametrize("file", ["d.xlsx", "d.parquet"])
+def test_an_event_is_found_among_outcomes_held_as_text(run, births, file):
+    births["low"] = births.low.map({0: "false", 1: "true"})
+    SAVERS[file](births)
+    expected = statlr.logit("low ~ age", births, event="false").summary()
+    assert run("low ~ age", file, "--event", "false")[1] == f"{expected}\n"
+
+
+def test_a_code_for_missing_is_read_with_the_files_decimal_mark(run, births):
+    births.assign(lwt=births.lwt.astype(object).mask(births.index < 9, "1,000")).to_csv("d.csv")
+    assert "180 used" in run("low ~ lwt", "d.csv", "--na", "1,000", "--decimal", ".")[1]
 
 
 def test_notes_on_several_lines_are_read_but_a_stray_quotation_mark_is_refused(
     run, births, tmp_path
 ):
     births = births[["low", "age"]].assign(note="-")
-    births.assign(note="12 High St, Flat 2\nLeeds, UK").to_csv("d.csv", index=False)
-    assert "189 used" in run("low ~ age", "d.csv")[1]
+    for note in ("paid 1,200\nowes 3,400", "Flat 2\n12,High St,Leeds"):
+        births.assign(note=note).to_csv("d.csv", index=False)
+        assert "189 used" in run("low ~ age", "d.csv")[1]
     births.loc[[10, 65], "note"] = ['"tall', '5 ft 2"']
     (tmp_path / "d.tsv").write_text(births.to_csv(index=False, sep="\t", quoting=3))
     assert "line 12 of d.tsv takes the next 55 rows" in run("low ~ age", "d.tsv")[2]

@@ -231,3 +231,11 @@ def test_rows_that_the_fit_dropped_have_no_prediction(rows):
         statlr.logit("y ~ x", own, freq_weights="f") for own in (partitioned(rows), rows)
     )
     pd.testing.assert_series_equal(fit.predict().compute(), expected.predict())
+
+
+def test_every_file_of_a_folder_is_read_whatever_its_name_or_index(births, tmp_path, capsys):
+    births = births[["low", "age"]]
+    births[:90].to_parquet(tmp_path / "a[1].parquet")
+    births[90:].sample(frac=1, random_state=0).to_parquet(tmp_path / "_b.parquet")
+    assert main(["low ~ .", str(tmp_path)]) == 0
+    assert "189 used" in capsys.readouterr().out

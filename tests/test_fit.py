@@ -182,3 +182,8 @@ def test_columns_read_in_place_give_the_fit_of_scattered_ones(origin):
     assert (rows.matrix._in_place is not None) == (origin < 1e7)
     close(fit.tidy().iloc[:, :2], scattered.tidy().loc[fit.coef.index].iloc[:, :2])
     close(fit.predict(together), scattered.predict())
+
+
+def test_a_null_model_with_no_coefficients_works_on_many_rows():
+    data = statlr.datasets.simulate(25_000)
+    close(statlr.logit("y ~ 0 + x1", data).null_deviance, 2 * len(data) * np.log(2))

@@ -19,6 +19,7 @@ from statlr.families.base import TIE
 from statlr.likelihood.model import Model, distinct_constraints
 from statlr.linalg import try_cholesky
 from statlr.solvers.base import Solution
+from statlr.solvers.newton import PERFECT
 
 # Information, in standardised units, below which a direction gives cause to look,
 _CAUSE = 1e-6
@@ -38,6 +39,10 @@ class Subspace:
 
     directions: Array
     pivots: Array
+
+    @classmethod
+    def everything(cls, size: int) -> "Subspace":
+        return cls(np.eye(size), np.arange(size))
 
     @classmethod
     def spanned_by(cls, directions: Array) -> "Subspace":
@@ -83,6 +88,8 @@ def flat_directions(solution: Solution) -> Subspace | None:
     information = solution.information
     assert information is not None
     size = len(information)
+    if size and solution.loglik > -PERFECT:
+        return Subspace.everything(size)
     # Rounding in the information grows with the total weight.
     allowance = max(1.0, 1e-6 * abs(solution.loglik))
     if try_cholesky(information, -_CAUSE * allowance) is not None:

@@ -84,6 +84,11 @@ class _Lead(NamedTuple):
     separation: Separation | None = None
 
 
+def _is_still_flat(limit: Estimate) -> bool:
+    information = np.asarray(limit.information)[np.ix_(limit.free, limit.free)]
+    return flat_directions(replace(limit.solution, information=information)) is not None
+
+
 def _tempered(start: Array, trial: Solution) -> Array:
     """Move from `start` towards a pilot's estimate only in the directions that it knows well."""
     assert trial.information is not None
@@ -164,17 +169,19 @@ class _Climb:
             solution = solver.maximize(self.objective, self.start)
         if self.firth or decided or (solver.max_iter and not solution.converged):
             return self.record(solution)
-        searched = flat_directions(solution) if solution.converged else None
+        searched = None if solution.information is None else flat_directions(solution)
         is_small = self.problem.rows * self.model.family.outcomes * len(start) <= _SMALL_PROGRAM
         is_small = is_small and self.plain.data.in_memory
         if is_small and (searched or not solution.converged):
-            searched = Subspace(np.eye(len(start)), np.arange(len(start)))
+            searched = Subspace.everything(len(start))
         found = decide(self.model, self.plain.data, searched, solution.theta) if searched else None
         if found is None:
             return self.record(solution)
         limit = self.limit(solver, found, start if is_small else solution.theta, None)
-        if limit.loglik < solution.loglik - _LOST_TO_ROUNDING and solver.max_iter is None:
-            # A true limit is at least as likely as any finite point.
+        # A true limit is at least as likely as any finite point.
+        is_wrong = limit.loglik < solution.loglik - _LOST_TO_ROUNDING and solver.max_iter is None
+        # Short of its rest, Newton's method may not have shown every flat direction.
+        if is_wrong or (not (solution.converged or is_small) and _is_still_flat(limit)):
             raise ConvergenceError(UNDECIDED)
         return replace(limit, solution=limit.solution.after(solution))
 

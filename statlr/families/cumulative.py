@@ -117,7 +117,7 @@ class CumulativeLogistic(Cumulative):
     def probabilities(self, eta: Array) -> Array:
         eta = np.clip(eta, -FAR, FAR)
         above, below = logistic_chances(eta)
-        gaps = -np.expm1(np.clip(eta[:-1] - eta[1:], -700, 1))
+        gaps = 0 - np.expm1(np.clip(eta[:-1] - eta[1:], -700, 1))
         result = np.concatenate([below[:1], below[1:] * above[:-1] * gaps, above[-1:]])
         result[:, (gaps < 0).any(axis=0)] = np.nan
         return result

@@ -8,7 +8,7 @@ from statlr.readers.cells import tidied
 from statlr.readers.excel import from_excel
 from statlr.readers.options import Reading
 from statlr.readers.text import from_text
-from statlr.readers.typed import from_parquet, from_stata, masked
+from statlr.readers.typed import PARQUET, from_parquet, from_stata, masked
 
 __all__ = ["Reading", "masked", "read"]
 
@@ -20,7 +20,7 @@ def read(path: Path, how: Reading) -> Any:
     """Return a file as a pandas frame, or a folder as a Dask one."""
     suffix = path.suffix.lower()
     try:
-        if path.is_dir() or suffix in (".parquet", ".pq"):
+        if path.is_dir() or suffix in PARQUET:
             return from_parquet(path, how)
         if suffix == ".dta":
             return from_stata(path, how)

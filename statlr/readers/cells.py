@@ -18,7 +18,6 @@ NUMBER = {
 _TO_PLAIN = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ". \xa0")}
 # These mean "missing" in a column of numbers. In a column of labels, they are labels.
 _NO_NUMBER = ("n/a", "#n/a", "nan", "null", "none", ".")
-TRUTHS = {"true": True, "false": False}
 
 
 def clean(cell: object) -> str:
@@ -60,37 +59,38 @@ def _tidied_column(column: "pd.Series[Any]", decimal: str | None, how: Reading) 
             clean(own) if as_text or isinstance(own, str) else own for own in distinct.tolist()
         ]
         cells = [None if own in missing else own for own in cells]
-        values = pd.Series(
-            [*(cells if as_text else _interpreted(cells, decimal)), None], dtype=object
-        )
-        is_whole = all(type(own) is int and abs(own) < 2**63 for own in values.dropna())
-        values = values.astype("Int64") if is_whole else values.infer_objects()
+        read = cells if as_text else _as_numbers(cells, decimal)
+        values = pd.Series([*read, None], dtype=object)
+        if not all(type(own) is int for own in read if own is not None):
+            values = values.infer_objects()
+        elif all(abs(own) < 2**63 for own in values.dropna()):
+            values = values.astype("Int64")
+        else:
+            # Only text keeps such long identifiers apart.
+            values = values.map(str if column.name in how.labels else float, na_action="ignore")
         if column.name in how.labels:
             _check_still_distinct(str(column.name), cells, values)
         column = values.take(codes).set_axis(column.index).rename(str(column.name))
-    return _whole_if_possible(without_codes(column, how.na))
+    return _whole_if_possible(without_codes(column, how.na, decimal))
 
 
-def _interpreted(cells: list[Any], decimal: str | None) -> list[Any]:
-    """Read a column's distinct cells as truth values or as numbers, if all of them are."""
-    texts = [own for own in cells if isinstance(own, str)]
-    if all(own.lower() in TRUTHS for own in texts):
-        return [TRUTHS[own.lower()] if isinstance(own, str) else own for own in cells]
-    texts = [own for own in texts if own.lower() not in _NO_NUMBER]
-    has_numbers = bool(texts) or any(isinstance(own, int | float) for own in cells)
-    # Without a known mark, text with a comma stays text, and the fit then names it.
-    pattern, to_plain = NUMBER[decimal or "."], _TO_PLAIN[decimal or "."]
-    if not (
-        has_numbers and all(pattern.fullmatch(own) and (decimal or "," not in own) for own in texts)
-    ):
-        return cells
+def number(text: str, decimal: str | None) -> int | float | None:
+    """Return the number that text spells, if any. Without a known mark, a comma makes it text."""
+    if not NUMBER[decimal or "."].fullmatch(text) or (decimal is None and "," in text):
+        return None
+    plain = text.translate(_TO_PLAIN[decimal or "."])
+    return int(plain) if plain.lstrip("+-").isdigit() else float(plain)
 
-    def number(text: str) -> int | float | None:
-        if text.lower() in _NO_NUMBER:
-            return None
-        return int(text) if text.isdigit() else float(text.translate(to_plain))
 
-    return [number(own) if isinstance(own, str) else own for own in cells]
+def _as_numbers(cells: list[Any], decimal: str | None) -> list[Any]:
+    """Read a column's distinct cells as numbers, if all of them are."""
+    values = []
+    for own in cells:
+        value = number(own, decimal) if isinstance(own, str) else own
+        if value is None and own is not None and own.lower() not in _NO_NUMBER:
+            return cells
+        values.append(value)
+    return values if any(isinstance(own, int | float) for own in values) else cells
 
 
 def _check_still_distinct(name: str, cells: list[Any], values: "pd.Series[Any]") -> None:
@@ -106,18 +106,17 @@ def _check_still_distinct(name: str, cells: list[Any], values: "pd.Series[Any]")
             )
 
 
-def without_codes(column: Any, codes: Sequence[str]) -> Any:
+def without_codes(column: Any, codes: Sequence[str], decimal: str | None = None) -> Any:
     """Make a pandas or Dask column missing wherever it holds one of the codes, as text or number."""
-    numbers = [
-        float(own.replace(",", ".")) for own in codes if re.fullmatch(r"[-+]?\d+([.,]\d+)?", own)
-    ]
+    spelt = (number(own, decimal) for own in codes)
+    numbers = [own for own in spelt if own is not None]
     if not codes or column.dtype.kind not in "Oiuf":
         return column
     if column.dtype.kind in "iu":
         # Floats, which missing values would force, cannot hold long identifiers.
         column = column.astype("UInt64" if column.dtype.kind == "u" else "Int64")
     if column.dtype.kind == "f":
-        numbers = [column.dtype.type(number) for number in numbers]
+        numbers = [column.dtype.type(own) for own in numbers]
     is_text = isinstance(column.dtype, pd.StringDtype)
     held = numbers if column.dtype.kind != "O" else [*codes] if is_text else [*codes, *numbers]
     return column.mask(column.isin(held))

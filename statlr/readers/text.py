@@ -3,14 +3,13 @@
 import csv
 import io
 import itertools
-import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from statlr.errors import DataError, listing
-from statlr.readers.cells import NUMBER, PREVIEW_ROWS, clean, find_header
+from statlr.readers.cells import NUMBER, PREVIEW_ROWS, clean, find_header, number
 from statlr.readers.options import Reading
 
 _SEPARATORS = ",;\t|"
@@ -67,22 +66,32 @@ def from_text(path: Path, how: Reading) -> tuple[pd.DataFrame, str | None]:
             f"Line {overlong.idxmax()} of {path} has more fields than the header. Quote values that "
             f"hold {sep!r}, name any column of row names, or give the right --sep or --skip-rows."
         )
-    _check_no_rows_swallowed(frame, sep, len(header), path)
-    return frame.iloc[:, : len(header)].set_axis(header, axis=1), decimal
+    frame = frame.iloc[:, : len(header)]
+    _check_no_rows_swallowed(frame, sep, path)
+    return frame.set_axis(header, axis=1), decimal
 
 
-def _check_no_rows_swallowed(frame: pd.DataFrame, sep: str, width: int, path: Path) -> None:
-    """Refuse a field that has a row's worth of separators for each of its line breaks."""
-    # A comma in prose is followed by a space.
-    separator = re.escape(sep) + "(?! )" * (sep in ",;")
-    for _, column in frame.select_dtypes(exclude=["number", "bool"]).items():
-        for cell in column.dropna().unique().tolist():
-            breaks = isinstance(cell, str) and cell.count("\n")
-            if breaks and len(re.findall(separator, cell)) == breaks * (width - 1):
+def _check_no_rows_swallowed(frame: pd.DataFrame, sep: str, path: Path) -> None:
+    """Refuse a quoted field whose lines would, without the quotation marks, be rows of the table."""
+    holds_numbers = [dtype.kind in "iuf" for dtype in frame.dtypes]
+    for at in (at for at, dtype in enumerate(frame.dtypes) if dtype.kind == "O"):
+        for cell in frame[at].dropna().unique().tolist():
+            if not isinstance(cell, str) or "\n" not in cell:
+                continue
+            padded = sep * at + cell + sep * (len(holds_numbers) - at - 1)
+            rows = [line.split(sep) for line in padded.split("\n")]
+            if all(_fits(row, holds_numbers) for row in rows):
                 raise DataError(
-                    f"A quotation mark in line {(column == cell).idxmax()} of {path} takes the next "
-                    f"{breaks:,} rows into one field. Close it or remove it."
+                    f"A quotation mark in line {(frame[at] == cell).idxmax()} of {path} takes the "
+                    f"next {len(rows) - 1:,} rows into one field. Close it or remove it."
                 )
+
+
+def _fits(row: Sequence[str], holds_numbers: Sequence[bool]) -> bool:
+    return len(row) == len(holds_numbers) and all(
+        own.strip() in ("", "NA") or number(own.strip(), None) is not None
+        for own in itertools.compress(row, holds_numbers)
+    )
 
 
 def _decimal_mark(

@@ -10,6 +10,8 @@ from statlr.likelihood.base import Curved
 from statlr.solvers.base import Metric, Solution, check_limits, search_line
 
 _DEFAULT_LIMIT = 300
+# A log-likelihood this near zero shows complete separation.
+PERFECT = 1e-4
 _SLOWEST_RATE, _LONG_STEP = 0.7, 0.3
 
 
@@ -72,7 +74,9 @@ class Newton:
                 )
             settled = size <= self.tol or decrement < 1e-20
             # Long steps that gain nothing mean a flat direction: the estimation layer looks into it.
-            flat = flat + 1 if decrement <= 1e-12 + 1e-15 * abs(current.loglik) else 0
+            gains_nothing = decrement <= 1e-12 + 1e-15 * abs(current.loglik)
+            is_perfect = -PERFECT < current.loglik <= 0 and size > _LONG_STEP and not height_only
+            flat = flat + 1 if gains_nothing or is_perfect else 0
             done = settled or flat >= (3 if size > 1e-4 else 20)
             if done and (height_only or current.information is not None):
                 # The last step is taken unchecked, so not if it is a long one along a flat direction.
@@ -88,7 +92,7 @@ class Newton:
                 rate = min(size, 0.1)
             reusable = reuse and _worth_reusing(size, rate, self.tol, likelihood, height_only)
             # A step far beyond the coefficients' own size would land where all weights vanish.
-            reach = (5 + 2 * np.abs(path[-1]).max()) / max(np.abs(step).max(), 1e-300)
+            reach = (5 + 2 * np.abs(path[-1]).max(initial=0)) / np.abs(step).max(initial=1e-300)
             order = 1 if reusable and not done else 2
             found = search_line(likelihood, path[-1], current, step * min(reach, 1), order)
             if found is None:

@@ -130,3 +130,18 @@ def test_the_separated_rows_are_those_of_one_plain_linear_program(seed):
 def test_an_ordinary_fit_runs_no_linear_program(births, monkeypatch):
     monkeypatch.setattr("statlr.estimation.solve.decide", None)
     assert statlr.logit("low ~ age + race * smoke", births).converged
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_complete_separation_by_a_narrow_margin_among_many_rows(seed):
+    data = statlr.datasets.simulate(60_000, [0, 1, 1], separable=True, seed=seed)
+    fit = separated(statlr.logit, "y ~ x1 + x2 + g", data.assign(g=list("abcdefghij") * 6000))
+    assert np.isinf(fit.coef).all()
+    assert (fit.predict() == data.y).all()
+
+
+def test_rows_on_a_narrow_boundary_keep_their_overlap():
+    data = statlr.datasets.simulate(100_000, [0, 1, 1], separable=True, seed=5)
+    data.loc[:99, "x2"], data.loc[:99, "y"] = -data.x1[:100], np.arange(100) % 2
+    fit = separated(statlr.logit, "y ~ x1 + x2", data)
+    close(fit.loglik, statlr.logit("y ~ x1", data[:100]).loglik)
