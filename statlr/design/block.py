@@ -13,7 +13,7 @@ from statlr.caching import cached_property
 
 # A weighted copy of this many values stays in the cache until it has been multiplied.
 _ROOTED_VALUES, _FEWEST_ROOTED_ROWS = 2**17, 4096
-_MANY_WEIGHTS, _MOST_PRODUCTS = 6, 2**22
+GRAMS_AT_ONCE, _MOST_PRODUCTS = 16, 2**22
 
 
 class Indicators(NamedTuple):
@@ -116,7 +116,7 @@ class Block:
     def grams(self, many: Sequence[Array]) -> list[tuple[Array, ...]]:
         """Return `gram` for each set of weights. With many, each pair of columns is multiplied once."""
         width = self.spans[0].stop
-        if len(many) < _MANY_WEIGHTS or not 0 < width**2 * len(many[0]) <= 2 * _MOST_PRODUCTS:
+        if len(many) < GRAMS_AT_ONCE or not 0 < width**2 * len(many[0]) <= 2 * _MOST_PRODUCTS:
             return list(map(self.gram, many))
         grams, (left, right) = np.empty((len(many), width, width)), np.triu_indices(width)
         grams[:, left, right] = grams[:, right, left] = np.dot(many, self._products.T)

@@ -11,13 +11,17 @@ from statlr.estimation.estimate import Estimate
 from statlr.estimation.pipeline import estimate_for
 from statlr.estimation.problem import Problem
 from statlr.estimation.separation import flat_directions
-from statlr.parallel import THREADED_ROWS, each, single_threaded_blas
+from statlr.parallel import each, single_threaded_blas
 from statlr.progress import with_progress
 from statlr.solvers.newton import Newton
 
 T = TypeVar("T")
 R = TypeVar("R")
-# A resample's standard errors are not used, and its last step leaves the square of this.
+
+# On fewer rows, threads would mostly wait for the interpreter lock.
+_THREADED_ROWS = (
+    8000  # A resample's standard errors are not used, and its last step leaves the square of this.
+)
 _NEARBY = Newton(tol=3e-4, max_iter=12)
 
 
@@ -29,7 +33,7 @@ def refit_each(
     results = each(
         function,
         items,
-        threaded=in_memory and analysis.accounting.used > THREADED_ROWS,
+        threaded=in_memory and analysis.accounting.used > _THREADED_ROWS,
     )
     with single_threaded_blas():
         return list(with_progress(results, description, len(items)))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from statlr.arrays import Array, spread_rows
 from statlr.caching import cached_property
-from statlr.design.block import Block
+from statlr.design.block import GRAMS_AT_ONCE, Block
 from statlr.design.matrix import Matrix
 from statlr.design.rows import Rows, part
 from statlr.errors import StatlrError
@@ -20,7 +20,6 @@ from statlr.likelihood.base import NOTHING, Evaluation
 from statlr.likelihood.layout import Layout
 
 Predictor = Callable[[Block, slice], Array]
-_GRAMS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,7 +254,7 @@ def gram_pieces(
 ) -> dict[tuple[int, int], Any]:
     pieces: dict[tuple[int, int], Any] = {}
     remaining = iter(entries)
-    while batch := list(itertools.islice(remaining, _GRAMS_AT_ONCE)):
+    while batch := list(itertools.islice(remaining, GRAMS_AT_ONCE)):
         grams = block.grams([weights for _, _, weights in batch])
         pieces.update(zip(((a, b) for a, b, _ in batch), grams, strict=True))
     return pieces
