@@ -85,8 +85,10 @@ def run(seed, only=()):
     frames = [simulate(Workload(rows, 5, (4, 20)), seed)[1] for rows in SIZES]
     table = Table("Shape", *(f"{rows:,} rows" for rows in SIZES), "Growth")
     for name in only or SHAPES:
-        jobs = (
+        jobs = [
             partial(fitted, *SHAPES[name](frame, np.random.default_rng(seed))) for frame in frames
-        )
+        ]
+        # The first call pays for imports.
+        jobs[0]()
         times = [seconds(job, budget=0.5)[0] for job in jobs]
         table.row(name, *map(duration, times), f"{times[1] / times[0]:.1f}×")

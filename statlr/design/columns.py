@@ -69,6 +69,12 @@ class Column:
                 codes = values if low == 0 else np.subtract(values, low, dtype=np.int64)
                 narrow = codes.astype(code_type(high - low + 1))
                 return Column(narrow, "category", tuple(range(low, high + 1)))._without_unused()
+            if high - low < len(values) and high < 2**63:
+                # Identifiers that fill their range are quicker to count than to hash.
+                places = np.subtract(values, low, dtype=np.int64)
+                occurs = np.bincount(places) > 0
+                labels = (np.flatnonzero(occurs) + low).tolist()
+                return _from_codes((np.cumsum(occurs) - 1).take(places), "category", labels)
         series = pd.Series(values, copy=False)
         if self.missing is not None:
             series = (series.astype("Int64") if values.dtype.kind in "iu" else series).mask(

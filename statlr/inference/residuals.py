@@ -190,7 +190,7 @@ def augment(analysis: Analysis) -> pd.DataFrame:
     else:
         added |= diagnosed.named("response_residual", diagnosed.residuals("response", 0))
     columns: dict[str, Any] = {
-        name: column.to_series().array for name, column in table.columns.items()
+        name: column.to_series().array.copy() for name, column in table.columns.items()
     }
     columns |= {"." * (name in table.columns) + name: values for name, values in added.items()}
-    return pd.DataFrame(columns, table.index)
+    return pd.DataFrame(columns, table.index, copy=False)

@@ -43,7 +43,9 @@ def _strata_of(rows: Rows) -> _Strata:
 
 
 def _codes(rows: Rows) -> Array:
-    return np.unique(np.asarray(rows.strata), return_inverse=True)[1]
+    """Number the strata that occur from zero."""
+    strata = np.asarray(rows.strata, dtype=np.intp)
+    return np.asarray((np.cumsum(np.bincount(strata) > 0) - 1).take(strata))
 
 
 def _batched(rows: Rows) -> _Strata:
@@ -100,8 +102,16 @@ class ConditionalModel(Model):
 
     def identified(self, rows: Rows, eta: Array) -> Array:
         """Measure from each stratum's first row, so that what is constant within is exactly zero."""
-        _, first, codes = np.unique(np.asarray(rows.strata), return_index=True, return_inverse=True)
-        return np.asarray(eta - eta.take(first[codes], axis=1))
+        codes = _codes(rows)
+        first = np.full(codes.max(initial=-1) + 1, len(codes))
+        np.minimum.at(first, codes, np.arange(len(codes)))
+        origin = first.take(codes)
+        gather(
+            lambda own: np.subtract(own, own.take(origin), out=own),
+            list(eta),
+            threaded=len(rows) > THREADED_ROWS,
+        )
+        return eta
 
     def units(self, rows: Rows) -> Array:
         return _strata_of(rows).codes

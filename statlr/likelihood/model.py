@@ -86,7 +86,7 @@ class Model:
                 )
 
     def identified(self, rows: Rows, eta: Array) -> Array:
-        """Remove from linear predictors whatever the likelihood does not depend on."""
+        """Remove from linear predictors, in place, whatever the likelihood does not depend on."""
         return eta
 
     def prepare(self, rows: Rows) -> Rows:

@@ -98,3 +98,12 @@ def test_a_stratum_past_the_limit_is_refused():
     table = {"y": [1, 0, 1, 0], "x": [1, 1, 0, 0], "n": 10**9, "s": 0}
     with pytest.raises(statlr.DataError, match="at most 25,000,000"):
         statlr.clogit("y ~ x", table, strata="s", freq_weights="n")
+
+
+def test_many_strata_numbered_with_gaps_fit_as_their_names_do():
+    data = statlr.datasets.simulate(15_000).assign(set=np.arange(15_000) // 5 * 2 - 7)
+    numbered, named = (
+        statlr.clogit("y ~ x1 + x2", own, strata="set") for own in (data, data.astype({"set": str}))
+    )
+    same_fit(numbered, named)
+    close(numbered.predict(data), named.predict(data))
