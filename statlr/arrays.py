@@ -33,6 +33,12 @@ def quantile_groups(values: Array, weights: Array | None, count: int) -> Array:
     return np.searchsorted(edges[1:-1], values)
 
 
+def renumbered(codes: Array) -> tuple[Array, Array]:
+    """Return the codes that occur, in order, and each row's place among them."""
+    occurs = np.bincount(codes) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(codes)
+
+
 def spread_rows(rows: int, wanted: int, run: int = 1) -> Array:
     """Pick about `wanted` positions across all rows, in runs of neighbours, the same on every call.
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from statlr.arrays import Array
+from statlr.arrays import Array, renumbered
 from statlr.errors import DataError
 
 Label: TypeAlias = str | int | float | bool
@@ -71,10 +71,8 @@ class Column:
                 return Column(narrow, "category", tuple(range(low, high + 1)))._without_unused()
             if high - low < len(values) and high < 2**63:
                 # Identifiers that fill their range are quicker to count than to hash.
-                places = np.subtract(values, low, dtype=np.int64)
-                occurs = np.bincount(places) > 0
-                labels = (np.flatnonzero(occurs) + low).tolist()
-                return _from_codes((np.cumsum(occurs) - 1).take(places), "category", labels)
+                occurring, codes = renumbered(np.subtract(values, low, dtype=np.int64))
+                return _from_codes(codes, "category", (occurring + low).tolist())
         series = pd.Series(values, copy=False)
         if self.missing is not None:
             series = (series.astype("Int64") if values.dtype.kind in "iu" else series).mask(

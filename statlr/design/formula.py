@@ -332,24 +332,22 @@ def linear_constraints(text: str, names: Sequence[str]) -> tuple[Array, Array]:
     return np.asarray(parsed.coefs), np.ravel(parsed.constants)
 
 
-def _words(text: str) -> list[str]:
-    tokens = _TOKEN.finditer(text)
-    return [own[0][1:-1] if own.lastgroup in ("quoted", "string") else own[0] for own in tokens]
+def _word(token: re.Match[str]) -> str:
+    return token[0][1:-1] if token.lastgroup in ("quoted", "string") else token[0]
 
 
 def names_in(text: str) -> set[str]:
     """Return every word of a formula that could name a column, and "." if it has a dot."""
-    tokens = (
-        found
+    return {
+        _word(found)
         for found in _TOKEN.finditer(text)
         if found.lastgroup != "number" and (found.lastgroup != "symbol" or found[0] == ".")
-    )
-    return {word for found in tokens for word in _words(found[0])}
+    }
 
 
 def factors_in(text: str) -> set[str]:
     """Return the words that a formula turns straight into factors."""
-    words = _words(text)
+    words = [_word(found) for found in _TOKEN.finditer(text)]
     return {
         name
         for call, opening, name, closing in zip(

@@ -237,10 +237,11 @@ class Matrix:
         """Merge small factors into joint ones, so that a pass looks up and counts fewer codes."""
         if self.rows < THREADED_ROWS or self.filled is not None:
             return self
-        if all(len(group) < 2 for group in self._fusible):
+        groups = self._fusible
+        if all(len(group) < 2 for group in groups):
             return self
         parts = [part for part in self.parts if part.codes is None or part.numbers]
-        return replace(self, parts=(*parts, *(p for group in self._fusible for p in joined(group))))
+        return replace(self, parts=(*parts, *(p for group in groups for p in joined(group))))
 
     def select(self, columns: Array) -> "Matrix":
         """Return the given columns, in the given order."""

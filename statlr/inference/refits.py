@@ -19,9 +19,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # On fewer rows, threads would mostly wait for the interpreter lock.
-_THREADED_ROWS = (
-    8000  # A resample's standard errors are not used, and its last step leaves the square of this.
-)
+_THREADED_ROWS = 8000
+# A resample's standard errors are not used, and its last step leaves the square of this tolerance.
 _NEARBY = Newton(tol=3e-4, max_iter=12)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statlr.arrays import Array
+from statlr.arrays import Array, renumbered
 from statlr.design.matrix import Matrix
 from statlr.design.rows import Rows
 from statlr.errors import DataError
@@ -44,8 +44,7 @@ def _strata_of(rows: Rows) -> _Strata:
 
 def _codes(rows: Rows) -> Array:
     """Number the strata that occur from zero."""
-    strata = np.asarray(rows.strata, dtype=np.intp)
-    return np.asarray((np.cumsum(np.bincount(strata) > 0) - 1).take(strata))
+    return renumbered(np.asarray(rows.strata, dtype=np.intp))[1]
 
 
 def _batched(rows: Rows) -> _Strata:
@@ -217,4 +216,4 @@ class ConditionalModel(Model):
 
 
 def _residual(rows: Rows, chance: Array) -> Array:
-    return np.asarray((rows.y - chance) * (rows.each_weight))[None]
+    return np.asarray((rows.y - chance) * rows.each_weight)[None]
