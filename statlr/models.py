@@ -14,6 +14,7 @@ def logit(
     *,
     event: Any = None,
     trials: str | None = None,
+    fractional: bool = False,
     link: str = "logit",
     method: Method = "newton",
     penalty: Penalty = None,
@@ -24,7 +25,7 @@ def logit(
     vcov: Vcov = None,
     missing: str = "drop",
 ) -> Fit:
-    """Fit a binary outcome, or events out of trials.
+    """Fit a binary outcome, events out of trials, or a share.
 
     The keywords from `method` on mean the same in every model.
 
@@ -38,6 +39,9 @@ def logit(
         The outcome's value whose probability is modelled. By default the second, or "yes".
     trials
         The column of trials, when the outcome counts events.
+    fractional
+        Whether the outcome is a share between 0 and 1 with no trials behind it, such as the part
+        of an income spent on food. Its mean is modelled, and the errors are robust (HC0).
     link
         "logit", "probit" or "cloglog".
     method

@@ -23,6 +23,8 @@ from statlr.errors import DataError, StatlrError, listing
 
 Scale = Literal["binary", "nominal", "ordinal"]
 MOST_OUTCOMES = {"nominal": 200, "ordinal": 1000}
+# What single precision, or a file with six decimals, may change in a proportion.
+_ROUNDING = 1e-6
 _EVENT_AND_OTHER = {
     ("yes", "no"),
     ("true", "false"),
@@ -43,6 +45,10 @@ class Response:
     # Events out of trials: from `cbind`, or with the trials in a column.
     is_counts: bool = False
     trials: str | None = None
+    # Whether the outcome gives the events' share of those trials; None until rows have shown it.
+    is_proportion: bool | None = None
+    # A share with no trials, which is read as one trial that partly succeeded.
+    fractional: bool = False
 
     @property
     def label(self) -> str:
@@ -51,6 +57,8 @@ class Response:
     def encode(self, table: Table, value: Any = None) -> tuple[Array, Array | None]:
         """Return each row's outcome code or share of events, and its trials if it has them."""
         value = self.expression.evaluate(table) if value is None else value
+        if self.fractional:
+            return self._shares(value, table), np.ones(len(table))
         if self.is_counts:
             events, trials = self._counts(value, table)
             return events / np.maximum(trials, 1), trials
@@ -63,21 +71,51 @@ class Response:
             )
         return codes, None
 
-    def _counts(self, value: Any, table: Table) -> tuple[Array, Array]:
-        def numbers(part: Any) -> Array:
-            column = as_columns(part, self.label, table)[0]
-            return numbers_of(column, self.label, table).astype(np.float64)
+    def as_counts(self, value: Any) -> "Response | None":
+        """Return this outcome as events out of trials, if its value or a keyword makes it that."""
+        if self.scale != "binary" or not (
+            isinstance(value, Counts) or self.trials or self.fractional
+        ):
+            return None
+        if isinstance(value, Counts) and (self.trials or self.fractional):
+            raise StatlrError("cbind gives the trials itself: drop trials= and fractional=.")
+        return replace(self, labels=("failure", "success"), is_counts=True)
 
+    def shows_proportions(self, table: Table, value: Any = None) -> bool:
+        """Tell whether an outcome with a column of trials is a share of them, not a count."""
+        if self.is_proportion is not None:
+            return self.is_proportion
+        values = self._numbers(self.expression.evaluate(table) if value is None else value, table)
+        is_between = (values > 1e-12) & (values < 1 - _ROUNDING)
+        return bool(is_between.any() and values.max() <= 1 + _ROUNDING)
+
+    def _numbers(self, value: Any, table: Table) -> Array:
+        column = as_columns(value, self.label, table)[0]
+        return numbers_of(column, self.label, table).astype(np.float64)
+
+    def _shares(self, value: Any, table: Table) -> Array:
+        shares = self._numbers(value, table)
+        # Shares that were summed or divided may miss an end by rounding alone.
+        if (bad := np.abs(shares - 0.5) > 0.5 + _ROUNDING).any():
+            raise DataError(
+                f"{self.label!r} is {shares[bad][0]:g} in {table.row_label(bad)}, and a share "
+                "lies between 0 and 1. Divide percentages by 100."
+            )
+        return np.clip(shares, 0, 1)
+
+    def _counts(self, value: Any, table: Table) -> tuple[Array, Array]:
+        slack: Array | float = _ROUNDING
         if self.trials is None:
-            events = numbers(value.events)
-            trials = events + numbers(value.failures)
+            events = self._numbers(value.events, table)
+            trials = events + self._numbers(value.failures, table)
         else:
-            events, trials = numbers(value), table.numbers(self.trials, "trials")
-            if events.max(initial=0) <= 1 and (events != np.round(events)).any():
-                events = events * trials
+            events, trials = self._numbers(value, table), table.numbers(self.trials, "trials")
+            if self.shows_proportions(table, value):
+                events, slack = events * trials, _ROUNDING * np.maximum(trials, 1)
         whole_events, whole_trials = np.round(events), np.round(trials)
         problems = {
-            "whole numbers": np.abs(events - whole_events) + np.abs(trials - whole_trials) > 1e-6,
+            "whole numbers": (np.abs(events - whole_events) > slack)
+            | (np.abs(trials - whole_trials) > _ROUNDING),
             "between 0 and the trials": (whole_events < 0) | (whole_events > whole_trials),
         }
         for requirement, bad in problems.items():
@@ -96,13 +134,12 @@ def learn_response(
     """Learn the outcome from the fitted rows. `chosen` is the event, the reference or the order."""
     expression, value = blank.expression.learn(table, weights)
     response = replace(blank, expression=expression)
-    if blank.scale == "binary" and (isinstance(value, Counts) or blank.trials):
-        if chosen is not None or (isinstance(value, Counts) and blank.trials):
-            raise StatlrError(
-                "With counts, the first is the events: drop event=, or trials= with cbind."
-            )
-        response = replace(response, labels=("failure", "success"), is_counts=True)
-        return response, *response.encode(table, value)
+    if counts := response.as_counts(value):
+        if chosen is not None:
+            raise StatlrError("Counts and shares are always those of the event: drop event=.")
+        if counts.trials:
+            counts = replace(counts, is_proportion=counts.shows_proportions(table, value))
+        return counts, *counts.encode(table, value)
     column = _outcome_column(value, response.label, table)
     labels = ordered_levels(value, column.levels, response.label)
     if len(labels) < 2:
@@ -151,7 +188,8 @@ def _position(label: Any, labels: Sequence[Label], keyword: str) -> int:
 
 def _event_last(labels: tuple[Label, ...], event: Any, name: str) -> tuple[Label, ...]:
     if len(labels) > 2 or any(isinstance(label, float) and 0 < label < 1 for label in labels):
-        counts = "" if isinstance(labels[0], str) else "For counts or proportions, give trials=. "
+        counts = "For counts or proportions, give trials=, or fractional=True if there are none. "
+        counts *= not isinstance(labels[0], str)
         raise DataError(
             f"logit needs an outcome with two values, but {name!r} has {listing(labels)}. {counts}"
             f"For categories, use mnlogit or ologit, or name one: I({name} == {labels[-1]!r}) ~ ..."

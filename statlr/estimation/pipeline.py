@@ -79,7 +79,7 @@ def _conditional(specification: Specification, recipe: Recipe, columns: Array) -
 
 
 KINDS = {
-    "logit": Kind("binary", _binary, ("event", "trials", "link")),
+    "logit": Kind("binary", _binary, ("event", "trials", "fractional", "link")),
     "mnlogit": Kind("nominal", _multinomial, ("reference",)),
     "ologit": Kind(
         "ordinal", _ordinal, ("order", "link", "nonproportional"), implies_intercept=True
@@ -128,6 +128,9 @@ def analyse(
         specification.roles,
         specification.chosen,
         specification.missing == "raise",
+    )
+    request = replace(
+        request, response=replace(request.response, fractional=specification.fractional)
     )
     if frame.is_partitioned:
         request = replace(request, inherited=earlier.request.required if earlier else ())

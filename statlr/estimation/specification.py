@@ -57,35 +57,63 @@ class Specification:
     vcov: Vcov = None
     missing: str = "drop"
     nonproportional: tuple[str, ...] = ()
+    fractional: bool = False
 
     def __post_init__(self) -> None:
         check_choice("link", self.link, LINKS)
         check_choice("missing", self.missing, ("drop", "raise"))
+        check_choice("fractional", self.fractional, (False, True))
+        if self.fractional and self.roles.trials:
+            raise StatlrError(
+                "fractional=True is for shares with no trials. Give trials= alone, or weight the "
+                "shares with prob_weights=."
+            )
         if not isinstance(self.method, Newton | GradientAscent | SGD):
             check_choice("method", self.method, SOLVERS)
         if self.penalty not in (None, "firth") and not self.is_shrunk:
             raise StatlrError(
                 f"penalty={self.penalty!r} is not 'firth', or a Ridge(...), Lasso(...) or ElasticNet(...)."
             )
-        if self.is_shrunk and (
-            self.method != "newton" or self.vcov not in (None, "model") or self.roles.cluster
-        ):
+        if self.is_shrunk and self._refused_by_shrinkage:
             raise StatlrError(
                 "A shrunk fit has its own solver and no standard errors, so it takes no method=, "
                 "vcov= or cluster=. To keep groups together, use validate(groups=...)."
             )
-        if self.is_firth and (self.link != "logit" or self.model not in ("logit", "mnlogit")):
-            raise StatlrError(
-                "Firth's penalty removes bias only in logit and mnlogit, under the logit link."
-            )
+        if self.is_firth and self._against_firth:
+            raise StatlrError(self._against_firth)
         if self.model == "clogit" and self.roles.strata is None:
             raise StatlrError("clogit needs strata=, the column that identifies the matched sets.")
-        if self.is_firth and self.roles.prob_weights:
-            raise StatlrError(
-                "Firth's penalty needs a true likelihood, so it cannot take prob_weights."
-            )
-
         self._check_covariance()
+
+    @property
+    def _against_firth(self) -> str | None:
+        if self.link != "logit" or self.model not in ("logit", "mnlogit"):
+            return "Firth's penalty removes bias only in logit and mnlogit, under the logit link."
+        if self.roles.prob_weights or self.fractional:
+            return (
+                "Firth's penalty needs a true likelihood, so it cannot take prob_weights or "
+                "fractional=True."
+            )
+        return None
+
+    @property
+    def remedy(self) -> str:
+        """Advice that leads to finite estimates, and that this model will not then refuse."""
+        penalty = "penalty=Ridge()" if self._against_firth else 'penalty="firth"'
+        # Either penalty would refuse some of the other keywords.
+        changes = self._refused_by_shrinkage if self._against_firth else []
+        changes += ["method="] * (not self._against_firth and isinstance(self.solver, SGD))
+        without = f" without {' and '.join(changes)}" if changes else ""
+        return f"use {penalty}{without}"
+
+    @property
+    def _refused_by_shrinkage(self) -> list[str]:
+        given = {
+            "method=": self.method != "newton",
+            "vcov=": self.vcov not in (None, "model"),
+            "cluster=": bool(self.roles.cluster),
+        }
+        return [keyword for keyword, is_given in given.items() if is_given]
 
     def _check_covariance(self) -> None:
         robust: tuple[str, ...] = (
@@ -98,13 +126,13 @@ class Specification:
         possible = (
             *robust,
             "bootstrap",
-            *["model"] * (not implied),
+            *["model"] * (not implied and not self.fractional),
             *["quasi"] * (not implied and not self.roles.strata),
         )
         if self.vcov is not None and self.vcov not in possible:
             raise StatlrError(
-                f"vcov={self.vcov!r} has no meaning with clusters, strata or sampling weights as "
-                f"given here. Leave it out, or use one of {listing(possible)}."
+                f"vcov={self.vcov!r} has no meaning with the clusters, strata, sampling weights "
+                f"or shares given here. Leave it out, or use one of {listing(possible)}."
             )
 
     @property
@@ -112,7 +140,8 @@ class Specification:
         if self.is_shrunk:
             return "none"
         if self.vcov is None:
-            return "HC0" if self.roles.cluster or self.roles.prob_weights else "model"
+            is_robust = self.roles.cluster or self.roles.prob_weights or self.fractional
+            return "HC0" if is_robust else "model"
         return Bootstrap() if self.vcov == "bootstrap" else self.vcov
 
     def for_refits(self) -> "Specification":
@@ -139,7 +168,8 @@ class Specification:
     @property
     def has_criteria(self) -> bool:
         """Whether AIC and BIC are defined."""
-        return self.vcov != "quasi" and self.roles.prob_weights is None and not self.is_shrunk
+        is_quasi = self.vcov == "quasi" or self.fractional or self.roles.prob_weights is not None
+        return not (is_quasi or self.is_shrunk)
 
 
 def checked_roles(cluster: str | Sequence[str] | None = None, **single: str | None) -> Roles:

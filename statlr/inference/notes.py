@@ -20,6 +20,8 @@ def outcome_statement(analysis: Analysis) -> str:
     count = (
         f"weighted, {share}" if weighted else f"{totals[-1]:,.0f} of {totals.sum():,.0f}, {share}"
     )
+    if response.fractional:
+        return f"{name}, a share whose {'weighted ' * weighted}mean is {share}"
     if response.is_counts:
         out_of = f"out of {response.trials}" if response.trials else "(events first)"
         return f"{name} {out_of}; events are {count}"
@@ -88,7 +90,7 @@ def warnings_for(analysis: Analysis) -> list[str]:
             f"Separation: in {separated_rows(analysis):,} of {analysis.accounting.used:,} rows the "
             f"outcome {certain}, so the likelihood has no maximum, and these coefficients are "
             f"infinite: {listing(analysis.flat_names[at] for at in infinite)}. The other results "
-            'are those of the limit. For finite estimates, use penalty="firth".'
+            f"are those of the limit. For finite estimates, {specification.remedy}."
         )
     return notes
 
@@ -107,7 +109,7 @@ def notes(analysis: Analysis, *, with_rows: bool = True) -> list[str]:
         result.append(
             f"No standard error is given for {listing(analysis.flat_names[at] for at in unsure)}: "
             "extreme predictors, or outcomes that barely overlap, leave it to rounding. Check "
-            'the largest values, or use penalty="firth".'
+            f"the largest values, or {analysis.specification.remedy}."
         )
     penalty, shrinkage = analysis.specification.penalty, analysis.estimate.shrinkage
     if shrinkage is not None and isinstance(penalty, ElasticNet):

@@ -66,7 +66,7 @@ def test_every_spelling_of_counts_is_the_same_fit(study):
 
 def test_keywords_that_counts_cannot_honour_raise(study):
     for keywords in ({"event": 1}, {"trials": "n"}):
-        with pytest.raises(statlr.StatlrError, match="With counts"):
+        with pytest.raises(statlr.StatlrError, match=f"drop {next(iter(keywords))}="):
             statlr.logit("cbind(s, n - s) ~ x", study, **keywords)
 
 
@@ -90,3 +90,17 @@ def test_outcome_labels_that_differ_in_case_are_refused(study):
 def test_a_continuous_outcome_is_refused(study):
     with pytest.raises(statlr.DataError, match="300 values"):
         statlr.mnlogit("m ~ x", study.assign(m=np.arange(300) / 7))
+
+
+@pytest.mark.parametrize("stored", [np.float32, lambda shares: shares.round(6)])
+def test_a_proportion_may_carry_the_rounding_of_its_storage(study, stored):
+    counts = study.assign(n=97 * study.n, s=97 * study.s // 2)
+    fit = statlr.logit("p ~ x", counts.assign(p=stored(counts.s / counts.n)), trials="n")
+    close(fit.coef, statlr.logit("s ~ x", counts, trials="n").coef, 1e-12)
+
+
+def test_new_proportions_of_nought_and_one_are_still_proportions(study):
+    data = study.assign(p=study.s / study.n)
+    ends = data[data.p.isin([0, 1])]
+    by_share, by_count = (statlr.logit(f"{y} ~ x", data, trials="n") for y in "ps")
+    close(by_share.evaluate(ends).log_loss, by_count.evaluate(ends).log_loss)
