@@ -123,14 +123,6 @@ class Analysis:
             self.estimate.coordinates.design_column >= self.recipe.design.has_intercept
         )
 
-    @cached_property
-    def is_ratio(self) -> Array:
-        """Flags the slopes that compare two things, unlike levels that stand in for an intercept."""
-        baselines = self.recipe.design.baseline_columns
-        return np.asarray(
-            self.is_slope & ~np.isin(self.estimate.coordinates.design_column, baselines)
-        )
-
     def working_rows(self, purpose: str = "This") -> Source[Rows]:
         """Return the rows used, never collapsed, as the estimate's model reads them."""
         estimate = self.estimate

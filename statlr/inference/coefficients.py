@@ -1,13 +1,15 @@
 """Estimates, tests and intervals for the coefficients and for linear functions of them."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.errors import StatlrError, check_choice
+from statlr.errors import ConvergenceError, StatlrError, check_choice
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.specification import Bootstrap
-from statlr.inference.bootstrap import percentile_limits
+from statlr.inference.bootstrap import percentile_limits, replicate_coefficients
 from statlr.inference.covariance import covariance, reported_covariance, standard_errors
 from statlr.inference.profile import Profile, constrained_maximum, objective
 from statlr.inference.refits import refit_each
@@ -32,68 +34,131 @@ def interval_method(analysis: Analysis, method: str | Bootstrap | None) -> str |
 def coefficient_columns(
     analysis: Analysis, level: float, method: str | Bootstrap
 ) -> dict[str, Array]:
-    coefficients = analysis.estimate.coefficients
+    wald = _wald_columns(analysis, level)
+    if method == "wald":
+        return wald
+    weights = np.eye(len(wald["estimate"]))
+    return _coefficient_limits(analysis, level, method) | _tests(analysis, weights, wald, method)
+
+
+def _wald_columns(analysis: Analysis, level: float) -> dict[str, Array]:
     errors = np.sqrt(reported_covariance(analysis).diagonal())
-    columns = wald_columns(coefficients, errors, level, covariance(analysis).df)
-    return (
-        columns
-        if method == "wald"
-        else _refitted(analysis, np.eye(len(errors)), columns, level, method)
-    )
+    return wald_columns(analysis.estimate.coefficients, errors, level, covariance(analysis).df)
+
+
+@remembered
+def _coefficient_limits(
+    analysis: Analysis, level: float, method: str | Bootstrap
+) -> dict[str, Array]:
+    wald = _wald_columns(analysis, level)
+    return wald | _limits(analysis, np.eye(len(wald["estimate"])), wald, level, method)
 
 
 def function_columns(
-    analysis: Analysis, weights: Array, level: float, method: str | Bootstrap
+    analysis: Analysis,
+    weights: Array,
+    level: float,
+    method: str | Bootstrap,
+    *,
+    tested: bool = True,
 ) -> dict[str, Array]:
-    """Report `weights @ coefficients`, which is NaN where aliasing leaves it undetermined."""
+    """Report `weights @ coefficients`, which is NaN where aliasing leaves it undetermined.
+
+    Unless `tested`, the statistics and p-values are left out, with the refits that they take.
+    """
     estimate = analysis.estimate
     functionals = weights @ estimate.coordinates.functionals
     values = np.where(
         estimate.coordinates.estimable(weights), estimate.value_of(functionals), np.nan
     )
     errors = np.where(np.isfinite(values), standard_errors(analysis, functionals), np.nan)
-    columns = wald_columns(values, errors, level, covariance(analysis).df)
-    return columns if method == "wald" else _refitted(analysis, weights, columns, level, method)
+    wald = wald_columns(values, errors, level, covariance(analysis).df)
+    columns = wald | _limits(analysis, weights, wald, level, method)
+    if tested:
+        return columns | _tests(analysis, weights, wald, method)
+    return {name: own for name, own in columns.items() if name not in ("statistic", "p_value")}
 
 
-def _refitted(
+def _limits(
     analysis: Analysis,
     weights: Array,
     wald: dict[str, Array],
     level: float,
     method: str | Bootstrap,
 ) -> dict[str, Array]:
-    """Replace Wald's intervals by ones that take refits."""
-    if not isinstance(method, Bootstrap):
-        return wald | _profile_columns(
-            analysis, weights @ analysis.estimate.coordinates.functionals, wald, level
-        )
-    low, high = np.where(
-        np.isnan(wald["estimate"]), np.nan, percentile_limits(analysis, weights, level, method)
-    )
-    return wald | {"conf_low": low, "conf_high": high}
-
-
-def _profile_columns(
-    analysis: Analysis, functionals: Array, wald: dict[str, Array], level: float
-) -> dict[str, Array]:
-    objective(analysis, "A profile interval")
-    critical, firth = critical_value(level), analysis.specification.is_firth
-
-    def profile(at: int) -> tuple[float, float, float]:
-        if np.isnan(wald["estimate"][at]) or wald["std_error"][at] == 0:
-            return wald["conf_low"][at], wald["conf_high"][at], np.nan
-        own = Profile(analysis, functionals[at])
-        deviance = constrained_maximum(analysis, functionals[[at]])[1] if firth else np.nan
-        return own.bound(-1, critical), own.bound(1, critical), deviance
-
-    low, high, deviance = np.reshape(
-        refit_each(analysis, profile, range(len(functionals)), "Profile intervals"), (-1, 3)
-    ).T
-    if not firth:
+    """Return the limits that replace Wald's."""
+    if method == "wald":
+        return {}
+    if isinstance(method, Bootstrap):
+        limits = percentile_limits(analysis, weights, level, method)
+        low, high = np.where(np.isnan(wald["estimate"]), np.nan, limits)
         return {"conf_low": low, "conf_high": high}
-    root = np.copysign(np.sqrt(deviance), wald["estimate"])
-    return {"conf_low": low, "conf_high": high, "statistic": root, "p_value": two_sided_p(root)}
+    objective(analysis, "A profile interval")
+    functionals = weights @ analysis.estimate.coordinates.functionals
+    critical, varies = critical_value(level), _varies(wald)
+
+    def profile(at: int) -> tuple[float, float]:
+        if not varies[at]:
+            return wald["conf_low"][at], wald["conf_high"][at]
+        own = Profile(analysis, functionals[at])
+        return own.bound(-1, critical), own.bound(1, critical)
+
+    found = refit_each(analysis, profile, range(len(weights)), "Profile intervals")
+    low, high = np.reshape(found, (-1, 2)).T
+    return {"conf_low": low, "conf_high": high}
+
+
+def _varies(wald: dict[str, Array]) -> Array:
+    return np.asarray(~np.isnan(wald["estimate"]) & (wald["std_error"] != 0))
+
+
+def _tests(
+    analysis: Analysis, weights: Array, wald: dict[str, Array], method: str | Bootstrap
+) -> dict[str, Array]:
+    """Return the tests that replace Wald's: those that reject when the interval excludes zero."""
+    if method == "wald":
+        return {}
+    varies = _varies(wald) & (not analysis.specification.is_shrunk)
+    statistic, p_value = np.full((2, len(weights)), np.nan)
+    if isinstance(method, Bootstrap):
+        draws = replicate_coefficients(analysis, method)
+        estimated = weights * ~analysis.estimate.coordinates.aliased
+        p_value[varies] = [_percentile_p(draws, own) for own in estimated[varies]]
+        return {"statistic": statistic, "p_value": p_value}
+    functionals = list(weights[varies] @ analysis.estimate.coordinates.functionals)
+    falls = refit_each(analysis, partial(_deviance_at_zero, analysis), functionals, "Profile tests")
+    statistic[varies] = np.copysign(np.sqrt(falls), wald["estimate"][varies])
+    return {"statistic": statistic, "p_value": two_sided_p(statistic)}
+
+
+def _deviance_at_zero(analysis: Analysis, functional: Array) -> float:
+    try:
+        return constrained_maximum(analysis, functional[None])[1]
+    except ConvergenceError:
+        # In one stride, a cut point may pass its neighbour. The profile takes short ones.
+        return Profile(analysis, functional).deviance(0.0)
+
+
+def _percentile_p(draws: Array, weights: Array) -> float:
+    """Return twice the share of resamples beyond zero, counting none as half of one."""
+    used = weights != 0
+    with np.errstate(invalid="ignore"):
+        values = (draws[:, used] * weights[used]).sum(axis=1)
+    if not (count := np.count_nonzero(~np.isnan(values))):
+        return np.nan
+    beyond = min(int((values <= 0).sum()), int((values >= 0).sum()))
+    return float(min(max(2 * beyond, 1) / count, 1))
+
+
+def intervals(analysis: Analysis, level: float, method: str | Bootstrap | None) -> pd.DataFrame:
+    """Return `estimate, conf_low, conf_high`, without the refits that tests would take."""
+    critical_value(level)
+    method = interval_method(analysis, method)
+    # A stored model holds its default table whole.
+    find = coefficient_columns if method == "wald" or analysis.data is None else _coefficient_limits
+    columns = find(analysis, level, method)
+    shown = {name: columns[name] for name in ("estimate", "conf_low", "conf_high")}
+    return labelled_table(shown, analysis.index, level, method)
 
 
 def tidy(analysis: Analysis, level: float, method: str | Bootstrap | None) -> pd.DataFrame:

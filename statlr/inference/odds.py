@@ -1,5 +1,6 @@
 """Odds ratios between chosen values of a variable, through the formula."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.errors import StatlrError
+from statlr.errors import StatlrError, listing
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.specification import Bootstrap
 from statlr.inference import variables
+from statlr.inference.baselines import are_comparisons, is_ratio
 from statlr.inference.coefficients import (
     as_odds_ratios,
     check_has_odds,
@@ -18,8 +20,12 @@ from statlr.inference.coefficients import (
     interval_method,
     tidy,
 )
+from statlr.inference.qualifiers import qualifiers
 from statlr.inference.variables import Setting, Variable, shown
 from statlr.inference.wald import labelled_table
+
+_MOST_COMPARISONS = 20_000
+NO_RATIO = "There is no odds ratio for {}: in this model, it stands in for the intercept."
 
 
 class Comparison(NamedTuple):
@@ -37,11 +43,15 @@ def odds_ratios(
     at: Mapping[str, Any] | None,
 ) -> pd.DataFrame:
     check_has_odds(analysis)
+    design, ratios = analysis.recipe.design, is_ratio(analysis)
+    ratio_columns = analysis.estimate.coordinates.design_column[ratios].tolist()
+    phrases = qualifiers(design)
     if not units and not at:
-        return as_odds_ratios(tidy(analysis, level, method)[analysis.is_ratio])
+        table = as_odds_ratios(tidy(analysis, level, method)[ratios])
+        contrast = [phrases[column] for column in ratio_columns]
+        return table.assign(contrast=contrast) if any(contrast) else table
     if not isinstance(units, Mapping | None):
         raise StatlrError("units= takes a dict, such as {'age': 10} or {'age': (20, 30)}.")
-    design = analysis.recipe.design
     units = dict(units or {})
     fixed = variables.checked_values(analysis, at)
     check_units(analysis, units)
@@ -50,26 +60,28 @@ def odds_ratios(
             raise StatlrError(
                 f"at= changes nothing for {name!r}: it is linear and in no interaction."
             )
-    # A named variable, and all that interact with it, are reported by variable, not by coefficient.
-    reworded = dict.fromkeys(
-        n for name in (*units, *fixed) for n in (name, *variables.partners(design, name))
-    )
+    # A variable that is named, or that interacts, is reported by variable, not by coefficient.
+    reworded = {*units, *fixed, *(n for n in design.variables if variables.partners(design, n))}
+    pending, listed = set(reworded), set(ratio_columns)
     labels: list[tuple[str, str]] = []
     changes: list[Array] = []
     for term, columns in zip(design.terms, design.term_columns, strict=True):
         own = [
             name for factor in term.factors for name in design.factors[factor].expression.columns
         ]
-        if own and not any(name in reworded for name in own):
-            labels += [(design.names[column], "") for column in columns]
-            changes += [np.eye(1, len(design.names), column)[0] for column in columns]
-        for name in dict.fromkeys(own):
-            if reworded.get(name, True) is None:
-                reworded[name] = True
-                steps = steps_of(analysis, variables.variable(analysis, name), units, fixed)
-                comparisons = under_conditions(analysis, name, list(steps), fixed)
-                labels += [(own.label, own.contrast) for own in comparisons]
-                changes += list(design_changes(analysis, comparisons))
+        for column in filter(listed.__contains__, columns if reworded.isdisjoint(own) else ()):
+            labels.append((design.names[column], phrases[column]))
+            changes.append(np.eye(1, len(design.names), column)[0])
+        for name in filter(pending.__contains__, own):
+            pending.remove(name)
+            steps = steps_of(analysis, variables.variable(analysis, name), units, fixed)
+            comparisons = under_conditions(analysis, name, list(steps), fixed)
+            found = design_changes(analysis, comparisons)
+            for at_place in np.flatnonzero(are_comparisons(analysis, found)):
+                labels.append((comparisons[at_place].label, comparisons[at_place].contrast))
+                changes.append(found[at_place])
+    if not changes:
+        raise StatlrError(NO_RATIO.format(listing(sorted(reworded))))
     table, places = changes_table(
         analysis, [label for label, _ in labels], np.array(changes), level, method
     )
@@ -128,6 +140,11 @@ def under_conditions(
     choices = {
         other: fixed.get(other) or variables.variable(analysis, other).typical for other in others
     }
+    if (count := len(steps) * math.prod(map(len, choices.values()))) > _MOST_COMPARISONS:
+        raise StatlrError(
+            f"{name!r} has {count:,} odds ratios at the levels of the variables that it interacts "
+            "with, too many to list. Choose levels with odds_ratios(at=...)."
+        )
     result = []
     for condition in variables.grid(choices):
         where = ", ".join(variables.described(analysis, *own) for own in condition.items())

@@ -6,18 +6,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from statlr.arrays import Array
 from statlr.errors import StatlrError, check_choice
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.specification import Bootstrap
 from statlr.inference import variables
-from statlr.inference.coefficients import (
-    as_odds_ratios,
-    check_has_odds,
-)
+from statlr.inference.baselines import are_comparisons
+from statlr.inference.coefficients import as_odds_ratios, check_has_odds, interval_method
 from statlr.inference.covariance import check_has_errors, covariance
-from statlr.inference.odds import Comparison, changes_table, design_changes, under_conditions
+from statlr.inference.odds import (
+    NO_RATIO,
+    Comparison,
+    changes_table,
+    design_changes,
+    under_conditions,
+)
 from statlr.inference.wald import critical_value, two_sided_p
 
 _MOST_COMPARED_LEVELS = 100
@@ -49,19 +54,23 @@ def contrasts(
         for earlier, later in itertools.combinations(levels, 2)
     ]
     comparisons = under_conditions(analysis, name, pairs, fixed)
-    df, adjusted_level = covariance(analysis).df, level
+    changes = design_changes(analysis, comparisons)
+    if not are_comparisons(analysis, changes).all():
+        raise StatlrError(NO_RATIO.format(repr(name)))
+    is_wald = interval_method(analysis, method) == "wald"
+    df, adjusted_level = covariance(analysis).df if is_wald else np.inf, level
     critical_value(level)
     if adjust == "tukey":
         adjusted_level = 1 - float(two_sided_p(_range(len(levels), df).ppf(level) / np.sqrt(2), df))
     elif adjust in ("holm", "bonferroni"):
         adjusted_level = 1 - (1 - level) / len(pairs)
     labels = [own.label for own in comparisons]
-    table, places = changes_table(
-        analysis, labels, design_changes(analysis, comparisons), adjusted_level, method
-    )
+    table, places = changes_table(analysis, labels, changes, adjusted_level, method)
     p_values = table["p_value"].to_numpy()
     if adjust == "tukey":
-        statistics = np.sqrt(2) * np.abs(table["statistic"].to_numpy())
+        # A bootstrap p-value has no statistic, so the range is taken at its normal score.
+        scores = table["statistic"].fillna(scipy.special.ndtri(table["p_value"] / 2))
+        statistics = np.sqrt(2) * np.abs(scores.to_numpy())
         # The range's tail is integrated to about 1e-11, so far out Bonferroni's bound is the better.
         bound = np.minimum(p_values * len(pairs), 1)
         p_values = np.where(

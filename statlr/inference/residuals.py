@@ -104,6 +104,8 @@ class _Diagnosed:
         self.analysis.estimate.model.check_rows_independent("A quantile residual")
         if self.analysis.recipe.response.scale == "nominal":
             raise StatlrError("Quantile residuals need ordered outcomes, and these have no order.")
+        if self.analysis.recipe.response.fractional:
+            raise StatlrError("Quantile residuals need a distribution, and shares are given none.")
         rows, (observed, expected, _) = self.rows, self.misfit
         if rows.trials is None:
             upper = (expected.cumsum(axis=0) * observed).sum(axis=0)

@@ -76,6 +76,11 @@ def overall_test(analysis: Analysis) -> tuple[str, float, int, float]:
 def pseudo_r2(analysis: Analysis) -> dict[str, float]:
     """Counts are taken as their single trials, so that grouping the rows changes nothing."""
     fitted, (null, _) = analysis.estimate.loglik, null_fit(analysis)
+    if analysis.recipe.response.fractional:
+        # A perfect fit of shares has a likelihood below one, so only the deviance has a scale.
+        whole = deviance(analysis, null)
+        explained = 1 - deviance(analysis) / whole if whole > 1e-12 else np.nan
+        return {"mcfadden": explained, "cox_snell": np.nan, "nagelkerke": np.nan}
     trials = float(analysis.outcome_totals.sum())
     cox_snell = -math.expm1(min(2 * (null - fitted) / trials, 700))
     return {

@@ -9,6 +9,7 @@ import pandas as pd
 from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
 from statlr.inference import coefficients, statistics
+from statlr.inference.baselines import is_ratio
 from statlr.inference.covariance import covariance
 from statlr.inference.notes import outcome_statement
 from statlr.report.document import Document, Row, Table, format_of, write
@@ -60,7 +61,7 @@ def side_by_side(
         if as_ratios:
             coefficients.check_has_odds(own)
         table = coefficients.tidy(own, 0.95, None)
-        shown = np.flatnonzero(own.is_ratio | (not as_ratios))
+        shown = np.flatnonzero(is_ratio(own) | (not as_ratios))
         values = table[["estimate", "conf_low", "conf_high"]].to_numpy()
         labels |= dict(zip(own.flat_names, coefficient_labels(own, names), strict=True))
         cells.append(

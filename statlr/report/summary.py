@@ -10,7 +10,7 @@ import pandas as pd
 
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.specification import Bootstrap
-from statlr.inference import coefficients, notes, statistics
+from statlr.inference import baselines, coefficients, notes, statistics
 from statlr.inference.covariance import covariance
 from statlr.report.numbers import fixed_width, p_clause, p_value
 
@@ -153,7 +153,7 @@ def _rows(analysis: Analysis, table: pd.DataFrame, has_odds: bool) -> list[list[
     last_heading = None
     name: Any
     for name, own, right, is_ratio in zip(
-        table.index, table.to_numpy(), shown.to_numpy(), analysis.is_ratio, strict=True
+        table.index, table.to_numpy(), shown.to_numpy(), baselines.is_ratio(analysis), strict=True
     ):
         heading = "Cut points" if response.scale == "ordinal" and not is_ratio else None
         if isinstance(name, tuple):

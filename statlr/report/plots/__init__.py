@@ -8,6 +8,7 @@ import numpy as np
 from statlr.assessment import validation
 from statlr.estimation.analysis import Analysis
 from statlr.inference import coefficients
+from statlr.inference.baselines import is_ratio
 from statlr.inference.variables import as_list
 from statlr.report.evaluation import Evaluation
 from statlr.report.names import Names
@@ -33,7 +34,7 @@ class Plots:
     ) -> Axes:
         """Draw odds ratios and intervals, for all slopes or chosen terms; coefficients for other links."""
         analysis, design = self._analysis, self._analysis.recipe.design
-        table, shown = coefficients.tidy(analysis, level, method), analysis.is_ratio
+        table, shown = coefficients.tidy(analysis, level, method), is_ratio(analysis)
         if terms is not None:
             columns = [
                 column

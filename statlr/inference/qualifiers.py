@@ -1,0 +1,88 @@
+"""What must be said beside an exponentiated coefficient that is not a plain odds ratio."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from statlr.design.contrasts import Coding
+from statlr.design.design import Design, Subterm
+
+
+class Wording(NamedTuple):
+    """How to name a factor of the design, by its number, and one of its levels."""
+
+    factor: Callable[[int], str]
+    level: Callable[[int, Any], str]
+
+    @classmethod
+    def plain(cls, design: Design) -> "Wording":
+        return cls(lambda number: design.factors[number].label, lambda _, level: str(level))
+
+
+def qualifiers(design: Design, wording: Wording | None = None) -> list[str]:
+    """Return a phrase for each column of the design, such as 'at age=0'; empty if none is needed."""
+    subterms = [subterm for term in design.terms for subterm in term.subterms]
+    users: dict[str, list[Subterm]] = {}
+    for subterm in subterms:
+        for name in _variables(design, subterm.factors):
+            users.setdefault(name, []).append(subterm)
+    result: list[str] = []
+    for subterm in subterms:
+        phrases = _phrases(design, subterm, users, wording or Wording.plain(design))
+        result += [", ".join(dict.fromkeys(phrases))] * math.prod(
+            len(coding.suffixes) if coding else design.factors[number].width
+            for number, coding in zip(subterm.factors, subterm.codings, strict=True)
+        )
+    return result
+
+
+def _variables(design: Design, factors: Any) -> dict[str, None]:
+    return dict.fromkeys(name for f in factors for name in design.factors[f].expression.columns)
+
+
+def _varied(design: Design, subterm: Subterm) -> dict[int, Coding | None]:
+    """Return the factors that a column compares values of; one coded in full only picks a group."""
+    return {
+        number: coding
+        for number, coding in zip(subterm.factors, subterm.codings, strict=True)
+        if coding is None or len(coding.suffixes) < len(design.factors[number].levels or ())
+    }
+
+
+def _phrases(
+    design: Design, subterm: Subterm, users: dict[str, list[Subterm]], wording: Wording
+) -> Iterator[str]:
+    varied = _varied(design, subterm)
+    names = _variables(design, varied)
+    held: dict[int, Coding | None] = {}
+    is_part = any(design.factors[number].width > 1 for number in varied if not varied[number])
+    for other in dict.fromkeys(itertools.chain.from_iterable(users[name] for name in names)):
+        if varied.keys() <= set(other.factors):
+            held |= {f: c for f, c in _varied(design, other).items() if f not in subterm.factors}
+        # Another function of the same variable, such as its square, cannot be held fixed.
+        is_part = is_part or any(
+            names.keys() & design.factors[number].expression.columns
+            for number in other.factors
+            if number not in subterm.factors
+        )
+    if is_part:
+        yield "one part of a joint effect"
+        return
+    if len(varied) > 1:
+        yield "ratio of odds ratios"
+    if any(coding is not None and coding.matrix is not None for coding in varied.values()):
+        yield "a contrast of levels"
+    for number, coding in held.items():
+        name = wording.factor(number)
+        if coding is None:
+            yield f"at {name}=0"
+        elif coding.omitted is not None:
+            reference = (design.factors[number].levels or ())[coding.omitted]
+            yield f"at {name}={wording.level(number, reference)}"
+        elif np.allclose(coding.to_dense().sum(axis=0), 0):
+            yield f"averaged over the levels of {name}"
+        else:
+            yield f"where the contrasts of {name} are 0"
