@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array, renumbered
+from statlr.design.categories import from_dictionary
 from statlr.errors import DataError
 
 Label: TypeAlias = str | int | float | bool
@@ -16,6 +17,9 @@ Kind: TypeAlias = Literal["number", "boolean", "text", "category", "ordered", "o
 # Squares of three-way products of such values still fit in a double.
 LARGEST_VALUE = 1e50
 _NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_NARROW_FLOATS = (np.dtype(np.float16), np.dtype(np.float32))
+# Those that a double holds exactly.
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +44,15 @@ class Column:
             self, values=self.values[rows] if values is None else values, missing=missing
         )
 
+    def as_written(self) -> "Column":
+        """Return narrow floats as the decimals that they stand for, to compare with a constant.
+
+        In single precision 0.1 is 0.10000000149, which is above a threshold of 0.1.
+        """
+        if self.kind != "number" or self.values.dtype not in _NARROW_FLOATS:
+            return self
+        return replace(self, values=_short_decimals(self.values))
+
     def to_series(self) -> "pd.Series[Any]":
         """Return the column as a formula's functions see it."""
         values = self.values
@@ -53,6 +66,7 @@ class Column:
         elif self.kind != "other":
             # Narrow types would overflow or round in arithmetic.
             whole = values.dtype.kind in "iu" and self.missing is None
+            whole = whole and (values.dtype != np.uint64 or values.max(initial=0) < 2**63)
             values = values.astype(np.int64 if whole else np.float64)
             if self.missing is not None:
                 values[self.missing] = np.nan
@@ -62,7 +76,7 @@ class Column:
         """Return the column as codes into the distinct values that occur, in their order."""
         if self.is_coded:
             return self._without_unused()
-        values = self.values
+        values = self.as_written().values
         if self.kind == "number" and values.dtype.kind in "iu" and self.missing is None:
             low, high = (int(values.min()), int(values.max())) if len(values) else (0, -1)
             if high - low < 4096:
@@ -75,7 +89,7 @@ class Column:
                 return _from_codes(codes, "category", (occurring + low).tolist())
         series = pd.Series(values, copy=False)
         if self.missing is not None:
-            series = (series.astype("Int64") if values.dtype.kind in "iu" else series).mask(
+            series = (pd.Series(pd.array(values)) if values.dtype.kind in "iu" else series).mask(
                 self.missing
             )
         codes, distinct = pd.factorize(series, sort=True)
@@ -99,9 +113,31 @@ class Column:
             return np.asarray(self.values)
         position = {level: code for code, level in enumerate(levels)}
         lookup = [*(position.get(level, -1) for level in self.levels), -1]
+        for at, level in enumerate(self.levels):
+            if lookup[at] < 0 and isinstance(level, float) and not level.is_integer():
+                lookup[at] = position.get(_in_other_precision(level), -1)
         return np.asarray(
             np.array(lookup, dtype=code_type(len(levels))).take(self.values, mode="wrap")
         )
+
+
+def _short_decimals(narrow: Array) -> Array:
+    """Widen floats to the short decimals that round to them, or exactly where none does."""
+    exact, digits = narrow.astype(np.float64), np.finfo(narrow.dtype).precision
+    with np.errstate(all="ignore"):
+        leading = np.nan_to_num(np.floor(np.log10(np.abs(exact)))).clip(-99, 99).astype(np.intp)
+        scales = (
+            _POWERS_OF_TEN.take(n - 1 - leading, mode="clip") for n in (digits, 2 * digits - 2)
+        )
+        short, longer = (np.rint(exact * scale) / scale for scale in scales)
+        # A binary fraction such as 1/4096 was held exactly, and stays.
+        return np.where((short.astype(narrow.dtype) == narrow) & (longer != exact), short, exact)
+
+
+def _in_other_precision(level: float) -> float:
+    """Return the decimal that a widened single stands for, or else the single nearest a double."""
+    single = np.array([level], dtype=np.float32)
+    return float((_short_decimals(single) if float(single[0]) == level else single)[0])
 
 
 def code_type(levels: int) -> np.dtype[Any]:
@@ -130,9 +166,11 @@ def read_column(series: "pd.Series[Any]", name: str) -> Column:
     """Convert a Series of any storage type."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-        return number_column(series.to_numpy())
-    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
-        return read_column(pd.Series(series.array.__arrow_array__().to_pandas()), name)
+        return number_column(series.to_numpy().astype(dtype.newbyteorder("="), copy=False))
+    if isinstance(dtype, pd.SparseDtype):
+        return read_column(pd.Series(np.asarray(series)), name)
+    if isinstance(dtype, pd.ArrowDtype):
+        return read_column(from_arrow(series.array.__arrow_array__(), name), name)
     if isinstance(dtype, pd.CategoricalDtype):
         levels = [plain_label(value) for value in dtype.categories.tolist()]
         codes = series.cat.codes.to_numpy()
@@ -143,13 +181,33 @@ def read_column(series: "pd.Series[Any]", name: str) -> Column:
         return _from_codes(truth, "boolean", [False, True])
     if dtype.kind in "iu" or (contents == "integer" and _fit_in_64_bits(series)):
         missing = series.isna().to_numpy()
-        values = series.to_numpy(dtype=np.int64, na_value=0)
+        values = series.to_numpy(dtype=np.uint64 if dtype.kind == "u" else np.int64, na_value=0)
         return Column(values, "number", missing=_mask_or_none(missing))
-    if dtype.kind == "f" or contents in _NUMBER_OBJECTS or str(dtype).startswith("decimal"):
-        return number_column(series.to_numpy(dtype=np.float64, na_value=np.nan))
+    if dtype.kind == "f" or contents in _NUMBER_OBJECTS:
+        precision = getattr(dtype, "numpy_dtype", np.float64)
+        return number_column(series.to_numpy(dtype=precision, na_value=np.nan))
     if dtype.kind in "mMc" or contents.startswith(("date", "time")) or _is_period(dtype):
         return Column(series.array, "other", missing=_mask_or_none(series.isna().to_numpy()))
     return _text_column(series, name)
+
+
+def from_arrow(array: Any, name: str) -> "pd.Series[Any]":
+    """Return a chunked Arrow array as a Series of one of pandas's own types."""
+    import pyarrow as pa
+    import pyarrow.compute
+
+    if pa.types.is_dictionary(array.type):
+        return from_dictionary(array, name)
+    if pa.types.is_run_end_encoded(array.type):
+        return from_arrow(pyarrow.compute.run_end_decode(array), name)
+    types: dict[Any, Any] = dict.fromkeys(
+        [pa.string(), pa.large_string()], pd.StringDtype("pyarrow")
+    )
+    if pa.types.is_integer(array.type) and array.null_count:
+        # Floats, which nulls would force, cannot hold long identifiers.
+        types[array.type] = pd.UInt64Dtype() if array.type == pa.uint64() else pd.Int64Dtype()
+    series: pd.Series[Any] = array.to_pandas(types_mapper=types.get, date_as_object=False)
+    return series
 
 
 def number_column(values: Array) -> Column:
@@ -157,6 +215,8 @@ def number_column(values: Array) -> Column:
     if values.dtype.kind != "f":
         return Column(values, "number")
     with np.errstate(all="ignore"):
+        if values.dtype.itemsize > 8:
+            values = values.astype(np.float64)
         if float(np.dot(values, values)) < LARGEST_VALUE**2:
             return Column(values, "number")
     return Column(values, "number", missing=_mask_or_none(np.isnan(values)), suspect=True)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.design.adjacent import take_together
-from statlr.design.columns import LARGEST_VALUE, Column, plain_label, read_column
+from statlr.design.columns import LARGEST_VALUE, Column, from_arrow, plain_label, read_column
 from statlr.errors import DataError, StatlrError, checked_name, suggestion
 from statlr.parallel import THREADED_ROWS, gather
 
@@ -68,7 +68,7 @@ class Table:
 
 
 class Frame:
-    """A caller's pandas, Polars or Arrow frame, or dict of arrays, read a column at a time."""
+    """A caller's pandas, Polars or Arrow frame, dict of arrays or row, read a column at a time."""
 
     def __init__(self, data: Any, *, snapshot: bool = False) -> None:
         """With `snapshot`, later changes to `data` do not show here."""
@@ -76,6 +76,8 @@ class Frame:
         self.is_partitioned = is_partitioned(data)
         if isinstance(data, Mapping):
             self.native = _from_mapping(data)
+        elif isinstance(data, pd.Series):
+            self.native = _from_row(data)
         elif self.is_partitioned:
             self.native = data.copy()
         elif isinstance(data, pd.DataFrame):
@@ -133,6 +135,10 @@ class Frame:
         import narwhals
 
         source = _wrap(self.native).get_column(key)
+        if source.implementation.is_pyarrow():
+            return _arrow_column(self.native, key)
+        if source.dtype == narwhals.Int128:
+            return pd.Series(source.to_list(), dtype=object)
         if source.dtype.is_integer() and source.null_count():
             # Floats, which nulls would force, cannot hold long identifiers.
             return pd.Series(
@@ -164,6 +170,39 @@ def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
         if all(np.ndim(value) == 0 for value in data.values()):
             return pd.DataFrame([data])
         raise DataError(f"The dict's values must be columns of one length: {error}") from error
+
+
+def _from_row(row: "pd.Series[Any]") -> pd.DataFrame:
+    if not any(isinstance(key, str) for key in row.index):
+        raise DataError(
+            "A Series stands for one row, so its index must name the columns. "
+            "If it is a column, pass its to_frame()."
+        )
+    # Whichever mark a missing value has, it says nothing of its column's type.
+    cells = [
+        np.nan if missing else cell for cell, missing in zip(row.array, row.isna(), strict=True)
+    ]
+    return pd.DataFrame([cells], pd.Index([0 if row.name is None else row.name]), row.index)
+
+
+def _arrow_column(table: Any, name: str) -> "pd.Series[Any]":
+    """Read a dictionary as a factor if it is ordered or was one in pandas, else as its values.
+
+    Any other dictionary lists its values as it met them, which would let row order pick the
+    reference.
+    """
+    array = table.column(name)
+    if hasattr(array.type, "ordered") and not (
+        array.type.ordered or name in pandas_categoricals(table.schema)
+    ):
+        array = array.cast(array.type.value_type)
+    return from_arrow(array, name)
+
+
+def pandas_categoricals(schema: Any) -> set[str]:
+    """Return the fields of an Arrow schema that were categorical in pandas."""
+    columns = (schema.pandas_metadata or {}).get("columns", ())
+    return {column["field_name"] for column in columns if column["pandas_type"] == "categorical"}
 
 
 def _wrap(data: Any) -> Any:

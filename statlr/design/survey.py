@@ -12,6 +12,7 @@ import pandas as pd
 
 from statlr.arrays import Array, spread_rows
 from statlr.design.builtins import Categorical, Counts
+from statlr.design.categories import concatenated
 from statlr.design.design import Design
 from statlr.design.expression import Expression, Sketches
 from statlr.design.factors import MOST_COEFFICIENTS, as_columns, numbers_of
@@ -124,7 +125,7 @@ def learn_from_survey(request: Request, found: Survey, observations: int) -> tup
     """Return the recipe, and the example rows weighted to stand for all."""
     frames, stands_for = zip(*found.examples, strict=True) if found.examples else ((), ())
     Selection(Table({}, pd.RangeIndex(0)), None, found.accounting).check_not_empty()
-    frame = Frame(pd.concat(frames))
+    frame = Frame(concatenated(frames))
     table = frame.read(request.columns)
     taught = request.with_expressions(
         lambda own: own.taught_by(found.sketches[own.piece.code], table)
