@@ -93,8 +93,8 @@ def _local_response(blank: Response, table: Table) -> Response:
             "On a Dask frame, the outcome cannot use a transform that learns from the rows."
         )
     value = blank.expression.evaluate(table)
-    if blank.scale == "binary" and (isinstance(value, Counts) or blank.trials):
-        return replace(blank, labels=("failure", "success"), is_counts=True)
+    if counts := blank.as_counts(value):
+        return counts
     return replace(blank, labels=as_columns(value, blank.label, table)[0].coded().levels)
 
 
