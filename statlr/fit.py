@@ -336,14 +336,55 @@ class Fit:
         return paths.penalty_path_table(self._analysis)
 
     def evaluate(
-        self, newdata: Any = None, *, threshold: float = 0.5, weights: bool | str = True
+        self,
+        newdata: Any = None,
+        *,
+        threshold: float = 0.5,
+        weights: bool | str = True,
+        freq_weights: str | None = None,
+        prob_weights: str | None = None,
+        cluster: bool | str | Sequence[str] = True,
     ) -> Evaluation:
         """Measure the predictions on the fitted rows, or on new ones that include the outcome.
 
-        New rows are weighted by the columns that weighted the fit; `weights=False` or another
-        column's name overrides that.
+        New rows are taken to be sampled as the fitted ones were, and intervals allow for that.
+
+        Parameters
+        ----------
+        newdata
+            The rows to predict. By default, the fitted rows.
+        threshold
+            The probability from which an event is called.
+        weights
+            True for the columns that weighted the fit, False for none, or another column of the
+            same kind. If the fit had none, whole numbers could be either kind and get no intervals.
+        freq_weights, prob_weights
+            Columns of frequencies and of sampling weights, in place of the fit's.
+        cluster
+            True for the fit's cluster columns, without which there are no intervals; False for
+            independent rows; or one or two other columns.
+
+        Returns
+        -------
+        Evaluation
+            It prints as a table, and each measure is an attribute.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> births = statlr.datasets.load("birthwt")
+        >>> round(statlr.logit("low ~ lwt", births).evaluate().auc, 3)
+        0.613
         """
-        return Evaluation(self._analysis, newdata, threshold, weights)
+        return Evaluation(
+            self._analysis,
+            newdata,
+            threshold,
+            weights,
+            freq_weights=freq_weights,
+            prob_weights=prob_weights,
+            cluster=cluster,
+        )
 
     def validate(
         self,

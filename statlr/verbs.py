@@ -22,11 +22,42 @@ def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:
 
 
 def compare_auc(
-    first: Fit, second: Fit, newdata: Any = None, *, level: float = 0.95
+    first: Fit,
+    second: Fit,
+    newdata: Any = None,
+    *,
+    level: float = 0.95,
+    cluster: bool | str | Sequence[str] = True,
 ) -> pd.DataFrame:
-    """Test the difference of two fits' AUCs on the same rows, by DeLong's method."""
+    """Test the difference of two fits' AUCs on the same rows, by DeLong's method.
+
+    The test allows for the fits' weights, and for the clusters of either.
+
+    Parameters
+    ----------
+    first, second
+        The fits. The difference is the first's AUC less the second's.
+    newdata
+        The rows to predict. By default, the fitted rows.
+    level
+        The interval's confidence level.
+    cluster
+        For new rows: True for the fits' cluster columns, False for none, or one or two others.
+
+    Returns
+    -------
+    DataFrame
+        One row, with both AUCs and `tidy`'s columns for their difference.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> fit = statlr.logit("low ~ lwt + smoke", statlr.datasets.load("birthwt"))
+    >>> bool(statlr.compare_auc(fit, fit.update(". ~ lwt")).p_value.iloc[0] > 0.05)
+    True
+    """
     one, other = analyses_of([first, second])
-    return paired.compare_auc(one, other, newdata, level)
+    return paired.compare_auc(one, other, newdata, level, cluster)
 
 
 def step(

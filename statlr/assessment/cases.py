@@ -1,20 +1,16 @@
 """Rows with a known outcome and a prediction: what every metric is computed from."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.frames import Frame
-from statlr.design.partitions import samples_of
-from statlr.design.request import Request
 from statlr.design.rows import Rows, Source
-from statlr.design.sample import Recipe
-from statlr.errors import DataError, StatlrError
-from statlr.estimation.analysis import Analysis
+from statlr.design.sample import Sample
+from statlr.errors import DataError
 from statlr.estimation.estimate import Estimate
 from statlr.families.base import FAR
+from statlr.inference.units import Entries
 from statlr.parallel import by_blocks
 
 
@@ -27,6 +23,9 @@ class Cases:
     weights: Array
     # How many independent observations share each entry's weight.
     counts: Array
+    # Where the entries come from, if a variance may be wanted; and which are left, if not all.
+    sample: Sample | None = None
+    kept: Array | None = None
 
     @classmethod
     def of(cls, estimate: Estimate, rows: Rows) -> "Cases":
@@ -58,7 +57,15 @@ class Cases:
             self.outcome[kept],
             weights[kept],
             self.counts[kept],
+            self.sample,
+            kept if self.kept is None else self.kept[kept],
         )
+
+    def entries(self, cell: Array, values: Array) -> Entries:
+        """Tie values, quantities by entries, to the rows that they belong to."""
+        assert self.sample is not None
+        places = np.arange(len(cell)) if self.kept is None else self.kept
+        return Entries(self.sample, places % len(self.sample.rows), cell, values)
 
     def part(self, at: slice) -> "Cases":
         return Cases(self.log_chances[:, at], self.outcome[at], self.weights[at], self.counts[at])
@@ -76,53 +83,17 @@ class Cases:
         return by_blocks(against_the_rest, len(self.outcome))
 
 
-def cases_for(analysis: Analysis, newdata: Any, weights: bool | str) -> tuple[Source[Cases], int]:
-    """Return the cases of the fitted rows or of new ones, and how many rows had to be left out."""
-    estimate, is_new = analysis.estimate, newdata is not None
-    if newdata is None:
-        if weights is not True:
-            raise StatlrError(
-                "The fitted rows keep their own weights; pass them as newdata to use others."
-            )
-        rows = analysis.rows_for("evaluate without new data").samples.map(lambda own: own.rows)
-        dropped = 0
-    else:
-        frame = Frame(newdata)
-        recipe = _weighted_by(analysis.recipe, weights, frame)
-        samples = samples_of(frame, Request.of(recipe), recipe)
-        rows = samples.map(lambda own: own.rows)
-        dropped = samples.total(lambda own: own.accounting.given - own.accounting.used)
+def cases_of(estimate: Estimate, samples: Source[Sample], are_new: bool) -> Source[Cases]:
+    """Predict for every row of some samples."""
 
-    def predicted(own: Rows) -> Cases:
-        cases = Cases.of(estimate, estimate.working_rows(own))
+    def predicted(own: Sample) -> Cases:
+        cases = Cases.of(estimate, estimate.working_rows(own.rows))
         if np.isnan(cases.log_chances[0]).any() or (
-            is_new and estimate.inestimable(own) is not None
+            are_new and estimate.inestimable(own.rows) is not None
         ):
             raise DataError(
                 "Some of these rows have no prediction; predict() shows which. Leave them out."
             )
-        return cases.reweighted(np.ones(1))
+        return replace(cases, sample=own).reweighted(np.ones(1))
 
-    return rows.map(predicted), dropped
-
-
-def _weighted_by(recipe: Recipe, weights: bool | str, frame: Frame) -> Recipe:
-    roles = replace(recipe.roles, cluster=())
-    if weights is True:
-        if absent := {roles.freq_weights, roles.prob_weights} - {None, *frame.names}:
-            raise DataError(
-                f"The data lack the fit's weights, {absent.pop()!r}. Pass weights=False, or a column."
-            )
-        return replace(recipe, roles=roles)
-    roles = replace(roles, freq_weights=None, prob_weights=None)
-    if weights is not False:
-        if not isinstance(weights, str):
-            raise StatlrError("weights= takes the name of a column, True or False.")
-        values = frame.read([weights])[weights].values
-        are_counts = np.array_equal(values, np.round(values), equal_nan=True)
-        roles = (
-            replace(roles, freq_weights=weights)
-            if are_counts
-            else replace(roles, prob_weights=weights)
-        )
-    return replace(recipe, roles=roles, weight_scale=1.0)
+    return samples.map(predicted)

@@ -5,35 +5,73 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlr.assessment.cases import cases_for
+from statlr.arrays import Array
+from statlr.assessment.cases import cases_of
 from statlr.assessment.performance import Performance, paired_auc_error
-from statlr.design.frames import Frame
-from statlr.design.request import Request
-from statlr.errors import StatlrError
+from statlr.assessment.tested import Declared, rows_to_test
+from statlr.design.rows import InMemory
+from statlr.design.sample import Sample
+from statlr.errors import DataError, StatlrError
 from statlr.estimation.analysis import Analysis
-from statlr.inference.comparison import check_same_rows
+from statlr.inference.matching import check_same_rows
+from statlr.inference.units import Sampling
 from statlr.inference.wald import labelled_table, wald_columns
 
 
-def compare_auc(first: Analysis, second: Analysis, newdata: Any, level: float) -> pd.DataFrame:
-    one, other = (
-        Performance(cases_for(own, newdata, True)[0], own.recipe.response)
-        for own in (first, second)
-    )
-    error = paired_auc_error(one, other)
+def compare_auc(
+    first: Analysis, second: Analysis, newdata: Any, level: float, cluster: Any
+) -> pd.DataFrame:
+    fits = (first, second)
+    tested = [rows_to_test(own, newdata, Declared(cluster=cluster)) for own in fits]
+    samples = [own.samples.whole("A paired test") for own in tested]
     if newdata is None:
-        check_same_rows(first, second)
-    if error is None or (newdata is not None and not _same_gaps(first, second, newdata)):
+        samples[1] = check_same_rows(first, second).in_order_of(*samples)
+    else:
+        _check_alike(*samples)
+    one, other = (
+        Performance(
+            cases_of(own.estimate, InMemory(sample), newdata is not None),
+            own.recipe.response,
+            sampling=rows.sampling,
+        )
+        for own, sample, rows in zip(fits, samples, tested, strict=True)
+    )
+    leads = _says_more(tested[0].sampling, tested[1].sampling)
+    error = paired_auc_error(one, other) if leads else paired_auc_error(other, one)
+    columns = wald_columns(
+        np.array([one.auc - other.auc]), np.array([error.std_error]), level, error.df
+    )
+    method = "DeLong" if error.df == np.inf else "Obuchowski"
+    return labelled_table(
+        {"auc_first": one.auc, "auc_second": other.auc, **columns}, ["difference"], level, method
+    )
+
+
+def _check_alike(one: Sample, other: Sample) -> None:
+    """Refuse new rows that two fits read differently."""
+
+    def places(own: Sample) -> Array:
+        return np.arange(len(own.rows)) if own.positions is None else own.positions
+
+    if not np.array_equal(places(one), places(other)):
         raise StatlrError(
             "The two fits can use different rows of these data; drop incomplete rows first."
         )
-    columns = wald_columns(np.array([one.auc - other.auc]), np.array([error]), level, np.inf)
-    return labelled_table(
-        {"auc_first": one.auc, "auc_second": other.auc, **columns}, ["difference"], level, "DeLong"
-    )
+    left, right = (own.rows.each_weight / own.rows.each_weight.sum() for own in (one, other))
+    if not (
+        np.allclose(left, right, rtol=1e-9, atol=0)
+        and np.array_equal(one.rows.each_frequency, other.rows.each_frequency)
+    ):
+        raise StatlrError("The two fits weight these rows differently, so they cannot be compared.")
 
 
-def _same_gaps(first: Analysis, second: Analysis, newdata: Any) -> bool:
-    requests = (Request.of(own.recipe) for own in (first, second))
-    one, other = (own.usable(Frame(newdata).read(own.columns)).table.index for own in requests)
-    return bool(one.equals(other))
+def _says_more(one: Sampling, other: Sampling) -> bool:
+    """Tell whether the first allows for all the dependence between rows that the second does."""
+    if unknown := one.unknown or other.unknown:
+        raise DataError(unknown)
+    left, right = (set(own.roles.cluster) for own in (one, other))
+    if not (left <= right or right <= left):
+        raise StatlrError(
+            "The two fits have different clusters. Give them the same, with update(cluster=...)."
+        )
+    return (len(left), one.whole_rows) >= (len(right), other.whole_rows)

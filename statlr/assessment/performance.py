@@ -9,13 +9,15 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.assessment.cases import Cases
+from statlr.assessment.delong import Error, Influence, auc_error
 from statlr.assessment.ranking import Ranking
 from statlr.caching import cached_property
 from statlr.design.response import Response
-from statlr.design.rows import Source
+from statlr.design.rows import InMemory, Source
 from statlr.errors import StatlrError, check_choice, check_fraction, check_positive, listing
 from statlr.inference.prediction import classify
 from statlr.inference.row_statistics import ratio
+from statlr.inference.units import Entries, Sampling, effective_sizes
 from statlr.inference.wald import critical_value
 from statlr.parallel import CACHED_ROWS, THREADED_ROWS, gather, sum_over_blocks
 
@@ -27,7 +29,15 @@ class Performance:
     """Measures of prediction. With several outcomes, those that are about one outcome against the
     rest are averaged over outcomes, and curves take the `outcome` to look at."""
 
-    def __init__(self, cases: Source[Cases], response: Response, threshold: float = 0.5) -> None:
+    def __init__(
+        self,
+        cases: Source[Cases],
+        response: Response,
+        threshold: float = 0.5,
+        sampling: Sampling | None = None,
+    ) -> None:
+        check_has_events(response)
+        self._sampling = sampling or Sampling()
         self._cases, self._response, self.threshold = cases, response, threshold
         self._is_binary = response.scale == "binary"
         count = len(response.labels)
@@ -52,6 +62,8 @@ class Performance:
             )
         )
         self._weight = float(self._confusion.sum())
+        # Quantiles and the solver's tolerance take a unit of weight for one observation.
+        self._scale = float(self._counts.sum()) / self._weight if self._weight else 1.0
 
     @property
     def n(self) -> int:
@@ -64,7 +76,9 @@ class Performance:
         observed, predicted = (
             pd.Index(self._response.labels, name=name) for name in ("observed", "predicted")
         )
-        whole = np.allclose(self._confusion, np.round(self._confusion), rtol=0, atol=1e-6)
+        whole = np.allclose(
+            self._confusion, np.round(self._confusion), rtol=1e-12, atol=1e-6 / max(self._scale, 1)
+        )
         values = np.round(self._confusion).astype(np.int64) if whole else self._confusion
         return pd.DataFrame(values, observed, predicted, copy=True)
 
@@ -123,12 +137,14 @@ class Performance:
 
     @cached_property
     def _rankings(self) -> list[Ranking]:
-        targets, exact = self._targets, self._cases.in_memory
+        targets, exact, scale = self._targets, self._cases.in_memory, self._scale
 
         def rank(own: Cases) -> tuple[Ranking, ...]:
+            weights = own.weights * scale
+
             def against_the_rest(outcome: int) -> Ranking:
-                events = (own.outcome == outcome) * own.weights
-                ranking = Ranking.of(_log_odds(own, outcome, exact), events, own.weights - events)
+                events = (own.outcome == outcome) * weights
+                ranking = Ranking.of(_log_odds(own, outcome, exact), events, weights - events)
                 return ranking if exact else replace(ranking, origin=None)
 
             return tuple(
@@ -137,13 +153,16 @@ class Performance:
 
         return list(self._cases.total(rank))
 
-    def _ranking(self, outcome: Any) -> Ranking:
+    def _position(self, outcome: Any) -> int:
         labels = self._response.labels[self._targets.start :]
         if outcome not in labels and not (outcome is None and self._is_binary):
             raise StatlrError(
                 f"Give outcome=, one of {listing(labels, 20)}, to set against the rest."
             )
-        return self._rankings[0 if outcome is None else labels.index(outcome)]
+        return 0 if outcome is None else labels.index(outcome)
+
+    def _ranking(self, outcome: Any) -> Ranking:
+        return self._rankings[self._position(outcome)]
 
     @property
     def auc(self) -> float:
@@ -155,11 +174,11 @@ class Performance:
         """The area under the precision-recall curve."""
         return self._mean([own.average_precision for own in self._rankings])
 
-    def _influence(self) -> Source[tuple[Cases, Array]]:
+    def _influence(self) -> Influence:
         ranked = [
             (k, own) for k, own in zip(self._targets, self._rankings, strict=True) if own.has_both
         ]
-        exact = self._cases.in_memory
+        exact, scale = self._cases.in_memory, self._scale
 
         def by_entry(cases: Cases) -> tuple[Cases, Array]:
             def terms(pair: tuple[int, Ranking]) -> Array:
@@ -170,20 +189,24 @@ class Performance:
             if not ranked:
                 return cases, np.full(len(cases.outcome), np.nan)
             threaded = len(cases.outcome) > THREADED_ROWS
-            return cases, sum(gather(terms, ranked, threaded=threaded), np.zeros(1)) / len(ranked)
+            total = sum(gather(terms, ranked, threaded=threaded), np.zeros(1))
+            return cases, total * cases.weights * (scale / len(ranked))
 
         return self._cases.map(by_entry)
 
     @cached_property
+    def _auc_error(self) -> Error:
+        return auc_error(self._influence(), self._sampling, self._counts)
+
+    @property
     def auc_std_error(self) -> float:
-        """DeLong's standard error of the AUC, which takes the rows as independent."""
-        counts = self._counts
-        return float(np.sqrt(self._influence().total(lambda pair: _delong_variance(*pair, counts))))
+        """DeLong's standard error of the AUC, allowing for any sampling weights and clusters."""
+        return self._auc_error.std_error
 
     @property
     def auc_interval(self) -> tuple[float, float]:
-        """DeLong's 95% interval for the AUC."""
-        reach = critical_value(0.95) * self.auc_std_error
+        """The 95% interval for the AUC; NaN if it is not known how the rows were sampled."""
+        reach = critical_value(0.95, self._auc_error.df) * self.auc_std_error
         return float(np.maximum(self.auc - reach, 0)), float(np.minimum(self.auc + reach, 1))
 
     @property
@@ -227,7 +250,20 @@ class Performance:
     def calibration_curve(self, outcome: Any = None, *, groups: int = 10) -> pd.DataFrame:
         """Return `predicted, observed, n` and a 95% interval, in groups of rising risk."""
         check_positive("groups", groups, whole=True)
-        return self._ranking(outcome).calibration_curve(groups)
+        ranking, code = self._ranking(outcome), self._targets[self._position(outcome)]
+        group, exact = ranking.risk_groups(groups), self._cases.in_memory
+        # The lowest log-odds of each group are all that it takes to place an entry.
+        first = np.flatnonzero(np.diff(group, prepend=-1))
+        edges = Ranking(ranking.log_odds[first], ranking.events[first], ranking.others[first])
+
+        def entries(own: tuple[Cases, Array]) -> Entries:
+            cases, cell = own
+            return cases.entries(cell, cases.weights * [np.ones(len(cell)), cases.outcome == code])
+
+        placed = self._cases.map(lambda own: (own, edges.places(_log_odds(own, code, exact))))
+        counts = placed.total(lambda own: np.bincount(own[1], own[0].counts, len(first)))
+        sizes = effective_sizes(self._sampling, placed.map(entries), len(first))
+        return ranking.calibration_curve(group, counts, sizes)
 
     def net_benefit(self, thresholds: Any = None, *, outcome: Any = None) -> pd.DataFrame:
         """Return the decision curve: the net benefit of the model, of treating all and of none."""
@@ -260,21 +296,24 @@ class Performance:
         return float(edges[best] + edges[best + 1]) / 2
 
 
+def check_has_events(response: Response) -> None:
+    if response.fractional:
+        raise StatlrError(
+            "Measuring predictions needs events, and a share is not one. Compare predict() with the "
+            "shares, or see plot.binned_residuals()."
+        )
+
+
 def _log_odds(cases: Cases, outcome: int, exact: bool) -> Array:
     log_odds = cases.log_odds(outcome)
     return log_odds if exact else np.round(log_odds / _GRID) * _GRID
 
 
-def _delong_variance(cases: Cases, influence: Array, counts: Array) -> float:
-    small_sample = counts / np.maximum(counts - 1, 1)
-    return float((cases.weights * influence) ** 2 @ (small_sample[cases.outcome] / cases.counts))
-
-
-def paired_auc_error(one: Performance, other: Performance) -> float | None:
-    """Return DeLong's standard error of the AUCs' difference, or None if the outcomes differ."""
+def paired_auc_error(one: Performance, other: Performance) -> Error:
+    """Return the error of the AUCs' difference on the same rows, sampled as the first says."""
     (cases, influence), (other_cases, other_influence) = (
         own._influence().whole("A paired test") for own in (one, other)
     )
     if not np.array_equal(pd.factorize(cases.outcome)[0], pd.factorize(other_cases.outcome)[0]):
-        return None
-    return float(np.sqrt(_delong_variance(cases, influence - other_influence, one._counts)))
+        raise StatlrError("The two fits have different outcomes, so they cannot be compared.")
+    return auc_error(InMemory((cases, influence - other_influence)), one._sampling, one._counts)

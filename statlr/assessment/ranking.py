@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from statlr.arrays import Array, quantile_groups
+from statlr.arrays import Array, quantile_groups, renumbered
 from statlr.caching import cached_property
 from statlr.families.binomial import Logistic
 from statlr.inference.row_statistics import ratio
@@ -115,6 +115,10 @@ class Ranking:
             else np.nan
         )
 
+    def places(self, log_odds: Array) -> Array:
+        """Return where in this table some of the entries' log-odds are."""
+        return np.searchsorted(self.log_odds, _finite(log_odds), side="right") - 1
+
     def auc_influence(self, is_event: Array, log_odds: Array | None = None) -> Array:
         """Return DeLong's term for each entry: how a unit of its weight moves the AUC.
 
@@ -126,7 +130,7 @@ class Ranking:
         else:
             # Looking values up in order keeps the search in the cache.
             order = np.argsort(log_odds)
-            place = np.searchsorted(self.log_odds, _finite(log_odds[order]), side="right") - 1
+            place = self.places(log_odds[order])
         (below, above), auc, result = self._placements, self.auc, np.empty(len(order))
         events, others = self.events.sum(), self.others.sum()
 
@@ -173,26 +177,29 @@ class Ranking:
         }
         return pd.DataFrame(columns, pd.Index(thresholds, name="threshold"))
 
-    def calibration_curve(self, groups: int) -> pd.DataFrame:
-        """Return mean predicted and observed risks in groups of about equal weight."""
+    def risk_groups(self, count: int) -> Array:
+        """Return the group of each distinct risk, among groups of about equal weight."""
+        if len(self.risks) <= count:
+            return np.arange(len(self.risks))
+        # Rounded, so that the scale that weights came on moves no edge.
+        weights = np.round(self.events + self.others, 9)
+        return renumbered(quantile_groups(self.risks, weights, count))[1]
+
+    def calibration_curve(self, group: Array, counts: Array, sizes: Array) -> pd.DataFrame:
+        """Return mean predicted and observed risks, given the groups' counts and effective sizes."""
         weights = self.events + self.others
-        group = (
-            quantile_groups(self.risks, weights, groups)
-            if len(weights) > groups
-            else np.arange(len(weights))
+        predicted, observed = (
+            np.bincount(group, own) / np.bincount(group, weights)
+            for own in (weights * self.risks, self.events)
         )
-        size, due, seen = (
-            np.bincount(group, own) for own in (weights, weights * self.risks, self.events)
-        )
-        size, due, seen = size[size > 0], due[size > 0], seen[size > 0]
         # Wilson's interval.
-        square = scipy.special.ndtri(0.975) ** 2
-        centre = seen + square / 2
-        reach = np.sqrt(square * (seen * (size - seen) / size + square / 4))
-        columns = {"predicted": due / size, "observed": seen / size, "n": size}
+        pull = scipy.special.ndtri(0.975) ** 2 / sizes
+        centre = observed + pull / 2
+        reach = np.sqrt(pull * (observed * (1 - observed) + pull / 4))
+        columns = {"predicted": predicted, "observed": observed, "n": counts}
         columns |= {
-            "conf_low": (centre - reach) / (size + square),
-            "conf_high": (centre + reach) / (size + square),
+            "conf_low": (centre - reach) / (1 + pull),
+            "conf_high": (centre + reach) / (1 + pull),
         }
         return pd.DataFrame(columns)
 

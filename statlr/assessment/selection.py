@@ -1,14 +1,16 @@
 """Stepwise selection of terms by AIC or BIC, as R's `step`."""
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statlr.design.formula import parse, term_label
+from statlr.design.contrasts import plan_subterms
+from statlr.design.formula import Formula, parse
 from statlr.errors import DataError, StatlrError, check_choice
 from statlr.estimation.analysis import Analysis, Search, Stepped
 from statlr.estimation.estimate import Estimate
@@ -21,6 +23,7 @@ from statlr.progress import with_progress
 
 Terms = frozenset[int]
 Step = tuple[str, float]
+_MOST_KEPT_DESIGNS = 64
 
 
 def step(
@@ -41,8 +44,7 @@ def step(
     if scope is not None:
         if direction == "backward":
             raise StatlrError("scope= lists terms to add, and a backward search adds none.")
-        text = f". ~ . + {' + '.join(as_list(scope)).rpartition('~')[2]}"
-        formula = parse(text, analysis.rows_for("step").frame.names, (), specification.formula)
+        formula = _widened(analysis, scope)
         widest = refit(analysis, replace(specification.for_refits(), formula=formula), names)
         if widest.accounting.used < analysis.accounting.used:
             raise DataError(
@@ -60,11 +62,10 @@ def step(
         direction,
         charge,
     )
-    terms, _, steps = select(search, widest.rows_for("step").problem)
-    labels = {design.terms[number].label for number in terms}
-    wide = widest.specification.formula
-    formula = wide.with_terms([term for term in wide.terms if term_label(term) in labels])
-    chosen = refit(widest, replace(specification, formula=formula))
+    terms, _, _, steps = select(
+        Candidates(search, widest), lambda own: own.rows_for("step").problem
+    )
+    chosen = refit(widest, replace(specification, formula=_formula_of(widest, terms)))
     trace = pd.DataFrame(steps, columns=["change", criterion.lower()]).rename_axis("step")
     trace[criterion.lower()] -= 2 * analysis.totals.constant
     note = (
@@ -75,22 +76,81 @@ def step(
     return replace(chosen, stepped=Stepped(search, widest, trace), remarks=(note,))
 
 
-def select(search: Search, problem: Problem) -> tuple[Terms, Estimate, list[Step]]:
-    """Take the best single change until none improves the criterion."""
-    design = search.design
+def _widened(analysis: Analysis, scope: str) -> Formula:
+    """Return the fit's formula with the scope's terms added, and nothing else changed."""
+    start = analysis.specification.formula
+    text = f". ~ {' + '.join(as_list(scope)).rpartition('~')[2]}"
+    offered = parse(text, analysis.rows_for("step").frame.names, (), start)
+    if not set(offered.offsets) <= set(start.offsets):
+        raise StatlrError("scope= lists terms to select among; put an offset in the fit itself.")
+    known = {frozenset(piece.code for piece in term) for term in start.terms}
+    added = [term for term in offered.terms if {piece.code for piece in term} not in known]
+    return start.with_terms([*start.terms, *added])
+
+
+def _formula_of(widest: Analysis, terms: Terms) -> Formula:
+    formula, first = widest.specification.formula, widest.recipe.design.has_intercept
+    return formula.with_terms([own for at, own in enumerate(formula.terms, first) if at in terms])
+
+
+class Candidates:
+    """The models of a search, each coded as its own formula would be.
+
+    A factor's columns depend on the terms beside it, as in `a + a:x` or `0 + a + b`. So a model is
+    some columns of the widest only if its terms are coded alike in both.
+    """
+
+    def __init__(self, search: Search, widest: Analysis) -> None:
+        self.search, self._widest = search, widest
+        self._plans = self._plans_of(frozenset(range(len(search.design.terms))))
+        self._recoded = functools.lru_cache(_MOST_KEPT_DESIGNS)(self._fitted_afresh)
+
+    def _plans_of(self, terms: Terms) -> dict[int, Any]:
+        design, numbers = self.search.design, sorted(terms)
+        categorical = frozenset(
+            at for at, own in enumerate(design.factors) if own.levels is not None
+        )
+        plans = plan_subterms(tuple(design.terms[at].factors for at in numbers), categorical)
+        return dict(zip(numbers, plans, strict=True))
+
+    def _fitted_afresh(self, terms: Terms) -> Analysis:
+        specification = self._widest.specification.for_refits()
+        return refit(self._widest, replace(specification, formula=_formula_of(self._widest, terms)))
+
+    def located(self, terms: Terms) -> tuple[Analysis, Sequence[int]]:
+        """Return a fit whose design holds the model with these terms, and in which columns."""
+        if all(plan == self._plans[number] for number, plan in self._plans_of(terms).items()):
+            columns = self.search.design.term_columns
+            return self._widest, [column for number in terms for column in columns[number]]
+        own = self._recoded(terms)
+        return own, range(len(own.recipe.design.names))
+
+
+def select(
+    candidates: Candidates, problem_of: Callable[[Analysis], Problem]
+) -> tuple[Terms, Estimate, Analysis, list[Step]]:
+    """Take the best single change until none improves the criterion.
+
+    Return the terms, their estimate, the fit whose design that is on, and the steps.
+    """
+    search, design = candidates.search, candidates.search.design
+    problem_of = functools.lru_cache(_MOST_KEPT_DESIGNS)(problem_of)
 
     def fitted(terms: Terms) -> tuple[float, Estimate]:
-        columns = [column for number in terms for column in design.term_columns[number]]
+        host, columns = candidates.located(terms)
+        own = problem_of(host)
         estimate = solve(
-            problem.on(np.intersect1d(problem.model.columns, np.array(columns, dtype=np.intp)))
+            own.on(np.intersect1d(own.model.columns, np.array(columns, dtype=np.intp)))
         )
         return -2 * estimate.loglik + search.charge * estimate.rank, estimate
 
     terms = search.start
     score, estimate = fitted(terms)
-    steps = [("start", score)]
+    steps, start = [("start", score)], candidates.located(terms)[0]
+    # A caller's own function may not be safe on another thread.
+    is_large = problem_of(start).data.in_memory and problem_of(start).rows > THREADED_ROWS
+    threaded = is_large and not start.recipe.captured
     while changes := _changes(search, terms):
-        threaded = problem.data.in_memory and problem.rows > THREADED_ROWS
         trials = each(fitted, [terms ^ {number} for number in changes], threaded=threaded)
         results = list(with_progress(trials, f"Step {len(steps)}", len(changes)))
         # A term that adds no coefficient goes first, the last such before the others.
@@ -105,7 +165,7 @@ def select(search: Search, problem: Problem) -> tuple[Terms, Estimate, list[Step
         number, (score, estimate) = changes[best], results[best]
         steps.append((f"{'-' if number in terms else '+'} {design.terms[number].label}", score))
         terms ^= {number}
-    return terms, estimate, steps
+    return terms, estimate, candidates.located(terms)[0], steps
 
 
 def _changes(search: Search, terms: Terms) -> list[int]:

@@ -1,16 +1,17 @@
 """Performance on rows that a fit has not seen: the bootstrap, folds and learning curves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
 from statlr.assessment.cases import Cases
-from statlr.assessment.performance import Performance
-from statlr.assessment.selection import select
+from statlr.assessment.performance import Performance, check_has_events
+from statlr.assessment.selection import Candidates, select
 from statlr.design.rows import InMemory, Rows
+from statlr.design.sample import Sample
 from statlr.errors import (
     ConvergenceError,
     DataError,
@@ -19,15 +20,16 @@ from statlr.errors import (
     check_fraction,
     check_positive,
 )
-from statlr.estimation.analysis import Analysis
+from statlr.estimation.analysis import Analysis, Totals
 from statlr.estimation.folds import (
     Folds,
     check_fold_count,
     labelled_folds,
     random_folds,
+    training_sets,
 )
 from statlr.estimation.problem import Problem
-from statlr.inference.bootstrap import group_codes, resample
+from statlr.inference.bootstrap import group_codes, population, resample
 from statlr.inference.refits import refit_each, refit_on
 
 SHARES = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
@@ -42,15 +44,21 @@ class _Trials:
     rows: Rows
     groups: Array | None
     times: Array | None
+    # How many groups or observations the bootstrap draws from.
+    units: int
+    candidates: Candidates | None
 
     @classmethod
     def of(cls, analysis: Analysis, groups: str | None, time: str | None = None) -> "_Trials":
         analysis.estimate.model.check_rows_independent("Validating predictions")
         analysis.rows_for("Validation")
-        source = analysis if analysis.stepped is None else analysis.stepped.widest
+        check_has_events(analysis.recipe.response)
+        stepped = analysis.stepped
+        candidates = stepped and Candidates(stepped.search, stepped.widest)
         grouping = analysis.recipe.roles.cluster if groups is None else (groups,)
         named = [*grouping, *filter(None, [time])]
-        sample = source.samples_with(named, "Validation").whole("Validation")
+        analysis = _by_trial(analysis)
+        sample = analysis.samples_with(named, "Validation").whole("Validation")
         for name in named:
             if (missing := sample.table[name].missing) is not None:
                 raise DataError(f"{name!r} is missing in {sample.table.row_label(missing)}.")
@@ -59,7 +67,10 @@ class _Trials:
                 f"{time!r} holds text, whose order in time is unknown; convert it to dates."
             )
         times = None if time is None else sample.table[time].coded().values
-        return cls(analysis, sample.rows, group_codes(sample, grouping), times)
+        codes = group_codes(sample, grouping)
+        is_own = grouping == analysis.recipe.roles.cluster
+        units = population(analysis, codes) if is_own or codes is None else int(codes.max()) + 1
+        return cls(analysis, sample.rows, codes, times, units, candidates)
 
     def scores(self, training: Array, tested: Sequence[Array], metrics: Sequence[str]) -> Array:
         """Fit on one weighting of the rows; return the metrics on each of the others."""
@@ -67,20 +78,22 @@ class _Trials:
         used = self.rows.y[training > 0]
         if not len(used) or (used.min() == used.max() and used[0] % 1 == 0):
             return failed
+
+        def reweighted(host: Analysis) -> Problem:
+            own = host.rows_for().problem
+            return Problem.of(own.model, _sample(host).rows.reweighted(training), own.intercept)
+
         try:
-            if analysis.stepped is None:
-                estimate = refit_on(analysis, training)
+            if self.candidates is None:
+                estimate, rows = refit_on(analysis, training), self.rows
             else:
-                widest = analysis.stepped.widest.rows_for().problem
-                problem = Problem.of(widest.model, self.rows.reweighted(training), widest.intercept)
-                estimate = select(analysis.stepped.search, problem)[1]
+                _, estimate, host, _ = select(self.candidates, reweighted)
+                rows = _sample(host).rows
         except ConvergenceError:
             return failed
         has_same_basis = estimate.coordinates is analysis.estimate.coordinates
         working = (
-            analysis.likelihood().data.whole()
-            if has_same_basis
-            else estimate.working_rows(self.rows)
+            analysis.likelihood().data.whole() if has_same_basis else estimate.working_rows(rows)
         )
         return self.measured(Cases.of(estimate, working), tested, metrics)
 
@@ -104,6 +117,35 @@ class _Trials:
                 "No resample could be fitted: each lacks an outcome or does not converge."
             )
         return results
+
+
+def _sample(analysis: Analysis) -> Sample:
+    """Return the rows to resample. Trials that a fit takes as independent are drawn one by one."""
+    sample = analysis.rows_for("Validation").samples.whole("Validation")
+    rows = sample.rows
+    if rows.trials is None or not analysis.specification.likelihood_is_valid:
+        return sample
+    counts = np.round(rows.each_weight[:, None] * np.c_[1 - rows.y, rows.y])
+    row, outcome = np.nonzero(counts)
+    sample, counts = sample.take(row), counts[row, outcome]
+    return replace(
+        sample, rows=replace(sample.rows, y=outcome, weights=counts, frequency=counts, trials=None)
+    )
+
+
+def _by_trial(analysis: Analysis) -> Analysis:
+    """Return the same fit, on the rows that `_sample` gives."""
+    data, sample = analysis.rows_for("Validation"), _sample(analysis)
+    if sample is data.samples.whole():
+        return analysis
+    problem = replace(data.problem, data=InMemory(sample.rows), pilot=None, rows=len(sample.rows))
+    return replace(
+        analysis,
+        accounting=analysis.accounting._replace(used=len(sample.rows)),
+        totals=Totals.of(sample.rows),
+        data=replace(data, samples=InMemory(sample), problem=problem),
+        memory={},
+    )
 
 
 def _mean_and_error(values: Array) -> tuple[Array, Array, Array]:
@@ -150,7 +192,7 @@ def _by_bootstrap(trials: _Trials, replicates: int, seed: int) -> dict[str, Arra
     check_positive("replicates", replicates, whole=True)
 
     def trial(replicate: int) -> Array:
-        drawn = resample(trials.rows, trials.groups, seed, replicate)
+        drawn = resample(trials.rows, trials.groups, trials.units, seed, replicate)
         return trials.scores(drawn, [drawn, np.ones(1)], METRICS)
 
     results = trials.run(trial, replicates, "Bootstrap")
@@ -173,7 +215,7 @@ def _by_folds(trials: _Trials, count: int, stratify: bool, seed: int) -> dict[st
     if trials.times is None:
         folds = random_folds(trials.rows, count, seed, trials.groups, stratify=stratify)
     else:
-        periods = _periods(trials.times, count + 1)
+        periods = _periods(trials.times, trials.rows.each_frequency, count + 1)
         folds = labelled_folds(periods - 1)
 
     def trial(fold: int) -> Array:
@@ -184,10 +226,10 @@ def _by_folds(trials: _Trials, count: int, stratify: bool, seed: int) -> dict[st
     return {"apparent": trials.apparent(), "corrected": mean, "std_error": error, "resamples": used}
 
 
-def _periods(times: Array, count: int) -> Array:
+def _periods(times: Array, frequency: Array, count: int) -> Array:
     """Cut time into periods of about equal size, never parting rows of the same moment."""
-    sizes = np.bincount(times)
-    period = (np.cumsum(sizes) - sizes) * count // len(times)
+    sizes = np.bincount(times, frequency).astype(np.int64)
+    period = (np.cumsum(sizes) - sizes) * count // sizes.sum()
     if len(np.unique(period)) < count:
         if len(sizes) < count:
             raise DataError(
@@ -206,21 +248,12 @@ def learning_curve(
     trials = _Trials.of(analysis, groups)
     rows = trials.rows
     folds: Folds = random_folds(rows, count, seed, trials.groups)
-    # A hundred small folds, of which each training set takes the first so many.
-    units = analysis.totals.observations if trials.groups is None else int(trials.groups.max()) + 1
-    slices = random_folds(rows, steps := min(100, units), seed + 1, trials.groups)
-    taken = [
-        sum(
-            slices(own * 37 % steps if steps % 37 else own)
-            for own in range(max(round(share * steps), 1))
-        )
-        for share in shares
-    ]
+    training_set = training_sets(rows, count, seed, trials.groups, shares)
     observations = rows.each_frequency
 
     def trial(number: int) -> Array:
         size, fold = divmod(number, count)
-        training = (1 - folds(fold)) * taken[size]
+        training = training_set(size, fold)
         scores = trials.scores(training, [training, folds(fold)], ("log_loss", "accuracy"))
         return np.concatenate([[training @ observations], scores[:, 0], 1 - scores[:, 1]])
 

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,17 @@ from statlr.likelihood.model import Model
 _PILOT_VALUES, _FEWEST_PILOT_ROWS = 4_000_000, 20_000
 
 
+def _knowing_proportions(request: Request, frames: Partitions[Frame]) -> Request:
+    """Decide for all partitions at once: in one, every proportion may be 0 or 1."""
+
+    def shows(own: Frame) -> bool:
+        table = request.usable(own.read(request.columns)).table
+        return bool(len(table)) and request.response.shows_proportions(table)
+
+    is_proportion = bool(frames.total(shows))
+    return replace(request, response=replace(request.response, is_proportion=is_proportion))
+
+
 def prepare(
     request: Request, frame: Frame, build: Callable[[Recipe], Model]
 ) -> tuple[Recipe, Accounting, Totals, Data]:
@@ -29,6 +41,8 @@ def prepare(
     if request.roles.strata is not None:
         raise needs_all_rows("clogit, whose strata can span partitions,")
     frames = frames_of(frame, request.columns)
+    if request.roles.trials is not None:
+        request = _knowing_proportions(request, frames)
     wanted = (
         max(_PILOT_VALUES // (len(request.columns) + 5), _FEWEST_PILOT_ROWS) // len(frames.parts)
         + 1

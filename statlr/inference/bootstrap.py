@@ -7,10 +7,11 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.design.rows import Rows
 from statlr.design.sample import Sample
-from statlr.errors import ConvergenceError, StatlrError, checked_seed, warn
+from statlr.errors import ConvergenceError, DataError, StatlrError, checked_seed, warn
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.specification import Bootstrap
 from statlr.inference.refits import refit_each, refit_on
+from statlr.inference.units import units_drawn
 
 
 def group_codes(sample: Sample, names: Sequence[str]) -> Array | None:
@@ -20,17 +21,20 @@ def group_codes(sample: Sample, names: Sequence[str]) -> Array | None:
     return np.asarray(sample.table[names[0]].coded().values, dtype=np.intp) if names else None
 
 
-def resample(rows: Rows, groups: Array | None, seed: int, replicate: int) -> Array:
-    """Return what one resample multiplies each row's weight by."""
+def population(analysis: Analysis, groups: Array | None) -> int:
+    """Count the fit's groups or observations to draw from, with any that were sampled and emptied."""
+    used = analysis.totals.observations if groups is None else int(groups.max()) + 1
+    return units_drawn(analysis, analysis.recipe.roles.groups, used)
+
+
+def resample(rows: Rows, groups: Array | None, units: int, seed: int, replicate: int) -> Array:
+    """Return what one resample multiplies each row's weight by. Some `units` may hold no row."""
     generator = np.random.default_rng([checked_seed(seed), replicate])
-    if groups is None and rows.frequency is not None:
-        total = rows.frequency.sum()
-        return np.asarray(
-            generator.multinomial(int(total), rows.frequency / total) / rows.frequency
-        )
-    units = len(rows) if groups is None else int(groups.max()) + 1
+    if groups is None and (frequency := rows.frequency) is not None:
+        sizes = np.trim_zeros(np.r_[frequency, units - frequency.sum()], "b")
+        return np.asarray(generator.multinomial(units, sizes / units)[: len(rows)] / frequency)
     counts = np.bincount(generator.integers(units, size=units), minlength=units)
-    return counts if groups is None else counts[groups]
+    return counts[: len(rows)] if groups is None else counts[groups]
 
 
 @remembered
@@ -38,12 +42,19 @@ def replicate_coefficients(analysis: Analysis, bootstrap: Bootstrap) -> Array:
     """Return resamples by coefficients, with NaN for what a resample cannot estimate."""
     sample = analysis.rows_for("The bootstrap").samples.whole("The bootstrap")
     groups = group_codes(sample, analysis.recipe.roles.groups)
-    original = analysis.estimate.coordinates
+    original, units = analysis.estimate.coordinates, population(analysis, groups)
+    if groups is None and analysis.totals.observations <= analysis.estimate.rank:
+        raise DataError("The bootstrap resamples rows, so it needs more rows than coefficients.")
+    if groups is not None and not groups.any():
+        raise DataError("The bootstrap needs at least two clusters or strata.")
 
     def coefficients(replicate: int) -> Array:
+        drawn = resample(sample.rows, groups, units, bootstrap.seed, replicate)
         try:
-            estimate = refit_on(analysis, resample(sample.rows, groups, bootstrap.seed, replicate))
+            estimate = refit_on(analysis, drawn) if drawn.any() else None
         except ConvergenceError:
+            estimate = None
+        if estimate is None:
             return np.full(len(original.aliased), np.nan)
         # A level that is absent changes what its neighbours' coefficients mean.
         basis = estimate.coordinates.basis

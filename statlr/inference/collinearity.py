@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from statlr.errors import StatlrError
+from statlr.errors import StatlrError, listing
 from statlr.estimation.analysis import Analysis
-from statlr.inference.covariance import check_has_errors, reported_covariance
+from statlr.inference.covariance import check_has_errors, covariance, reported_covariance
 from statlr.linalg import inverse
 
 
@@ -14,11 +14,28 @@ def vif(analysis: Analysis) -> pd.DataFrame:
     design, estimate = analysis.recipe.design, analysis.estimate
     check_has_errors(analysis, "vif")
     if estimate.separation is not None:
-        raise StatlrError("Infinite coefficients have no variance to inflate; use penalty='firth'.")
+        infinite = np.flatnonzero(np.isinf(estimate.coefficients))
+        raise StatlrError(
+            "Infinite coefficients have no variance to inflate: "
+            f"{listing(analysis.flat_names[at] for at in infinite)}. Merge levels, or drop the term."
+        )
     kept = analysis.is_slope & ~estimate.coordinates.aliased
     matrix = reported_covariance(analysis)[np.ix_(kept, kept)]
+    if len(withheld := np.flatnonzero(kept)[~(matrix.diagonal() > 0)]):
+        raise StatlrError(
+            "vif needs the standard error of every slope, and there is none for "
+            f"{listing(analysis.flat_names[at] for at in withheld)}; the fit's notes say why."
+        )
     column = estimate.coordinates.design_column[kept]
     correlation = matrix / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
+    if not analysis.specification.likelihood_is_valid and (
+        len(matrix) >= covariance(analysis).clusters
+        or np.linalg.eigvalsh(correlation).min(initial=1) < 1e-14 * len(matrix)
+    ):
+        raise StatlrError(
+            "There are too few clusters or resamples to estimate the covariance of all the slopes. "
+            "Take vif from the fit without cluster= and vcov=."
+        )
     precision, rows = inverse(correlation), {}
     for term, columns in zip(design.terms, design.term_columns, strict=True):
         own = np.flatnonzero(np.isin(column, columns))

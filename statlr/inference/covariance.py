@@ -1,5 +1,6 @@
 """The covariance of the estimate: from the model, scaled, by the sandwich or by the bootstrap."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,14 @@ from statlr.errors import DataError, StatlrError
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.estimate import SHRUNK
 from statlr.estimation.specification import Bootstrap
-from statlr.inference.bootstrap import replicate_coefficients
+from statlr.inference.bootstrap import group_codes, population, replicate_coefficients
 from statlr.inference.row_statistics import pearson_chi_squared
 from statlr.inference.sandwich import clustered_meat, row_meat
+from statlr.inference.units import units_drawn
 from statlr.parallel import blas_for
+
+# A robust variance below this share of the model's is zero but for rounding.
+_NEGLIGIBLE = 1e-12
 
 
 class Covariance(NamedTuple):
@@ -62,7 +67,8 @@ def _by_sandwich(analysis: Analysis, kind: str) -> Covariance:
         if kind == "HC1":
             meat *= observations / residual_df
         elif is_survey and analysis.specification.vcov is None:
-            meat *= observations / (observations - 1)
+            drawn = units_drawn(analysis, (), observations)
+            meat *= drawn / (drawn - 1)
             description = "robust, for sampling weights"
     matrix = bread @ meat @ bread
     if (
@@ -87,13 +93,21 @@ def _by_bootstrap(analysis: Analysis, bootstrap: Bootstrap) -> Covariance:
     if unusable := int((~np.isfinite(draws)).any(axis=1).sum()):
         raise StatlrError(
             f"{unusable:,} of {bootstrap.replicates:,} resamples are separated or lack a level, so "
-            "the bootstrap variance is infinite. Use penalty='firth', merge rare levels, or take "
+            "the bootstrap variance is infinite. Merge rare levels, drop the term, or take "
             "percentile intervals from confint(method='bootstrap')."
         )
     deviations = (draws - draws.mean(axis=0)) @ coordinates.from_reported.T
-    resampled = "".join(f" of {name}" for name in analysis.recipe.roles.groups)
+    roles, matrix = analysis.recipe.roles, deviations.T @ deviations / (len(draws) - 1)
+    resampled = "".join(f" of {name}" for name in roles.groups)
     description = f"bootstrap, {bootstrap.replicates:,} resamples{resampled}, seed {bootstrap.seed}"
-    return Covariance(deviations.T @ deviations / (len(draws) - 1), description)
+    groups = group_codes(analysis.rows_for().samples.whole(), roles.groups)
+    clusters = np.inf if groups is None else int(groups.max()) + 1
+    if roles.prob_weights is None:
+        return Covariance(matrix, description, clusters=clusters)
+    # As in R's survey: the factor and the degrees of freedom are those of the linearised variance.
+    units, residual_df = population(analysis, groups), analysis.totals.observations - len(matrix)
+    df = residual_df if groups is None else clusters - 1
+    return Covariance(matrix * units / (units - 1), description, df, clusters=clusters)
 
 
 def check_has_errors(analysis: Analysis, purpose: str) -> None:
@@ -110,6 +124,32 @@ def without_sure_errors(analysis: Analysis) -> Array:
     return np.asarray(lost & np.isfinite(estimate.coefficients))
 
 
+def is_unreplicated(analysis: Analysis, variances: Array, by_model: Callable[[], Array]) -> Array:
+    """Flag robust variances that are negative, or nothing beside those that the model gives.
+
+    What rests on one cluster, or on one row of counts, is fitted exactly and shows no variation.
+    """
+    if analysis.specification.covariance_kind in ("model", "none", "quasi"):
+        return np.zeros(variances.shape, dtype=bool)
+    return np.asarray(variances < _NEGLIGIBLE * by_model())
+
+
+@remembered
+def without_replication(analysis: Analysis) -> Array:
+    """Flag the finite coefficients whose robust variance the sample cannot show."""
+    estimate = analysis.estimate
+    if analysis.specification.covariance_kind in ("model", "none"):
+        return np.zeros(len(estimate.coefficients), dtype=bool)
+
+    to_reported = estimate.coordinates.covariance_to_reported
+    lacking = is_unreplicated(
+        analysis,
+        to_reported(covariance(analysis).matrix).diagonal(),
+        lambda: to_reported(estimate.inverse_information).diagonal(),
+    )
+    return np.asarray(lacking & np.isfinite(estimate.coefficients))
+
+
 @remembered
 def reported_covariance(analysis: Analysis) -> Array:
     """Return the covariance of the reported coefficients: NaN for those that are not finite."""
@@ -120,12 +160,20 @@ def reported_covariance(analysis: Analysis) -> Array:
         matrix = estimate.coordinates.covariance_to_reported(covariance(analysis).matrix)
     matrix = (matrix + matrix.T) / 2
     undefined = ~np.isfinite(estimate.coefficients) | without_sure_errors(analysis)
+    undefined |= without_replication(analysis)
     matrix[undefined] = matrix[:, undefined] = np.nan
     return np.asarray(matrix)
 
 
 def standard_errors(analysis: Analysis, gradients: Array) -> Array:
     """Return the delta-method error for each row of derivatives in the working coefficients."""
-    variances = np.einsum("...i,...i->...", gradients @ covariance(analysis).matrix, gradients)
-    errors = np.sqrt(np.maximum(variances, 0))
-    return np.where(analysis.estimate.lost_to_rounding(gradients), np.nan, errors)
+
+    def under(matrix: Array) -> Array:
+        return np.asarray(np.einsum("...i,...i->...", gradients @ matrix, gradients))
+
+    variances = under(covariance(analysis).matrix)
+    lost = analysis.estimate.lost_to_rounding(gradients)
+    lost = lost | is_unreplicated(
+        analysis, variances, lambda: under(analysis.estimate.inverse_information)
+    )
+    return np.where(lost, np.nan, np.sqrt(np.maximum(variances, 0)))

@@ -3,35 +3,51 @@
 import numpy as np
 import pandas as pd
 
-from statlr.arrays import Array, quantile_groups
+from statlr.arrays import Array, quantile_groups, renumbered
 from statlr.design.columns import number_column
 from statlr.design.frames import Table
-from statlr.errors import StatlrError, suggestion
+from statlr.design.rows import InMemory
+from statlr.errors import StatlrError, check_positive, suggestion
 from statlr.estimation.analysis import Analysis
 from statlr.inference import variables
+from statlr.inference.covariance import covariance
 from statlr.inference.profile import Profile
 from statlr.inference.row_statistics import Misfit
+from statlr.inference.units import Entries, Sampling, effective_sizes
 from statlr.inference.variables import Variable
 from statlr.inference.wald import critical_value
 
 
 def binned_residuals(analysis: Analysis, outcome: int, bins: int | None) -> pd.DataFrame:
     """Return the mean fitted probability and residual in bins of rising risk, and two errors."""
-    rows = analysis.working_rows("Binned residuals").whole("Binned residuals")
+    data = analysis.rows_for("Binned residuals")
+    sample = data.samples.whole("Binned residuals")
+    rows = analysis.estimate.working_rows(sample.rows)
     observed, expected, _ = Misfit.of(analysis.estimate, rows)
     weights = rows.each_weight
     risk = np.nan_to_num(expected[outcome])
-    bins = bins or int(np.clip(np.sqrt(weights.sum()), 3, 60))
-    group = quantile_groups(risk, rows.weights, bins)
-    sums = np.array(
-        [
-            np.bincount(group, weights * own)
-            for own in (1, risk, observed[outcome] - risk, risk * (1 - risk))
-        ]
+    bins = int(np.clip(np.sqrt(round(weights.sum())), 3, 60)) if bins is None else bins
+    check_positive("bins", bins, whole=True)
+    # Rounded, so that neither a row's place in a block nor the weights' scale moves an edge.
+    _, group = renumbered(quantile_groups(np.round(risk, 13), np.round(weights, 9), bins))
+    fitted, residual, variance = (
+        np.bincount(group, weights * own) / np.bincount(group, weights)
+        for own in (risk, observed[outcome] - risk, risk * (1 - risk))
     )
-    size, fitted, residual, variance = sums[:, sums[0] > 0]
+    sizes = effective_sizes(
+        Sampling.of(analysis, analysis.recipe, data.frame, covariance(analysis).dispersion),
+        InMemory(
+            Entries(
+                sample,
+                np.arange(len(rows)),
+                group,
+                np.array([weights, weights * observed[outcome]]),
+            )
+        ),
+        len(fitted),
+    )
     return pd.DataFrame(
-        {"fitted": fitted / size, "residual": residual / size, "band": 2 * np.sqrt(variance) / size}
+        {"fitted": fitted, "residual": residual, "band": 2 * np.sqrt(variance / sizes)}
     )
 
 

@@ -12,7 +12,7 @@ from statlr.design.formula import linear_constraints
 from statlr.errors import StatlrError, check_choice
 from statlr.estimation.analysis import Analysis
 from statlr.inference.coefficients import function_columns
-from statlr.inference.covariance import check_has_errors, covariance
+from statlr.inference.covariance import check_has_errors, covariance, is_unreplicated
 from statlr.inference.profile import constrained_maximum
 from statlr.inference.refits import refit_each
 from statlr.inference.wald import chi_squared_p
@@ -60,7 +60,10 @@ def _wald(analysis: Analysis, functionals: Array, values: Array) -> float:
     matrix, estimate = covariance(analysis).matrix, analysis.estimate
     if not np.isfinite(estimate.value_of(functionals)).all():
         return np.nan
-    if estimate.lost_to_rounding(functionals).any():
+    if (
+        estimate.lost_to_rounding(functionals).any()
+        or len(functionals) >= covariance(analysis).clusters
+    ):
         return np.nan
     axes, triangle = np.linalg.qr(functionals.T)
     departure = axes.T @ estimate.theta - np.linalg.solve(triangle.T, values)
@@ -68,6 +71,10 @@ def _wald(analysis: Analysis, functionals: Array, values: Array) -> float:
     spread = np.sqrt(np.abs(variance.diagonal()))
     eigenvalues, vectors = np.linalg.eigh(variance / np.maximum(np.outer(spread, spread), 1e-300))
     if (eigenvalues < 1e-12).any():
+        return np.nan
+    principal = axes / spread @ vectors
+    by_model = (estimate.inverse_information @ principal * principal).sum(axis=0)
+    if is_unreplicated(analysis, eigenvalues, lambda: by_model).any():
         return np.nan
     return float(((departure / spread @ vectors) ** 2 / eigenvalues).sum())
 
@@ -170,7 +177,7 @@ def linear_test(
         raise StatlrError(
             f"{text!r} has no Wald test: it involves an infinite or all but undetermined "
             "coefficient, for which use "
-            "test='lr', or more constraints than there are clusters."
+            "test='lr', or more than the clusters can test."
         )
     result = referred(analysis, test, statistic, rank)
     table = _table([result], pd.Index([text], name="hypothesis"), name_of(analysis, test), test)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from statlr.errors import StatlrError, check_choice, check_fraction, warn
 from statlr.estimation.analysis import Analysis
 from statlr.families.base import Family
 from statlr.families.links import LINKS
-from statlr.inference.covariance import check_has_errors, covariance
+from statlr.inference.covariance import check_has_errors, covariance, is_unreplicated
 from statlr.inference.wald import critical_value, labelled_table
 from statlr.parallel import single_threaded_blas
 
@@ -88,6 +89,8 @@ def predict(
     check_choice("type", kind, ("prob", "link", "class"))
     response, estimate = analysis.recipe.response, analysis.estimate
     check_threshold(analysis, threshold)
+    if kind == "class" and response.fractional:
+        raise StatlrError("A share has no class to predict; type='prob' gives its expected value.")
     if (lazy := _lazily(predict, analysis, newdata, kind, threshold, unseen)) is not None:
         return lazy  # type: ignore[no-any-return]
     with single_threaded_blas():
@@ -151,11 +154,21 @@ def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str
         if (rows := wanted.rows) is not None:
             family, others = estimate.model.family, (1 - np.eye(len(response.labels)))[shown]
             predict = estimate.model.predictor(rows, estimate.theta)
-            variance = estimate.model.predictor_covariance(rows.matrix, own.matrix)
+            spread = partial(estimate.model.predictor_covariance, rows.matrix)
+            variance, by_model = (
+                spread(own.matrix),
+                cache(lambda: spread(estimate.inverse_information)),
+            )
 
             def visit(block: Block, at: slice) -> Array:
                 chances = family.probabilities(eta := predict(block, at))
-                errors = np.sqrt(probability_variances(family, eta, variance(block), shown))
+                variances = probability_variances(family, eta, variance(block), shown)
+                lacking = is_unreplicated(
+                    analysis,
+                    variances,
+                    lambda: probability_variances(family, eta, by_model()(block), shown),
+                )
+                errors = np.where(lacking, np.nan, np.sqrt(variances))
                 limits = probability_limits(
                     chances[shown], others @ chances, critical * errors, link
                 )

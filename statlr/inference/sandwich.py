@@ -16,6 +16,7 @@ from statlr.errors import DataError
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.estimate import Estimate
 from statlr.inference.row_statistics import leverage_of
+from statlr.inference.units import units_drawn, ways_of
 from statlr.likelihood.model import gram_pieces
 
 _VALUES_AT_ONCE = 2**19
@@ -52,7 +53,7 @@ def row_meat(analysis: Analysis, leverage_power: float) -> Array:
 
 
 def clustered_meat(analysis: Analysis) -> tuple[Array, list[int]]:
-    """Return the meat, with G / (G - 1) for each way of clustering, and the numbers of clusters."""
+    """Return the meat, with G / (G - 1) for each way of clustering, and the clusters used."""
     estimate, names = analysis.estimate, analysis.recipe.roles.groups
     samples = analysis.rows_for("A clustered covariance").samples
 
@@ -63,10 +64,12 @@ def clustered_meat(analysis: Analysis) -> tuple[Array, list[int]]:
         )
         if count < 2:
             raise DataError(f"Clustered errors need at least two clusters, and {by[0]!r} has one.")
-        return outer * count / (count - 1), count
+        drawn = units_drawn(analysis, by, count)
+        return outer * drawn / (drawn - 1), count
 
-    meats, counts = zip(*(one_way((name,)) for name in names), strict=True)
-    return meats[0] if len(names) == 1 else sum(meats) - one_way(names)[0], list(counts)
+    ways, signs = zip(*ways_of(names), strict=True)
+    meats, counts = zip(*map(one_way, ways), strict=True)
+    return np.tensordot(signs, meats, 1), list(counts[: len(names)])
 
 
 def _cluster_scores(

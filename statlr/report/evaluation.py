@@ -1,10 +1,12 @@
 """`Evaluation`: the measures of prediction, with a readable print-out."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
-from statlr.assessment.cases import cases_for
+from statlr.assessment.cases import cases_of
 from statlr.assessment.performance import Performance
+from statlr.assessment.tested import Declared, rows_to_test
 from statlr.estimation.analysis import Analysis
 from statlr.inference.prediction import check_threshold
 from statlr.report.summary import Summary
@@ -15,20 +17,26 @@ _OPTIMISTIC = (
 _AVERAGED = (
     "Rates, ranking and calibration are means over outcomes, each against the rest; see by_outcome."
 )
-_CLUSTERED = "The AUC's interval takes rows as independent, which clustered rows are not."
 
 
 class Evaluation(Performance):
     """What `Fit.evaluate` returns. It prints as a table, and each measure is an attribute."""
 
     def __init__(
-        self, analysis: Analysis, newdata: Any, threshold: float, weights: bool | str
+        self,
+        analysis: Analysis,
+        newdata: Any,
+        threshold: float,
+        weights: bool | str,
+        **declared: Any,
     ) -> None:
         check_threshold(analysis, threshold)
-        cases, self._dropped = cases_for(analysis, newdata, weights)
-        super().__init__(cases, analysis.recipe.response, threshold)
+        samples, sampling, self._dropped = rows_to_test(
+            analysis, newdata, Declared(weights, **declared)
+        )
+        cases = cases_of(analysis.estimate, samples, newdata is not None)
+        super().__init__(cases, analysis.recipe.response, threshold, sampling)
         self.on_training_rows = newdata is None
-        self._is_clustered = bool(analysis.recipe.roles.cluster)
 
     def __repr__(self) -> str:
         return repr(self._summary())
@@ -41,6 +49,7 @@ class Evaluation(Performance):
             return "undefined" if value != value else f"{round(value, 3) + 0:.3f}"
 
         response, (low, high) = self._response, self.auc_interval
+        interval = "no interval" if math.isnan(low) else f"95% {shown(low)} to {shown(high)}"
         left_out = f"; {self._dropped:,} rows left out for a missing value or no weight" * bool(
             self._dropped
         )
@@ -61,7 +70,7 @@ class Evaluation(Performance):
             ("Classes", f"accuracy {shown(self.accuracy)}, {rates}, F1 {shown(self.f1)}"),
             (
                 "Ranking",
-                f"AUC {shown(self.auc)} (95% {shown(low)} to {shown(high)}), "
+                f"AUC {shown(self.auc)} ({interval}), "
                 f"average precision {shown(self.average_precision)}",
             ),
             ("Loss", f"log loss {shown(self.log_loss)}, Brier score {shown(self.brier)}"),
@@ -70,10 +79,18 @@ class Evaluation(Performance):
                 f"intercept {shown(self.calibration_intercept)}, slope {shown(self.calibration_slope)}",
             ),
         ]
+        sampling, roles = self._sampling, self._sampling.roles
+        features = {
+            "sampling weights": roles.prob_weights,
+            f"clustering by {' and '.join(roles.cluster)}": roles.cluster,
+            "dependence between the trials of a row": sampling.whole_rows and not roles.cluster,
+        }
+        allowed = [feature for feature, is_present in features.items() if is_present]
         notes = {
             _OPTIMISTIC: self.on_training_rows,
             _AVERAGED: not self._is_binary,
-            _CLUSTERED: self._is_clustered,
+            f"Intervals allow for {' and '.join(allowed)}.": allowed and not sampling.unknown,
+            f"No intervals are given. {sampling.unknown}": sampling.unknown,
         }
         title = f"Performance on {'the training' if self.on_training_rows else 'new'} rows"
         summary = Summary(

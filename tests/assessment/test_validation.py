@@ -123,10 +123,10 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_leaves_everything_as_it_was(
     assert capsys.readouterr().err == ""
     threads, original = threadpoolctl.threadpool_info(), validation.resample
 
-    def interrupted(rows, groups, seed, replicate):
-        if replicate == 5:
+    def interrupted(*arguments):
+        if arguments[-1] == 5:
             raise KeyboardInterrupt
-        return original(rows, groups, seed, replicate)
+        return original(*arguments)
 
     monkeypatch.setattr(validation, "resample", interrupted)
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())

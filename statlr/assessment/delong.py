@@ -1,0 +1,65 @@
+"""The standard error of an AUC, or of a difference of two, from each entry's influence on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.assessment.cases import Cases
+from statlr.design.rows import Source
+from statlr.inference.units import Entries, Sampling, Way, sampled_units, squared_totals, ways_of
+
+# Cases, with what each entry's whole weight adds to the error.
+Influence = Source[tuple[Cases, Array]]
+
+
+class Error(NamedTuple):
+    std_error: float = np.nan
+    # Infinite for a normal interval.
+    df: float = np.inf
+
+
+def auc_error(influence: Influence, sampling: Sampling, counts: Array) -> Error:
+    """Return DeLong's error for independent observations, and Obuchowski's for groups of them.
+
+    It is NaN where the sampling is unknown, or the outcomes do not recur in other units.
+    """
+    if sampling.unknown or (counts > 1.5).sum() < 2:
+        return Error()
+    if not (sampling.roles.cluster or sampling.whole_rows):
+        factors = _small_sample(counts)
+        variance = influence.total(
+            lambda own: own[1] ** 2 @ (factors[own[0].outcome] / own[0].counts)
+        )
+        return Error(float(np.sqrt(variance)))
+    ways = ways_of(sampling.roles.cluster)
+    variances, units = np.array([_grouped(influence, sampling, way, counts) for way, _ in ways]).T
+    variance = variances @ [sign for _, sign in ways]
+    return Error(float(np.sqrt(variance)), float(units.min() - 1)) if variance >= 0 else Error()
+
+
+def _small_sample(units: Array) -> Array:
+    return np.asarray(units / np.maximum(units - 1, 1))
+
+
+def _grouped(
+    influence: Influence, sampling: Sampling, way: Way, counts: Array
+) -> tuple[float, float]:
+    """Return the variance under one way of grouping, and the number of groups."""
+
+    def by_outcome(own: tuple[Cases, Array]) -> Entries:
+        return own[0].entries(own[0].outcome, own[1][None])
+
+    entries = influence.map(by_outcome)
+    holding, within = squared_totals(entries, way, len(counts))
+    (units,), (squares,) = squared_totals(
+        entries.map(lambda own: own._replace(cell=np.zeros_like(own.cell))), way, 1
+    )
+    if (holding > 1).sum() < 2:
+        return np.nan, units
+    if sampling.roles.prob_weights is not None and sampling.frame is not None:
+        drawn = sampled_units(sampling.frame, sampling.roles, way)
+        return squares * drawn / (drawn - 1), units
+    # Each outcome's own part is corrected by the groups that hold it, and their products by all.
+    overall = _small_sample(units)
+    return overall * squares + (_small_sample(holding) - overall) @ within, units

@@ -1,0 +1,222 @@
+"""Whether two fits used the same rows, whatever their order, storage or partitions.
+
+Where the models' columns hold the same values, the fits are comparable by that alone. Where a column
+was edited between the fits, or the frames share too few, the rows' labels and other columns decide.
+"""
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.design.columns import Column, Label, read_column
+from statlr.design.partitions import samples_of
+from statlr.design.sample import Sample
+from statlr.errors import DataError, StatlrError
+from statlr.estimation.analysis import Analysis
+
+R = TypeVar("R")
+_MOST_WITNESSES = 20
+
+
+class Match(NamedTuple):
+    """What identifies the rows of two fits, and which of their columns changed between them."""
+
+    columns: tuple[str, ...]
+    by_label: bool = False
+    edited: tuple[str, ...] = ()
+
+    def hashes(self, sample: Sample) -> Array:
+        index = sample.table.index
+        labels = (
+            read_column(pd.Series(index.get_level_values(level)), "index")
+            for level in range(index.nlevels * self.by_label)
+        )
+        columns = itertools.chain((_column(sample, name) for name in self.columns), labels)
+        return functools.reduce(_mixed, map(_hashed, columns), np.ones(len(index), np.uint64))
+
+    def in_order_of(self, first: Sample, second: Sample) -> Sample:
+        """Return the second sample with its rows where the first has them."""
+
+        def order(sample: Sample) -> Array:
+            rows, hashes = sample.rows, self.hashes(sample)
+            # Outcomes are ranked by their rows, since which is the event may differ.
+            rank = np.argsort(np.argsort(_digest(sample, hashes)))
+            outcome = rank[rows.y] if rows.trials is None else rows.y * (rank[1] - rank[0])
+            return np.lexsort((rows.each_weight, outcome, hashes))
+
+        one, other = order(first), order(second)
+        return second if np.array_equal(one, other) else second.take(other[np.argsort(one)])
+
+
+def _column(sample: Sample, name: str) -> Column:
+    if name in sample.table.columns:
+        return sample.table[name]
+    column = sample.frame.read([name])[name]
+    return column if sample.positions is None else column.take(sample.positions)
+
+
+def _hashed(column: Column) -> Array:
+    """Hash each value by what it means, not by how it is stored."""
+
+    def of_numbers(values: Array | Sequence[Label]) -> Array:
+        return pd.util.hash_array(np.asarray(values, dtype=np.float64) + 0.0)
+
+    if column.kind == "number":
+        hashes = of_numbers(column.values)
+    else:
+        coded = column.coded()
+        is_text = any(isinstance(level, str) for level in coded.levels)
+        levels = (
+            pd.util.hash_array(np.array(list(map(str, coded.levels)), dtype=object))
+            if is_text
+            else of_numbers(coded.levels)
+        )
+        hashes = np.append(levels, np.uint64(0))[coded.values]
+    return hashes if column.missing is None else np.where(column.missing, np.uint64(1), hashes)
+
+
+def _mixed(hashes: Array, more: Array) -> Array:
+    return pd.util.hash_array(hashes * np.uint64(1_000_003) + more)
+
+
+def _digest(sample: Sample, hashes: Array, outcomes: int = 2) -> Array:
+    """Sum each outcome's weights, each times a number near zero that its row's hash decides."""
+    rows = sample.rows
+    terms = rows.each_weight * (hashes / 2.0**64 - 0.5)
+    if rows.trials is not None:
+        return np.array([terms @ (1 - rows.y), terms @ rows.y])
+    return np.bincount(rows.y, terms, outcomes)
+
+
+def _total(analysis: Analysis, names: Sequence[str], function: Callable[[Sample], R]) -> R:
+    """Add a function over the rows used, whose frames hold these columns too."""
+    data = analysis.rows_for("Comparing fits")
+    if data.frame.is_partitioned:
+        return samples_of(data.frame, data.request, analysis.recipe, names).total(function)
+    return data.samples.total(function)
+
+
+def _agree(one: Array, other: Array, rows: int) -> bool:
+    """Compare sums by outcome, to the rounding that another order or scale of weights brings."""
+    slack = 1e-12 * (np.sqrt(rows) + np.abs(one).max())
+    return one.shape == other.shape and np.allclose(np.sort(one), np.sort(other), 0, 1e3 * slack)
+
+
+def _holds(fits: Sequence[Analysis], match: Match) -> bool:
+    """Tell whether the same outcomes and weights go with the same values in both fits."""
+
+    def digest(own: Analysis) -> Array:
+        outcomes = len(own.outcome_totals)
+        return _total(own, match.columns, lambda rows: _digest(rows, match.hashes(rows), outcomes))
+
+    return _agree(digest(fits[0]), digest(fits[1]), fits[0].accounting.used)
+
+
+def _have_same_totals(first: Analysis, second: Analysis) -> bool:
+    return (
+        (first.accounting.used, first.totals.observations, first.recipe.roles.strata)
+        == (second.accounting.used, second.totals.observations, second.recipe.roles.strata)
+        and np.allclose(first.totals, second.totals, rtol=1e-9)
+        and _agree(first.outcome_totals, second.outcome_totals, first.accounting.used)
+    )
+
+
+def matched(first: Analysis, second: Analysis) -> Match | None:
+    """Return what shows that two fits share their rows, outcomes and weights, or None."""
+    fits = (first, second)
+    left, right = (own.rows_for("Comparing fits").frame.names for own in fits)
+    if not _have_same_totals(first, second):
+        return None
+    common = [name for name in left if left.count(name) == right.count(name) == 1]
+    needed = [{*own.recipe.predictor_columns, *own.recipe.roles.cluster} for own in fits]
+    shared = tuple(name for name in common if name in needed[0] | needed[1])
+    # Rows that agree in all that one model reads give that model the same likelihood.
+    is_enough = any(own <= set(shared) and (shared or not any(needed)) for own in needed)
+    if _holds(fits, match := Match(shared, by_label=not is_enough)):
+        return match
+    others = [name for name in common if name not in shared][:_MOST_WITNESSES]
+    return _despite_edits(fits, shared, others) if _holds(fits, Match((), True)) else None
+
+
+def _despite_edits(
+    fits: Sequence[Analysis], shared: Sequence[str], others: Sequence[str]
+) -> Match | None:
+    """Tell an edited column from other rows under the same labels, as after `reset_index`.
+
+    The rows are the same if the columns were only rescaled or relabelled, or if those that did not
+    change are enough to tell most rows apart.
+    """
+    names, rows = [*shared, *others], fits[0].accounting.used
+
+    def digests(sample: Sample) -> dict[str, Array]:
+        labels, found = Match((), True).hashes(sample), {}
+        for name in names:
+            # A column that no model uses may hold anything.
+            with contextlib.suppress(DataError):
+                column = _column(sample, name)
+                found[name] = np.array(
+                    [
+                        _digest(sample, _mixed(labels, own)).sum()
+                        for own in (_hashed(column), _pattern(column))
+                    ]
+                )
+        return found
+
+    one, other = (_total(own, names, digests) for own in fits)
+    kept, recoded = (
+        tuple(
+            name for name in one if name in other and _agree(one[name][at], other[name][at], rows)
+        )
+        for at in (slice(1), slice(1, 2))
+    )
+    changed = set(shared) - {*kept, *recoded}
+    if changed:
+        distinct = _total(fits[0], kept, lambda own: len(pd.unique(Match(kept).hashes(own))))
+        if 2 * distinct <= rows or fits[0].recipe.roles.strata in changed:
+            return None
+    return Match(
+        tuple(name for name in shared if name in kept),
+        True,
+        tuple(name for name in shared if name not in kept),
+    )
+
+
+def _pattern(column: Column) -> Array:
+    """Return what recoding leaves alone: which rows share a value or, with few ties, their ranks."""
+    coded = column.coded()
+    has_ties = 2 * len(coded.levels) <= len(coded.values)
+    return np.asarray(pd.factorize(coded.values)[0] if has_ties else coded.values).astype(np.uint64)
+
+
+def check_same_rows(first: Analysis, second: Analysis) -> Match:
+    """Refuse fits whose outcomes, weights or rows differ."""
+    if (match := matched(first, second)) is None:
+        raise StatlrError(
+            f"These fits use different rows, outcomes or weights ({first.totals.observations:,} and "
+            f"{second.totals.observations:,} observations), or different values in a column, so they "
+            "cannot be compared. Fit the larger model first and reach the smaller with update(), "
+            "which keeps its rows."
+        )
+    return match
+
+
+def comparability(analyses: Sequence[Analysis]) -> str | None:
+    """Return a sentence on why the fits' likelihoods are not, or may not be, comparable."""
+    held = [own for own in analyses if own.data is not None]
+    if not (
+        all(_have_same_totals(analyses[0], own) for own in analyses[1:])
+        and all(matched(held[0], own) for own in held[1:])
+    ):
+        return (
+            "The models use different rows, outcomes or weights, so their likelihoods cannot be "
+            "compared."
+        )
+    if len(analyses) > max(len(held), 1):
+        return "A stored model holds no rows, so it is not known that all used the same."
+    return None
