@@ -170,7 +170,9 @@ class Fit:
 
         `method` is "wald", "profile", "bootstrap" (percentiles) or a `Bootstrap`. The default is
         Wald, or profile for Firth and separated fits.
-        The table's corner and its `attrs` say which was used.
+        The table's corner and its `attrs` say which was used. P-values go with the intervals: by
+        likelihood ratio for a profile, where `statistic` is its signed root, and from the resamples
+        for the bootstrap, which has no `statistic`.
         """
         return coefficients.tidy(self._analysis, level, method)
 
@@ -184,7 +186,7 @@ class Fit:
         """Return `conf_low, conf_high` by coefficient; see `tidy` for `method`."""
         if method in (None, "wald"):
             check_has_errors(self._analysis, "An interval")
-        return self.tidy(level=level, method=method)[["conf_low", "conf_high"]]
+        return coefficients.intervals(self._analysis, level, method)[["conf_low", "conf_high"]]
 
     def odds_ratios(
         self,
@@ -198,7 +200,9 @@ class Fit:
 
         `units={"age": 10}` reports a step of ten, and `units={"age": (20, 30)}` the change from
         one value to another. `at={"age": [20, 40]}` reports the variables that interact with age
-        at those ages. Either adds a `contrast` column that says what is compared.
+        at those ages. With either, every variable in an interaction is reported at values of its
+        partners. A `contrast` column says what is compared, and marks any row that is not a plain
+        odds ratio, such as one that holds only at `age=0`.
         """
         return odds.odds_ratios(self._analysis, level, method, units, at)
 
@@ -319,8 +323,8 @@ class Fit:
     def goodness_of_fit(self, tests: Any = None, *, groups: int = 10) -> pd.DataFrame:
         """Return `df, statistic, p_value` for each check that has a meaning for this model.
 
-        `tests` chooses among "hosmer_lemeshow", "le_cessie", "link", "linearity" and
-        "events_per_parameter". The table's `attrs["omitted"]` says why any is left out.
+        `tests` chooses among "dispersion" (for counts), "hosmer_lemeshow", "le_cessie", "link",
+        "linearity" and "events_per_parameter". The table's `attrs["omitted"]` says why any is left out.
         """
         return checks.goodness_of_fit(self._analysis, tests, groups)
 
