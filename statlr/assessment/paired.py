@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlr.arrays import Array
 from statlr.assessment.cases import cases_of
 from statlr.assessment.performance import Performance, paired_auc_error
 from statlr.assessment.tested import Declared, rows_to_test
@@ -49,11 +48,7 @@ def compare_auc(
 
 def _check_alike(one: Sample, other: Sample) -> None:
     """Refuse new rows that two fits read differently."""
-
-    def places(own: Sample) -> Array:
-        return np.arange(len(own.rows)) if own.positions is None else own.positions
-
-    if not np.array_equal(places(one), places(other)):
+    if not np.array_equal(one.places, other.places):
         raise StatlrError(
             "The two fits can use different rows of these data; drop incomplete rows first."
         )

@@ -252,13 +252,19 @@ class Performance:
         check_positive("groups", groups, whole=True)
         ranking, code = self._ranking(outcome), self._targets[self._position(outcome)]
         group, exact = ranking.risk_groups(groups), self._cases.in_memory
+        if self._sampling.is_simple and not self._sampling.unknown:
+            counts = np.bincount(group, ranking.events + ranking.others)
+            return ranking.calibration_curve(group, counts, counts)
         # The lowest log-odds of each group are all that it takes to place an entry.
         first = np.flatnonzero(np.diff(group, prepend=-1))
         edges = Ranking(ranking.log_odds[first], ranking.events[first], ranking.others[first])
 
         def entries(own: tuple[Cases, Array]) -> Entries:
             cases, cell = own
-            return cases.entries(cell, cases.weights * [np.ones(len(cell)), cases.outcome == code])
+            events = cases.weights * (cases.outcome == code)
+            return cases.entries(
+                cell, np.array([cases.weights, events, cases.weights / cases.counts])
+            )
 
         placed = self._cases.map(lambda own: (own, edges.places(_log_odds(own, code, exact))))
         counts = placed.total(lambda own: np.bincount(own[1], own[0].counts, len(first)))

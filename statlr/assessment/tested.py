@@ -37,7 +37,7 @@ def rows_to_test(analysis: Analysis, newdata: Any, declared: Declared) -> Tested
     """Return the fitted rows, or the usable ones of new data."""
     recipe, dispersion = analysis.recipe, covariance(analysis).dispersion
     if newdata is None:
-        if declared != Declared():
+        if any(own is not default for own, default in zip(declared, Declared(), strict=True)):
             raise StatlrError(
                 "The fitted rows keep their own weights and clusters; pass them as newdata to use others."
             )
@@ -95,7 +95,9 @@ def _weighted(roles: Roles, declared: Declared, frame: Frame) -> tuple[Roles, st
 def _clustered(roles: Roles, cluster: Any, frame: Frame) -> tuple[Roles, str | None]:
     """Return the roles with the clusters of new rows, and a doubt if the fit's are not there."""
     if cluster is not True:
-        return replace(roles, cluster=checked_roles(cluster or None).cluster), None
+        return replace(
+            roles, cluster=checked_roles(None if cluster is False else cluster).cluster
+        ), None
     if absent := [name for name in roles.cluster if name not in frame.names]:
         return replace(roles, cluster=()), (
             f"The data lack the fit's clusters, {listing(absent)}. Name theirs in cluster=, or pass "

@@ -50,6 +50,10 @@ class Sample:
     rows: Rows
     accounting: Accounting
 
+    @property
+    def places(self) -> Array:
+        return np.arange(len(self.rows)) if self.positions is None else self.positions
+
     def take(self, kept: Array) -> "Sample":
         positions = kept if self.positions is None else self.positions[kept]
         return replace(

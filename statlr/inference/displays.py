@@ -34,16 +34,12 @@ def binned_residuals(analysis: Analysis, outcome: int, bins: int | None) -> pd.D
         np.bincount(group, weights * own) / np.bincount(group, weights)
         for own in (risk, observed[outcome] - risk, risk * (1 - risk))
     )
+    # A share may vary as little as if it stood for any number of observations.
+    each = weights / rows.unweighted().each_weight * (not analysis.recipe.response.fractional)
+    values = np.array([weights, weights * observed[outcome], each])
     sizes = effective_sizes(
         Sampling.of(analysis, analysis.recipe, data.frame, covariance(analysis).dispersion),
-        InMemory(
-            Entries(
-                sample,
-                np.arange(len(rows)),
-                group,
-                np.array([weights, weights * observed[outcome]]),
-            )
-        ),
+        InMemory(Entries(sample, np.arange(len(rows)), group, values)),
         len(fitted),
     )
     return pd.DataFrame(

@@ -43,15 +43,17 @@ class Match(NamedTuple):
     def in_order_of(self, first: Sample, second: Sample) -> Sample:
         """Return the second sample with its rows where the first has them."""
 
-        def order(sample: Sample) -> Array:
+        def keys(sample: Sample) -> tuple[Array, Array, Array]:
             rows, hashes = sample.rows, self.hashes(sample)
             # Outcomes are ranked by their rows, since which is the event may differ.
             rank = np.argsort(np.argsort(_digest(sample, hashes)))
             outcome = rank[rows.y] if rows.trials is None else rows.y * (rank[1] - rank[0])
-            return np.lexsort((rows.each_weight, outcome, hashes))
+            return rows.each_weight, outcome, hashes
 
-        one, other = order(first), order(second)
-        return second if np.array_equal(one, other) else second.take(other[np.argsort(one)])
+        one, other = keys(first), keys(second)
+        if all(map(np.array_equal, one, other)):
+            return second
+        return second.take(np.lexsort(other)[np.argsort(np.lexsort(one))])
 
 
 def _column(sample: Sample, name: str) -> Column:
@@ -108,12 +110,14 @@ def _agree(one: Array, other: Array, rows: int) -> bool:
     return one.shape == other.shape and np.allclose(np.sort(one), np.sort(other), 0, 1e3 * slack)
 
 
-def _holds(fits: Sequence[Analysis], match: Match) -> bool:
-    """Tell whether the same outcomes and weights go with the same values in both fits."""
+def _holds(
+    fits: Sequence[Analysis], hashes: Callable[[Sample], Array], names: Sequence[str] = ()
+) -> bool:
+    """Tell whether the same outcomes and weights go with the same hashes in both fits."""
 
     def digest(own: Analysis) -> Array:
         outcomes = len(own.outcome_totals)
-        return _total(own, match.columns, lambda rows: _digest(rows, match.hashes(rows), outcomes))
+        return _total(own, names, lambda sample: _digest(sample, hashes(sample), outcomes))
 
     return _agree(digest(fits[0]), digest(fits[1]), fits[0].accounting.used)
 
@@ -138,10 +142,17 @@ def matched(first: Analysis, second: Analysis) -> Match | None:
     shared = tuple(name for name in common if name in needed[0] | needed[1])
     # Rows that agree in all that one model reads give that model the same likelihood.
     is_enough = any(own <= set(shared) and (shared or not any(needed)) for own in needed)
-    if _holds(fits, match := Match(shared, by_label=not is_enough)):
+    match = Match(shared, by_label=not is_enough)
+    if _holds(fits, match.hashes, shared):
         return match
+    # Labels may repeat, so frames of one length must also have lost rows in the same places.
+    lose_alike = first.accounting.given == second.accounting.given > first.accounting.used
+    if not _holds(fits, Match((), True).hashes) or (
+        lose_alike and not _holds(fits, lambda own: pd.util.hash_array(own.places))
+    ):
+        return None
     others = [name for name in common if name not in shared][:_MOST_WITNESSES]
-    return _despite_edits(fits, shared, others) if _holds(fits, Match((), True)) else None
+    return _despite_edits(fits, shared, others)
 
 
 def _despite_edits(

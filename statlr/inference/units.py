@@ -152,14 +152,18 @@ def squared_totals(entries: Source[Entries], way: Way, cells: int) -> Array:
 def effective_sizes(sampling: Sampling, entries: Source[Entries], cells: int) -> Array:
     """Return how many independent observations each cell's share of events is worth.
 
-    The entries' values are weights and weighted events. The size is Korn and Graubard's: the
-    binomial variance over the linearised one, lowered for the few units that estimate it. That
-    allowance stops at the worst case, in which all of a unit's observations are alike, and that
-    case serves where a cell has one unit or one outcome.
+    The entries' values are weights, weighted events, and the weight of one observation. The size is
+    Korn and Graubard's: the binomial variance over the linearised one, lowered for the few units
+    that estimate it. That allowance stops at the worst case, in which all of a unit's observations
+    are alike, and that case serves where a cell has one unit or one outcome.
     """
-    weights, events = entries.total(
-        lambda own: np.array([np.bincount(own.cell, values, cells) for values in own.values])
-    )
+
+    def by_cell(own: Entries) -> Array:
+        values = (*own.values[:2], *own.values[:2] * own.values[2])
+        return np.array([np.bincount(own.cell, each, cells) for each in values])
+
+    totals = entries.total(by_cell)
+    weights, events = totals[:2]
     if sampling.unknown:
         return np.full(cells, np.nan)
     if sampling.is_simple or sampling.dispersion is not None:
@@ -181,5 +185,21 @@ def effective_sizes(sampling: Sampling, entries: Source[Entries], cells: int) ->
         worst, size = weights**2 / squared_weights, events * (weights - events) / variance
         widening = scipy.special.stdtrit(units - 1, 0.975) / critical_value(0.95)
         lowered = np.maximum(size * (units - 1) / units / widening**2, np.minimum(size, worst))
+        lowered = np.minimum(lowered, _independent_sizes(*totals))
     is_shown = (units > 1) & (variance > 1e-20 * squared_weights)
     return np.asarray(np.where(is_shown, lowered, worst))
+
+
+def _independent_sizes(
+    weights: Array, events: Array, squares: Array, event_squares: Array
+) -> Array:
+    """Return what cells would be worth with no clusters, which a variance can pass only by chance.
+
+    That is Kish's size or, if larger, the size that weights which follow the outcome imply. The
+    latter pools all cells, since one cell's few events say little about their weights.
+    """
+    shares = events / weights
+    of_events = event_squares.sum() / events.sum()
+    of_others = (squares - event_squares).sum() / (weights - events).sum()
+    by_outcome = weights / ((1 - shares) * of_events + shares * of_others)
+    return np.asarray(np.fmax(weights**2 / squares, by_outcome))

@@ -114,6 +114,26 @@ def test_what_is_unknown_about_new_rows_leaves_no_interval(study):
         statlr.compare_auc(plain, plain.update(prob_weights="w"), study)
 
 
+def test_bars_cover_under_uneven_weights_and_are_narrow_for_sampled_controls():
+    rng = np.random.default_rng(0)
+    rows = statlr.datasets.simulate(40_000).assign(w=rng.lognormal(0, 1, 40_000))
+    fit = statlr.logit("y ~ x1 + x2", rows, prob_weights="w")
+    curve = fit.evaluate().calibration_curve(groups=800)
+    assert 0.92 < curve.predicted.between(curve.conf_low, curve.conf_high).mean() < 0.98
+    curve = fit.evaluate(rows.assign(w=100.0 ** (1 - rows.y))).calibration_curve(groups=1).iloc[0]
+    error = curve.observed * (1 - curve.observed) * np.sqrt((1 / rows.y.value_counts()).sum())
+    close(curve.conf_high - curve.conf_low, 2 * 1.96 * error, 0.01)
+
+
+def test_columns_of_new_rows_are_given_by_name(study):
+    fit = statlr.logit(FORMULA, study)
+    for keyword in "weights", "prob_weights", "cluster":
+        with pytest.raises(statlr.StatlrError, match="takes the name of a column"):
+            fit.evaluate(study, **{keyword: study.f})
+        with pytest.raises(statlr.StatlrError, match="pass them as newdata"):
+            fit.evaluate(**{keyword: study.f})
+
+
 def test_events_in_one_unit_give_no_interval(study):
     fit = statlr.logit(FORMULA, study, cluster="site")
     assert np.isnan(fit.evaluate(study.assign(y=study.y * (study.site == 3))).auc_std_error)

@@ -44,6 +44,13 @@ def test_different_rows_with_the_same_outcomes_are_refused(gaps, case):
             statlr.compare_auc(*fits)
 
 
+def test_two_visits_of_one_person_are_different_rows(study):
+    rows = study.loc[[0, *range(300)]]
+    rows.iloc[0, rows.columns.get_loc("x")] = rows.iloc[1, rows.columns.get_loc("z")] = np.nan
+    with pytest.raises(statlr.StatlrError, match=REFUSAL):
+        statlr.compare(statlr.logit("y ~ x", rows), statlr.logit("y ~ z", rows))
+
+
 def test_new_rows_are_paired_by_place_not_by_label(study, gaps):
     fits = [statlr.logit(f"y ~ {name}", study) for name in "xz"]
     with pytest.raises(statlr.StatlrError, match="different rows of these data"):
