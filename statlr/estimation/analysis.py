@@ -142,7 +142,7 @@ class Analysis:
         return data.samples.map(extended)
 
     def thinned(self, most: int) -> "Analysis":
-        """Return the same estimate with about `most` of its rows, to average over or to refit."""
+        """Return the same estimate with about `most` of its rows, to draw or to refit."""
         data, share = self.rows_for("Sampling the rows"), most / self.accounting.used
         if share >= 1:
             return self

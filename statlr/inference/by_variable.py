@@ -1,5 +1,6 @@
 """What a report tabulates for each variable: its description, and its crude and adjusted effects."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,10 +9,12 @@ import numpy as np
 from statlr.arrays import Array, weighted_quantiles
 from statlr.design.sample import Sample
 from statlr.design.transforms import quantile_sketch
+from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
 from statlr.inference import variables
+from statlr.inference.baselines import are_comparisons
 from statlr.inference.coefficients import function_columns
-from statlr.inference.odds import Comparison, design_changes, steps_of, under_conditions
+from statlr.inference.odds import NO_RATIO, Comparison, design_changes, steps_of, under_conditions
 from statlr.inference.variables import Setting, Variable
 
 Interval = tuple[float, float, float]
@@ -31,11 +34,14 @@ class Effect(NamedTuple):
 
 
 def reported_change(analysis: Analysis, own: Variable, units: Mapping[str, Any]) -> Any:
-    """Return the caller's units; else one unit of a line, or the quartiles of a curve."""
+    """Return the caller's units; else one unit of a line, or the quartiles of a curve.
+
+    Where one unit is far too short or too long a step for the data, take a power of ten.
+    """
     if own.levels is not None or own.name in units:
         return units.get(own.name)
     if variables.is_linear(analysis.recipe.design, own.name):
-        return 1
+        return 1 if 0.1 <= own.sd < 1000 or not own.sd else 10.0 ** math.floor(math.log10(own.sd))
 
     def sketch(sample: Sample) -> list[tuple[Array, Array]]:
         values = sample.table[own.name].values.astype(np.float64)
@@ -46,10 +52,20 @@ def reported_change(analysis: Analysis, own: Variable, units: Mapping[str, Any])
     values, weights = map(
         np.concatenate, zip(*analysis.rows_for().samples.total(sketch), strict=True)
     )
-    quartiles = weighted_quantiles(values, weights, np.array([0.25, 0.75]))
-    ends = quartiles if quartiles[0] < quartiles[1] else np.array([own.mean, own.mean + own.sd])
-    # Two digits of the spread are enough to read.
-    return tuple(np.round(ends, 1 - int(np.floor(np.log10(own.sd or 1)))).tolist())
+    low, high = weighted_quantiles(values, weights, np.array([0.25, 0.75]))
+    if low == high:
+        low, high = max(own.mean - own.sd, own.low), min(own.mean + own.sd, own.high)
+    return rounded(own, low, high - low), rounded(own, high, high - low)
+
+
+def rounded(own: Variable, value: float, spread: float) -> float:
+    """Round a value to two digits of itself or of `spread`, and more if it would leave the data."""
+    size = min((abs(each) for each in (value, spread) if each), default=1.0)
+    # A mean that is zero but for rounding is zero.
+    size = size if size > 1e-9 * spread or own.low > 0 else spread
+    first = 1 - math.floor(math.log10(size))
+    tried = (round(float(value), decimals) + 0.0 for decimals in range(first, first + 16))
+    return next((each for each in tried if own.low <= each <= own.high), float(value))
 
 
 def effects_of(
@@ -59,13 +75,14 @@ def effects_of(
     steps = list(steps_of(analysis, own, {} if change is None else {name: change}, {}))
     others = variables.partners(design, name)
     held = {
-        other: [
-            float(f"{partner.mean:.3g}") if partner.sd > abs(partner.mean) / 100 else partner.mean
-        ]
+        other: [rounded(partner, partner.mean, partner.sd)]
         for other in others
         if (partner := variables.variable(analysis, other)).levels is None
     }
     comparisons = under_conditions(analysis, name, steps, held)
+    changes = design_changes(analysis, comparisons)
+    if not are_comparisons(analysis, changes).all():
+        raise StatlrError(NO_RATIO.format(repr(name)))
     alone = [
         column
         for term, columns in zip(design.terms, design.term_columns, strict=True)
@@ -78,9 +95,7 @@ def effects_of(
         crude = _intervals(unadjusted, design_changes(analysis, steps), method)
     for (outcome, at), interval in crude.items() if others else ():
         yield Effect(name, steps[at].low[name], steps[at].high[name], None, outcome, interval, None)
-    for (outcome, at), interval in _intervals(
-        analysis, design_changes(analysis, comparisons), method
-    ).items():
+    for (outcome, at), interval in _intervals(analysis, changes, method).items():
         step: Comparison = comparisons[at]
         condition = {
             other: variables.variable(analysis, other).label(step.low[other]) for other in others
@@ -96,7 +111,7 @@ def _intervals(analysis: Analysis, changes: Array, method: str) -> dict[tuple[An
     if not entries:
         return {}
     columns = function_columns(
-        analysis, np.array([weights for _, _, weights in entries]), 0.95, method
+        analysis, np.array([weights for _, _, weights in entries]), 0.95, method, tested=False
     )
     values = zip(
         *(columns[name].tolist() for name in ("estimate", "conf_low", "conf_high")), strict=True
@@ -109,8 +124,8 @@ def describe_by_outcome(
 ) -> tuple[Array, Array]:
     """Describe a variable for each outcome code in `groups`, where None is all rows.
 
-    Return the count at each level and its weighted share; or, for a number, the count in all and
-    the weighted mean and standard deviation.
+    Return the count at each level and its weighted share; or, for a number, the observations in
+    the group, with the weighted mean and standard deviation.
     """
     design, levels = analysis.recipe.design, own.levels
 
@@ -128,12 +143,17 @@ def describe_by_outcome(
             )
         centred = sample.table[own.name].values - np.float64(own.mean)
         powers = np.nan_to_num([centred * 0 + 1, centred, centred**2])
-        return np.array([[powers @ (w * share) for share in shares] for w in both])
+        moments = [[powers @ (w * share) for share in shares] for w in both]
+        # A row of many trials is still one value of the variable.
+        present = [[powers @ (rows.each_frequency * (share > 0)) for share in shares]]
+        return np.array(moments + present)
 
-    counted, weighted = analysis.rows_for("Describing the rows").samples.total(sums)
+    counted, weighted, *present = analysis.rows_for("Describing the rows").samples.total(sums)
     if levels is not None:
         return counted, weighted / np.maximum(weighted.sum(axis=1, keepdims=True), 1e-300)
     count, (weight, first, second) = counted[:, 0], weighted.T
     with np.errstate(divide="ignore", invalid="ignore"):
         variance = (second / weight - (first / weight) ** 2) * count / (count - 1)
-        return count, np.column_stack([own.mean + first / weight, np.sqrt(np.maximum(variance, 0))])
+        return present[0][:, 0], np.column_stack(
+            [own.mean + first / weight, np.sqrt(np.maximum(variance, 0))]
+        )

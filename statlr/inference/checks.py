@@ -199,18 +199,22 @@ def _link(analysis: Analysis) -> Results:
     links = [link - link.mean() for link in estimate.links(rows) if np.ptp(link) > 1e-12]
     if not links:
         raise StatlrError("The link test needs a predictor.")
-    hats = {f"hat {at}": link for at, link in enumerate(links)}
-    squares = {f"square of {name}": link**2 for name, link in hats.items()}
-    added = np.array(list(squares.values()))
+    hats = [f"hat {at}" for at in range(len(links))]
+    squares, added = [f"square of {name}" for name in hats], np.square(links)
     if not _unexplained_rank(rows, np.ones(len(rows)), added, added @ added.T):
         raise StatlrError(_CANNOT_FAIL.format("The link test"))
     roles = replace(specification.roles, offset=None)
     kept = (*analysis.recipe.response.expression.columns, *roles.names)
-    frame = Frame({name: sample.table[name].to_series() for name in kept} | hats | squares)
+    # The unused rows stay, with missing predictors, since a sampled unit counts even when emptied.
+    table = sample.frame.read(dict.fromkeys(kept))
+    predictors = np.full((2 * len(links), len(table)), np.nan)
+    predictors[:, slice(None) if sample.positions is None else sample.positions] = [*links, *added]
+    columns: dict[str, Any] = {name: table[name].to_series() for name in kept}
+    frame = Frame(columns | dict(zip([*hats, *squares], predictors, strict=True)))
     formula = replace(specification.formula, intercept=True, offsets=())
     formula = formula.with_terms([(column_piece(name),) for name in (*hats, *squares)])
-    changed = replace(specification.for_refits(), formula=formula, roles=roles)
-    result = _last_terms_test(analyse(changed, frame, analysis.recipe.captured), list(squares))
+    changed = replace(specification.for_refits(), formula=formula, roles=roles, missing="drop")
+    result = _last_terms_test(analyse(changed, frame, analysis.recipe.captured), squares)
     if not result.df:
         raise StatlrError(_CANNOT_FAIL.format("The link test"))
     if np.isnan(result.p_value):

@@ -2,8 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -11,19 +10,12 @@ from statlr.design.contrasts import Coding
 from statlr.design.design import Design, Subterm
 
 
-class Wording(NamedTuple):
-    """How to name a factor of the design, by its number, and one of its levels."""
+def qualifiers(design: Design, name_of: Callable[[int], str] | None = None) -> list[str]:
+    """Return a phrase for each column of the design, such as 'at age=0'; empty if none is needed.
 
-    factor: Callable[[int], str]
-    level: Callable[[int, Any], str]
-
-    @classmethod
-    def plain(cls, design: Design) -> "Wording":
-        return cls(lambda number: design.factors[number].label, lambda _, level: str(level))
-
-
-def qualifiers(design: Design, wording: Wording | None = None) -> list[str]:
-    """Return a phrase for each column of the design, such as 'at age=0'; empty if none is needed."""
+    `name_of` names a factor of the design, given its number, in place of its label.
+    """
+    name_of = name_of or (lambda number: design.factors[number].label)
     subterms = [subterm for term in design.terms for subterm in term.subterms]
     users: dict[str, list[Subterm]] = {}
     for subterm in subterms:
@@ -31,7 +23,7 @@ def qualifiers(design: Design, wording: Wording | None = None) -> list[str]:
             users.setdefault(name, []).append(subterm)
     result: list[str] = []
     for subterm in subterms:
-        phrases = _phrases(design, subterm, users, wording or Wording.plain(design))
+        phrases = _phrases(design, subterm, users, name_of)
         result += [", ".join(dict.fromkeys(phrases))] * math.prod(
             len(coding.suffixes) if coding else design.factors[number].width
             for number, coding in zip(subterm.factors, subterm.codings, strict=True)
@@ -39,7 +31,7 @@ def qualifiers(design: Design, wording: Wording | None = None) -> list[str]:
     return result
 
 
-def _variables(design: Design, factors: Any) -> dict[str, None]:
+def _variables(design: Design, factors: Iterable[int]) -> dict[str, None]:
     return dict.fromkeys(name for f in factors for name in design.factors[f].expression.columns)
 
 
@@ -53,7 +45,7 @@ def _varied(design: Design, subterm: Subterm) -> dict[int, Coding | None]:
 
 
 def _phrases(
-    design: Design, subterm: Subterm, users: dict[str, list[Subterm]], wording: Wording
+    design: Design, subterm: Subterm, users: dict[str, list[Subterm]], name_of: Callable[[int], str]
 ) -> Iterator[str]:
     varied = _varied(design, subterm)
     names = _variables(design, varied)
@@ -76,12 +68,12 @@ def _phrases(
     if any(coding is not None and coding.matrix is not None for coding in varied.values()):
         yield "a contrast of levels"
     for number, coding in held.items():
-        name = wording.factor(number)
+        name = name_of(number)
         if coding is None:
             yield f"at {name}=0"
         elif coding.omitted is not None:
             reference = (design.factors[number].levels or ())[coding.omitted]
-            yield f"at {name}={wording.level(number, reference)}"
+            yield f"at {name}={reference}"
         elif np.allclose(coding.to_dense().sum(axis=0), 0):
             yield f"averaged over the levels of {name}"
         else:

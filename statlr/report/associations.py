@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from statlr.caching import cached_property
 from statlr.design.design import Term
 from statlr.errors import StatlrError
 from statlr.inference import by_variable, hypotheses, variables
+from statlr.inference.baselines import is_ratio
 from statlr.inference.by_variable import Effect
 from statlr.inference.variables import Variable
 from statlr.report.document import Block, Picture, Row, Table
 from statlr.report.layout import change_label, variable_rows
 from statlr.report.numbers import p_value, with_interval
 from statlr.report.plots import estimates
-from statlr.report.subject import MOST_OUTCOMES, Subject
+from statlr.report.subject import MOST_OUTCOMES, Subject, as_clause
 
 _MOST_FOREST_ROWS, _MOST_TESTS = 60, 100
 
@@ -50,18 +52,19 @@ class _Associations:
             and not specification.is_shrunk
             and self.analysis.estimate.solution.converged
         )
-        self.effects = {
-            own.name: list(
-                by_variable.effects_of(
-                    self.analysis,
-                    own,
-                    subject.changes[own.name],
-                    method,
-                    with_crude=self.with_crude,
+        self.effects: dict[str, list[Effect]] = {own.name: [] for own in subject.variables}
+        for own in subject.variables:
+            change = subject.changes[own.name]
+            try:
+                self.effects[own.name] = list(
+                    by_variable.effects_of(
+                        self.analysis, own, change, method, with_crude=self.with_crude
+                    )
                 )
-            )
-            for own in subject.variables
-        }
+            except StatlrError as error:
+                subject.shortcuts.append(
+                    f"The estimates for {self.names.column(own.name)} are left out: {as_clause(error)}"
+                )
         self.tests = None if specification.is_shrunk else hypotheses.anova(self.analysis, 2, test)
 
     @property
@@ -71,11 +74,12 @@ class _Associations:
             return [None]
         return [v for at, v in enumerate(self.response.labels) if at != self.response.reference]
 
-    @property
+    @cached_property
     def tested_terms(self) -> list[Term]:
         """All but the intercept or its stand-in, whose test is not one of its ratios."""
         pairs = zip(self.design.terms, self.design.term_columns, strict=True)
-        return [term for term, columns in pairs if columns != self.design.baseline_columns]
+        baselines = self.analysis.estimate.coordinates.design_column[~is_ratio(self.analysis)]
+        return [term for term, own in pairs if term.factors and not np.isin(own, baselines).any()]
 
     def labelled(self, own: Variable, outcome: Any) -> Iterator[tuple[str, Effect]]:
         for effect in self.effects[own.name]:
@@ -93,9 +97,7 @@ class _Associations:
     def sole_term(self, own: Variable) -> str | None:
         """Return the term that is this variable and no more, whose test goes on its line."""
         terms = [
-            term.label
-            for term in self.design.terms
-            if any(own.name in self.design.factors[f].expression.columns for f in term.factors)
+            term.label for term in self.design.terms if own.name in self.subject.variables_of(term)
         ]
         is_sole = len(terms) == 1 and not variables.partners(self.design, own.name)
         is_sole = is_sole and terms[0] in (term.label for term in self.tested_terms)
@@ -110,15 +112,19 @@ class _Associations:
         test = []
         if self.tests is not None:
             term = self.sole_term(own)
-            test = [p_value(self.tests["p_value"][term]) if term else ""]
+            test = [(p_value(self.tests["p_value"][term]) or "–") if term else ""]
         return variable_rows(self.subject, own, lines, test) if lines else []
 
     def remaining_tests(self) -> list[Row]:
         """Return the tests of the terms that no variable's line has room for."""
-        told = {self.sole_term(own) for own in self.subject.variables}
+        told = {self.sole_term(own) for own in self.subject.variables if self.effects[own.name]}
         terms = [term for term in self.tested_terms if term.label not in told]
         if self.tests is None or not terms:
             return []
+        if len(terms) > _MOST_TESTS:
+            self.subject.shortcuts.append(
+                f"The first {_MOST_TESTS} of {len(terms):,} tests of terms are shown."
+            )
         blank, p_values = [""] * (1 + self.with_crude), self.tests["p_value"]
         return [Row(["Tests of terms"], "band")] + [
             Row([self.names.term(self.design, term), *blank, p_value(p_values[term.label]) or "–"])
@@ -136,20 +142,22 @@ class _Associations:
         kinds, header, note = (
             "Adjusted",
             ["Adjusted"],
-            "Adjusted estimates allow for every other term.",
+            "Adjusted estimates allow for every other term."
+            + " Odds are the expected share over the rest."
+            * (self.are_ratios and self.response.fractional),
         )
         if self.tests is not None:
             test = hypotheses.name_of(self.analysis, self.tests.attrs["test"])
             header = ["Adjusted\n(95% CI)", "P"]
             note += (
-                f" CI: {self.interval} confidence interval. P: {test} test of the whole term in the "
-                "adjusted model."
+                f" CI: {self.interval} confidence interval. P: {test} test of the whole term, after "
+                "all terms that do not contain it."
             )
         if self.with_crude:
             kinds, header = "Crude and adjusted", ["Crude\n(95% CI)", *header]
-            note = (
-                f"Crude estimates are from a model of that variable alone, on the same rows. {note}"
-            )
+            recipe = self.analysis.recipe
+            kept = " and the offset" * bool(recipe.offsets or recipe.roles.offset)
+            note = f"Crude estimates are from a model of that variable{kept} alone, on the same rows. {note}"
         if rows:
             yield Table(f"{kinds} {self.measure}.", ["", *header], rows, note)
 
@@ -177,6 +185,6 @@ class _Associations:
                 ratios=self.are_ratios,
                 method=f"95% {self.interval}",
             )
-            yield Picture(
-                f"Adjusted {self.measure}. Each level is compared with its reference.", figure
-            )
+            has_levels = any(own.levels and self.effects[own.name] for own in subject.variables)
+            against = " Each level is compared with its reference." * has_levels
+            yield Picture(f"Adjusted {self.measure}.{against}", figure)

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -19,13 +20,16 @@ from statlr.inference.covariance import covariance
 from statlr.inference.odds import check_units
 from statlr.inference.statistics import outcome_counts
 from statlr.progress import with_progress
-from statlr.report import appraisal, associations, risks, sample
+from statlr.report import appraisal, associations, diagnostics, risks, sample
 from statlr.report.document import Block, Code, Document, Heading, Paragraph, format_of, write
-from statlr.report.names import Names
+from statlr.report.names import Names, in_words
+from statlr.report.numbers import percentage
 from statlr.report.subject import Subject, as_clause
-from statlr.report.summary import model_title
+from statlr.report.summary import likelihood_name, model_title, overdispersion_note
 
-_DEFAULTS = {"link": "logit", "method": "newton", "missing": "drop"}
+_DEFAULTS = {"link": "logit", "method": "newton", "missing": "drop", "fractional": False}
+# Matplotlib's settings are global, so reports on two threads would restore each other's.
+_DRAWING = threading.RLock()
 
 
 def write_report(
@@ -35,6 +39,8 @@ def write_report(
     names: Names,
     units: Mapping[str, Any],
 ) -> Path:
+    import matplotlib.style
+
     format_of(path)
     names.check([*analysis.rows_for("A report").frame.names, analysis.recipe.response.label])
     check_units(analysis, units)
@@ -46,12 +52,16 @@ def write_report(
         (None, "The table of risks", risks.risks),
         (None, "An effect plot", risks.curves),
         ("Prediction", "The section on prediction", appraisal.performance),
-        ("Checks", "The checks", appraisal.model_checks),
+        ("Checks", "The section of checks", diagnostics.model_checks),
         ("Methods", "The methods", _methods),
     ]
     document = Document(title or f"{model_title(analysis)} of {subject.outcome}")
     # What the warnings would say, the tables show in place.
-    with warnings.catch_warnings(action="ignore", category=StatlrWarning):
+    with (
+        _DRAWING,
+        matplotlib.style.context("default"),
+        warnings.catch_warnings(action="ignore", category=StatlrWarning),
+    ):
         for heading, name, section in with_progress(sections, "Report"):
             blocks: list[Block] = []
             try:
@@ -59,23 +69,7 @@ def write_report(
             except StatlrError as error:
                 subject.shortcuts.append(f"{name} is left out: {as_clause(error)}")
             document.blocks.extend([Heading(heading), *blocks] if heading and blocks else blocks)
-    return write(document, path)
-
-
-def _in_words(items: list[str]) -> str:
-    if len(items) > 12:
-        items = [*items[:10], f"{len(items) - 10:,} other variables"]
-    return " and ".join(
-        filter(
-            None,
-            [
-                "; ".join(items[:-1])
-                if any("," in own for own in items)
-                else ", ".join(items[:-1]),
-                *items[-1:],
-            ],
-        )
-    )
+        return write(document, path)
 
 
 def _opening(subject: Subject) -> Iterator[Block]:
@@ -84,16 +78,15 @@ def _opening(subject: Subject) -> Iterator[Block]:
     totals = analysis.outcome_totals
     accounting = analysis.accounting
     levels = [subject.outcome_level(label) for label in response.labels]
-    predictors = _in_words([names.column(name) for name in analysis.recipe.design.variables])
+    predictors = in_words([names.column(name) for name in analysis.recipe.design.variables])
     question = (
         f"How does {subject.outcome} depend on {predictors}?"
         if predictors
         else f"How is {subject.outcome} distributed?"
     )
     counts, kind = outcome_counts(analysis), "weighted, " * bool(analysis.recipe.roles.prob_weights)
-    share = (
-        f"{counts[-1]:,.0f} of {counts.sum():,.0f} ({kind}{100 * totals[-1] / totals.sum():.1f}%)"
-    )
+    mean = percentage(totals[-1] / totals.sum())
+    share = f"{counts[-1]:,.0f} of {counts.sum():,.0f} ({kind}{mean})"
     statement = {
         "binary": (
             f"The event modelled is {subject.outcome} = {levels[1]}, against {levels[0]}. "
@@ -105,9 +98,11 @@ def _opening(subject: Subject) -> Iterator[Block]:
             "an odds ratio above 1, favours higher values."
         ),
     }[response.scale]
-    yield Paragraph(
-        f"{question} {f'Events are counted out of trials: {share}.' if response.is_counts else statement}"
-    )
+    if response.fractional:
+        statement = f"It is a share, whose mean is {mean}{' (weighted)' * bool(kind)}."
+    elif response.is_counts:
+        statement = f"Events are counted out of trials: {share}."
+    yield Paragraph(f"{question} {statement}")
     reasons = [
         f"{count:,} missing {names.column(name)}" for name, count in accounting.missing.items()
     ]
@@ -117,9 +112,16 @@ def _opening(subject: Subject) -> Iterator[Block]:
         f"Of {accounting.given:,} rows, {accounting.used:,} were used and {dropped:,} "
         f"dropped: {'; '.join(reasons)}."
     )
-    weighted = f" They stand for {observations:,} observations." * (observations != accounting.used)
+    used += " A row can be missing more than one." * (
+        sum([*accounting.missing.values(), *accounting.excluded.values()]) > dropped
+    )
+    weighted = f" The rows used stand for {observations:,} observations." * (
+        observations != accounting.used
+    )
     yield Paragraph((used if dropped else f"All {accounting.used:,} rows were used.") + weighted)
-    for note in notes.notes(analysis, with_rows=False):
+    for note in filter(
+        None, [*notes.notes(analysis, with_rows=False), overdispersion_note(analysis)]
+    ):
         yield Paragraph(note, "Note.")
 
 
@@ -128,8 +130,10 @@ def _methods(subject: Subject) -> Iterator[Block]:
     specification = analysis.specification
     design = analysis.recipe.design
     roles = analysis.recipe.roles
-    terms = _in_words([names.term(design, term) for term in design.terms if term.factors])
-    likelihood = "exact conditional likelihood" if roles.strata else "likelihood"
+    terms = in_words([names.term(design, term) for term in design.terms if term.factors])
+    likelihood = "exact conditional " * bool(roles.strata) + likelihood_name(analysis).format(
+        "likelihood"
+    )
     title = model_title(analysis)
     sentences = [
         f"We fitted {'an' if title[0] in 'AEIOU' else 'a'} "
@@ -139,13 +143,13 @@ def _methods(subject: Subject) -> Iterator[Block]:
         f"{'' if analysis.estimate.solution.converged else ', but stopped before the maximum was reached'}."
     ]
     phrases = {
-        roles.strata: "Rows were matched within {}.",
-        roles.freq_weights: "Rows were counted as often as {} says.",
-        roles.prob_weights: "Rows were weighted by the sampling weights in {}.",
-        roles.offset: "{} entered as an offset.",
+        "Rows were matched within {}.": roles.strata,
+        "Rows were counted as often as {} says.": roles.freq_weights,
+        "Rows were weighted by the sampling weights in {}.": roles.prob_weights,
+        "{} entered as an offset.": roles.offset,
     }
     sentences += [
-        phrase.format(names.column(name)) for name, phrase in phrases.items() if name is not None
+        phrase.format(names.column(name)) for phrase, name in phrases.items() if name is not None
     ]
     sentences += [
         f"The term {offset.label} had its coefficient fixed at one."
@@ -154,18 +158,18 @@ def _methods(subject: Subject) -> Iterator[Block]:
     if specification.nonproportional:
         sentences.append(
             "The effects of "
-            f"{_in_words(list(map(names.column, specification.nonproportional)))} "
+            f"{in_words(list(map(names.column, specification.nonproportional)))} "
             "could differ between cut points."
         )
     if analysis.accounting.missing:
-        sentences.append("Rows with a missing value in any variable of the model were left out.")
+        sentences.append("Rows that lacked a value which the model needs were left out.")
     if _keeps_earlier_rows(analysis):
         sentences.append(
             "So that the two can be compared, only the rows of an earlier fit were used."
         )
     if analysis.stepped is not None:
         sentences.append(
-            "Terms were chosen stepwise on the same data, which the intervals do not allow for."
+            "Terms were chosen stepwise on the same data, which the intervals and tests do not allow for."
         )
     if isinstance(specification.penalty, ElasticNet):
         sentences.append(

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from statlr.inference import variables
-from statlr.inference.variables import Variable, shown
+from statlr.inference.variables import Variable
 from statlr.report.document import Row
+from statlr.report.numbers import exact
 from statlr.report.subject import Subject
 
 
@@ -19,11 +20,11 @@ def change_label(subject: Subject, own: Variable, low: Any, high: Any) -> str:
         )
     change = subject.changes[own.name]
     is_step = not np.ndim(change) and variables.is_linear(subject.analysis.recipe.design, own.name)
-    return (
-        f"per {'unit' if change == 1 else shown(change)}"
-        if is_step
-        else f"{shown(high)} against {shown(low)}"
-    )
+    return step_label(change) if is_step else f"{exact(high)} against {exact(low)}"
+
+
+def step_label(step: Any) -> str:
+    return f"per {'unit' if step == 1 else exact(step)}"
 
 
 def variable_rows(

@@ -1,11 +1,21 @@
 """Readable names for columns, their values, terms and coefficients."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from statlr.design.design import Design, Term
 from statlr.errors import StatlrError, suggestion
-from statlr.inference.variables import shown
+from statlr.inference.qualifiers import qualifiers
+from statlr.report.numbers import exact
+
+
+def in_words(items: list[str], others: str = "other variables") -> str:
+    """Write 'a, b and c', counting what is past the first ten of a long list."""
+    if len(items) > 12:
+        items = [*items[:10], f"{len(items) - 10:,} {others}"]
+    separator = "; " if any("," in own for own in items) else ", "
+    return " and ".join(filter(None, [separator.join(items[:-1]), *items[-1:]]))
 
 
 class Names(NamedTuple):
@@ -23,7 +33,7 @@ class Names(NamedTuple):
         return str(self.columns.get(name, name))
 
     def level(self, name: str, value: Any) -> str:
-        return str(self.levels.get(name, {}).get(value, shown(value)))
+        return str(self.levels.get(name, {}).get(value, exact(value)))
 
     def setting(self, setting: Mapping[str, Any]) -> str:
         return ", ".join(
@@ -43,6 +53,23 @@ class Names(NamedTuple):
 
     def term(self, design: Design, term: Term) -> str:
         return " × ".join(self.factor(design, number) for number in term.factors) or term.label
+
+    def qualifiers(self, design: Design) -> list[str]:
+        """Return, for each column of the design, what to add to its name beside an odds ratio."""
+        phrases = qualifiers(design, partial(self.factor, design))
+        return [f" ({phrase})" if phrase else "" for phrase in phrases]
+
+    def references(self, design: Design) -> dict[str, str]:
+        """Return the reference level of each factor that has one, by the factor's name."""
+        return {
+            self.factor(design, number): exact(
+                (design.factors[number].levels or ())[coding.omitted]
+            )
+            for term in design.terms
+            for subterm in term.subterms
+            for number, coding in zip(subterm.factors, subterm.codings, strict=True)
+            if coding is not None and coding.omitted is not None
+        }
 
     def coefficients(self, design: Design) -> list[str]:
         """Name each column of the design, as in 'Race: black'."""

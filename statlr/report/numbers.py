@@ -1,6 +1,11 @@
-"""Numbers as readers expect to see them."""
+"""Numbers as readers expect to see them. One that is not zero is never shown as zero."""
 
 import math
+from collections.abc import Sequence
+
+# Beyond this, the digits of a double are rounding.
+_MOST_DECIMALS = 15
+_LARGEST_LOG = 300 * math.log(10)
 
 
 def fixed_width(value: float, width: int = 8, digits: int = 4) -> str:
@@ -29,21 +34,50 @@ def p_clause(value: float) -> str:
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
-def for_print(value: float, decimals: int = 2) -> str:
-    """Write a number for a document, with a true minus sign."""
+def for_print(value: float, decimals: int = 2, *, noise: float = 0.0) -> str:
+    """Write a number for a document, with a true minus sign. One within `noise` of zero is zero."""
     if math.isnan(value):
         return "–"
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
-    if abs(value) >= 1e6 or (decimals > 4 and 0 < abs(value) < 1e-5):
-        return f"{value:.1e}".replace("-", "−")
-    return f"{round(value, decimals) + 0:,.{decimals}f}".replace("-", "−")
+    if abs(value) <= noise:
+        return f"{0:.{decimals}f}"
+    if not round(value, decimals):
+        decimals = decimals_for(value) - 1
+    is_extreme = abs(value) >= 1e15 or (abs(value) < 1e-5 and decimals > 4)
+    if not is_extreme:
+        return f"{value:,.{decimals}f}".replace("-", "−")
+    digits = max(decimals + math.floor(math.log10(abs(value))), 1) if abs(value) < 1 else 3
+    return f"{value:.{digits}e}".replace("-", "−")
+
+
+def for_console(text: str) -> str:
+    """Replace the signs of `for_print` that a Windows console cannot show."""
+    return text.replace("−", "-").replace("∞", "inf")
+
+
+def percentage(share: float) -> str:
+    """Write a share, as 0% or 100% only if it is that."""
+    gap = 100 * min(share, 1 - share)
+    return f"{100 * share:.{max(decimals_for(gap) - 1, 1) if 1e-10 < gap < 0.05 else 1}f}%"
+
+
+def exact(value: object) -> str:
+    """Write a value that was chosen, such as a level or a step, with all its digits."""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def decimals_for(*distances: float, least: int = 2) -> int:
-    """Return enough decimals to show two digits of the largest distance, within reason."""
+    """Return enough decimals to show two digits of the largest distance."""
     size = max((abs(own) for own in distances if math.isfinite(own)), default=0)
-    return least if size == 0 else min(max(least, 1 - math.floor(math.log10(size))), 6)
+    return least if size == 0 else max(least, 1 - math.floor(math.log10(size)))
+
+
+def ratio_decimals(ratios: Sequence[float], least: int = 2) -> int:
+    """Return enough decimals to tell a ratio's limits apart or, without them, the ratio from one."""
+    estimate, low, high = ratios
+    distance = abs(estimate - 1) if math.isnan(high - low) else high - low
+    return decimals_for(distance * (distance > 10.0**-_MOST_DECIMALS * estimate), least=least)
 
 
 def with_interval(
@@ -52,18 +86,31 @@ def with_interval(
     """Write '1.86 (0.54 to 3.30)'. With `ratio`, the three are logarithms."""
     if math.isnan(estimate):
         return "not estimable"
-    values = (
-        [
-            math.exp(own) if own < 700 else math.inf if own == own else own
-            for own in (estimate, low, high)
+    logs = values = [estimate, low, high]
+    if ratio:
+        values = [math.inf if own > _LARGEST_LOG else math.exp(own) for own in logs]
+        decimals = ratio_decimals(values, least)
+        texts = [
+            past_range(log)
+            or (
+                f"{own:.1e}"
+                if 1e6 <= own < math.inf
+                else for_print(own, max(decimals, decimals_for(own) - 1))
+            )
+            for log, own in zip(logs, values, strict=True)
         ]
-        if ratio
-        else [estimate, low, high]
-    )
-    width = values[2] - values[1]
-    decimals = decimals_for(width if width == width else values[0] - ratio, least=least)
-    texts = [
-        for_print(own, max(decimals, decimals_for(own) - 1) if ratio else decimals)
-        for own in values
-    ]
+    else:
+        width = high - low
+        decimals = decimals_for(estimate if math.isnan(width) else width, least=least)
+        # With three digits of the estimate already, one of the width is enough.
+        decimals -= decimals > max(decimals_for(estimate / 10), 2)
+        noise = 1e-6 * width if math.isfinite(width) else 0.0
+        texts = [for_print(own, decimals, noise=noise) for own in values]
     return texts[0] if math.isnan(low) else f"{texts[0]} ({texts[1]} to {texts[2]})"
+
+
+def past_range(log: float) -> str:
+    """Write a finite ratio, given its logarithm, that would otherwise show as zero or infinite."""
+    if not _LARGEST_LOG < abs(log) < math.inf:
+        return ""
+    return ">1e300" if log > 0 else "<1e-300"

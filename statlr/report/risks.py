@@ -8,14 +8,13 @@ import pandas as pd
 
 from statlr.errors import StatlrError
 from statlr.inference import effects, variables
-from statlr.inference.variables import shown
 from statlr.report.document import Block, Picture, Row, Table
-from statlr.report.layout import change_label, variable_rows
+from statlr.report.layout import change_label, step_label, variable_rows
 from statlr.report.numbers import with_interval
 from statlr.report.plots import estimates
-from statlr.report.subject import MOST_OUTCOMES, Subject
+from statlr.report.subject import MOST_OUTCOMES, Subject, as_clause
 
-_MOST_EFFECT_PLOTS, _ROWS_AVERAGED = 6, 100_000
+_MOST_EFFECT_PLOTS = 6
 
 
 def risks(subject: Subject) -> Iterator[Block]:
@@ -24,17 +23,21 @@ def risks(subject: Subject) -> Iterator[Block]:
         raise StatlrError(
             f"there are more than {MOST_OUTCOMES} outcomes; see the fit's marginal_effects()."
         )
-    if not subject.variables:
+    varied = [own for own in subject.variables if own.levels is None or len(own.levels) > 1]
+    if not varied:
         return
-    averaged = analysis.thinned(_ROWS_AVERAGED)
+    # Each level, or end of a step, is predicted for every row, once on each scale.
+    passes = np.cumsum([2 * len(own.levels or (0, 1)) for own in varied])
+    shown = varied[: max(int((passes <= subject.affordable_passes).sum()), 1)]
+    changes = {own.name: subject.changes[own.name] for own in shown}
     differences, ratios = (
-        effects.marginal_effects(averaged, subject.changes, None, None, scale, 0.95)
+        effects.marginal_effects(analysis, changes, None, None, scale, 0.95)
         for scale in ("difference", "ratio")
     )
-    if averaged is not analysis:
+    if len(shown) < len(varied):
         subject.shortcuts.append(
-            "Risk differences and ratios use the full fit, averaged over a sample of "
-            f"{_ROWS_AVERAGED:,} rows."
+            f"To save time, risks are shown for the first {len(shown)} of {len(varied)} variables; "
+            "see the fit's marginal_effects()."
         )
     numbers, rows = ["estimate", "conf_low", "conf_high"], []
     for outcome in [None] if response.scale == "binary" else response.labels:
@@ -43,7 +46,7 @@ def risks(subject: Subject) -> Iterator[Block]:
             if outcome is None
             else [Row([f"{subject.outcome}: {subject.outcome_level(outcome)}"], "band")]
         )
-        for own in subject.variables:
+        for own in shown:
             mine: pd.Series[bool] = differences["variable"] == own.name
             mine &= outcome is None or differences["outcome"] == outcome
             change = subject.changes[own.name]
@@ -52,7 +55,7 @@ def risks(subject: Subject) -> Iterator[Block]:
             elif np.ndim(change):
                 labels = [change_label(subject, own, change[0], high) for high in change[1:]]
             else:
-                labels = [f"per {'unit' if change == 1 else shown(change)}"]
+                labels = [step_label(change)]
             with np.errstate(divide="ignore"):
                 pairs = zip(
                     100 * differences[mine][numbers].to_numpy(),
@@ -68,10 +71,11 @@ def risks(subject: Subject) -> Iterator[Block]:
                 if cells
                 else []
             )
+    risk = "share" if response.fractional else "risk"
     note = (
-        "Each compares the mean predicted risk with the variable changed for "
-        "everyone, and all else as observed. "
-        "Differences are in percentage points."
+        f"Each compares the {'weighted ' * bool(analysis.recipe.roles.prob_weights)}mean predicted "
+        f"{risk} with the variable changed in every row, and all else as observed. Differences are "
+        "in percentage points."
     )
     heading = "" if analysis.specification.is_shrunk else "\n(95% CI)"
     if heading:
@@ -79,8 +83,8 @@ def risks(subject: Subject) -> Iterator[Block]:
     if heading and analysis.estimate.separation is not None:
         note += " An estimate that rests on an infinite coefficient has none, and may be far off."
     yield Table(
-        "Adjusted risk differences and risk ratios.",
-        ["", f"Risk difference{heading}", f"Risk ratio{heading}"],
+        f"Adjusted {risk} differences and {risk} ratios.",
+        ["", *(f"{risk.title()} {kind}{heading}" for kind in ("difference", "ratio"))],
         rows,
         note,
     )
@@ -103,17 +107,22 @@ def curves(subject: Subject) -> Iterator[Block]:
         and own.name not in paired
         and not variables.is_linear(design, own.name)
     ]
-    if len(wanted) > _MOST_EFFECT_PLOTS:
+    most = int(
+        np.clip(subject.affordable_passes / (3 * estimates.FEWEST_POINTS), 1, _MOST_EFFECT_PLOTS)
+    )
+    if len(wanted) > most:
         subject.shortcuts.append(
-            f"The first {_MOST_EFFECT_PLOTS} of {len(wanted)} effect plots are shown."
+            f"Effect plots after the first {most} of {len(wanted)} are not drawn."
         )
-    if wanted and analysis.accounting.used > estimates.ROWS_AVERAGED:
-        subject.shortcuts.append(
-            f"Effect plots are averaged over a sample of {estimates.ROWS_AVERAGED:,} rows."
-        )
-    for name, by in wanted[:_MOST_EFFECT_PLOTS]:
+    for name, by in wanted[:most]:
         figure = subject.figure(7.5, 3.8)
-        estimates.effect(analysis, name, by, names, 0.95, figure.subplots())
         across = names.column(name) + ("" if by is None else f" and {names.column(by)}")
+        try:
+            estimates.effect(analysis, name, by, names, 0.95, figure.subplots())
+        except StatlrError as error:
+            subject.shortcuts.append(f"The effect plot of {across} is left out: {as_clause(error)}")
+            continue
         limits = ", with 95% confidence limits" * (not analysis.specification.is_shrunk)
-        yield Picture(f"Adjusted probability by {across}{limits}.", figure)
+        limits += " where they exist" * bool(limits and analysis.estimate.separation)
+        measure = "share" if analysis.recipe.response.fractional else "probability"
+        yield Picture(f"Adjusted {measure} by {across}{limits}.", figure)

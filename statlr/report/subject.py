@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from statlr.caching import cached_property
+from statlr.design.design import Term
 from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
 from statlr.inference import by_variable, coefficients, variables
@@ -14,11 +15,14 @@ from statlr.report.names import Names
 MOST_LEVELS, MOST_VARIABLES, MOST_OUTCOMES = 25, 60, 8
 # Rows times coefficients squared, beyond which a profile for each coefficient takes too long.
 _MOST_PROFILE_WORK = 1e9
+# Rows times values for each row, over all the predictions of one section.
+_MOST_PREDICTION_WORK = 1e10
 
 
 def as_clause(sentence: object) -> str:
-    """Lower the first letter, for text that follows other words."""
-    return str(sentence)[:1].lower() + str(sentence)[1:]
+    """Lower the first letter, for text that follows other words, unless it starts a name."""
+    text = str(sentence)
+    return text if text.startswith(("Brant", "Firth")) else text[:1].lower() + text[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +84,17 @@ class Subject:
             return True
         self.shortcuts.append(f"Intervals and tests are Wald's, because profiles would {reason}.")
         return False
+
+    def variables_of(self, term: Term) -> set[str]:
+        factors = self.analysis.recipe.design.factors
+        return {name for number in term.factors for name in factors[number].expression.columns}
+
+    @property
+    def affordable_passes(self) -> float:
+        """How many times one section has time to predict every row."""
+        design, outcomes = self.analysis.recipe.design, len(self.analysis.recipe.response.labels)
+        width = sum(factor.width for factor in design.factors) + len(design.terms) + 5 * outcomes
+        return _MOST_PREDICTION_WORK / (self.analysis.accounting.used * width)
 
     @property
     def outcome(self) -> str:

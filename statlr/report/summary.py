@@ -10,11 +10,25 @@ import pandas as pd
 
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.specification import Bootstrap
-from statlr.inference import baselines, coefficients, notes, statistics
+from statlr.inference import baselines, coefficients, dispersion, notes, statistics
 from statlr.inference.covariance import covariance
-from statlr.report.numbers import fixed_width, p_clause, p_value
+from statlr.inference.qualifiers import qualifiers
+from statlr.report.numbers import (
+    fixed_width,
+    for_console,
+    for_print,
+    p_clause,
+    p_value,
+    past_range,
+    ratio_decimals,
+)
 
-WIDTH = 80
+WIDTH, SIGNIFICANT = 80, 0.05
+_MOST_NAMED = 6
+_TESTS = {
+    "profile": " and likelihood-ratio tests (z is the signed root)",
+    "bootstrap": " and p-values",
+}
 _TITLES = {
     "logit": "{} regression",
     "mnlogit": "Multinomial {} regression",
@@ -102,6 +116,7 @@ def _wrapped(text: str, lead: str) -> str:
 def model_title(analysis: Analysis) -> str:
     specification = analysis.specification
     title = _TITLES[specification.model].format(_LINK_NAMES[specification.link])
+    title = "fractional " * specification.fractional + title
     if (penalty := specification.penalty) is not None:
         title += (
             " with Firth's penalty"
@@ -109,6 +124,45 @@ def model_title(analysis: Analysis) -> str:
             else f" with the {penalty.name} penalty"
         )
     return title[0].upper() + title[1:]
+
+
+def likelihood_name(analysis: Analysis) -> str:
+    """Return a template that marks a likelihood which is not that of the data."""
+    specification = analysis.specification
+    if specification.fractional:
+        return "quasi-{}"
+    return "weighted {}" if specification.roles.prob_weights else "{}"
+
+
+def overdispersion_note(analysis: Analysis) -> str | None:
+    """Warn of counts that vary more than the fit's standard errors assume."""
+    found = dispersion.dispersion_test(analysis)
+    if not (found and found.p_value < SIGNIFICANT and analysis.specification.likelihood_is_valid):
+        return None
+    return (
+        "The counts vary more than the binomial model allows, so its intervals are likely too "
+        'narrow and its p-values too small. Look for a missing term, or use vcov="quasi".'
+    )
+
+
+def _qualified_ratios(analysis: Analysis) -> list[str]:
+    """Name the rows whose exponentiated coefficient is not a plain odds ratio, if there are any."""
+    design, names = analysis.recipe.design, dict[str, list[str]]()
+    phrases, coordinates = qualifiers(design), analysis.estimate.coordinates
+    shown = set(coordinates.design_column[baselines.is_ratio(analysis) & ~coordinates.aliased])
+    for term, columns in zip(design.terms, design.term_columns, strict=True):
+        for phrase in dict.fromkeys(phrases[c] for c in columns if phrases[c] and c in shown):
+            is_whole = all(phrases[c] == phrase for c in columns)
+            own = (
+                [term.label]
+                if is_whole
+                else [design.names[c] for c in columns if phrases[c] == phrase]
+            )
+            names.setdefault(phrase, []).extend(own)
+    listed = [f"{name} ({phrase})" for phrase, own in names.items() for name in own]
+    more = f" and {len(listed) - _MOST_NAMED:,} more" * (len(listed) > _MOST_NAMED)
+    text = f"Not plain odds ratios: {'; '.join(listed[:_MOST_NAMED])}{more}. See odds_ratios(units=, at=)."
+    return [text] if listed else []
 
 
 def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) -> Summary:
@@ -121,17 +175,25 @@ def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) 
         for role in ("freq_weights", "prob_weights", "offset", "strata")
         if roles[role]
     ]
+    tests = _TESTS.get(table.attrs["method"], "") * bool(table["p_value"].notna().any())
     above = [
         ("Formula", textwrap.shorten(specification.formula.text, 600, placeholder=" ...")),
         ("Outcome", notes.outcome_statement(analysis)),
         ("Rows", notes.rows_statement(analysis)),
         *([("Using", ", ".join(named))] if named else []),
-        ("Errors", f"{covariance(analysis).description}; {table.columns.name} intervals"),
+        ("Errors", f"{covariance(analysis).description}; {table.columns.name} intervals{tests}"),
     ]
     statistic = "z" if covariance(analysis).df == math.inf else "t"
     limits = [f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"]
     header = ["", "Coef", "SE", statistic, "p", *(["Odds ratio"] if has_odds else []), *limits]
     remarks = notes.notes(analysis, with_rows=False)
+    if not analysis.recipe.design.has_intercept:
+        remarks.append(
+            "With no intercept, the null model has every coefficient at zero. The test and the "
+            "pseudo-R2 measure the fit against that."
+        )
+    remarks += filter(None, [overdispersion_note(analysis)])
+    remarks += _qualified_ratios(analysis) if has_odds else []
     rows = _rows(analysis, table, has_odds)
     if specification.is_shrunk and table["conf_low"].isna().all():
         shown = [0, 1, 5][: 2 + has_odds]
@@ -169,7 +231,15 @@ def _rows(analysis: Analysis, table: pd.DataFrame, has_odds: bool) -> list[list[
         ]
         if abs(statistic) < 0.1:
             cells[2] = f"{statistic:.2f}"
-        ends = [fixed_width(value, 8, 3) if is_ratio or not has_odds else "" for value in right]
+        # A ratio near one takes as many decimals as tell its limits apart.
+        places = ratio_decimals(right.tolist(), 3) if has_odds and 0.5 < right[0] < 2 else 3
+        ends = [fixed_width(value, max(8, places + 2), places) for value in right]
+        if has_odds:
+            logs = own[[0, 4, 5]]
+            ends = [
+                (past_range(log) or end) * bool(is_ratio)
+                for log, end in zip(logs, ends, strict=True)
+            ]
         rows.append([("  " if heading else "") + name, *cells, p_value(p), *ends])
     return rows
 
@@ -180,23 +250,40 @@ def _fit_facts(analysis: Analysis) -> Facts:
     steps = f"{fit['n_iter']:,} iteration{'s' * (fit['n_iter'] != 1)} of {analysis.specification.solver.name}"
     residual_df = f" on {fit['df_resid']:,} df"
     criteria = "" if math.isnan(fit["aic"]) else f", AIC {fit['aic']:.2f}, BIC {fit['bic']:.2f}"
-    tested = (
-        [("Test", f"{test[0].upper()}{test[1:]} {statistic:.2f} on {df:,} df, {p_clause(p)}")]
-        if not math.isnan(p)
-        else []
-    )
+    denominator = covariance(analysis).df
+    degrees = f"{df:,}" + f" and {denominator:,.0f}" * (denominator < math.inf)
+    tested = [
+        ("Test", f"{test[0].upper()}{test[1:]} {_brief(statistic)} on {degrees} df, {p_clause(p)}")
+    ] * (not math.isnan(p))
+    if found := dispersion.dispersion_test(analysis):
+        text = f"{_brief(found.ratio)} times the binomial variance, {p_clause(found.p_value)}"
+        tested.append(("Dispersion", text))
+    measures = {
+        "McFadden": "r2_mcfadden",
+        "Cox-Snell": "r2_cox_snell",
+        "Nagelkerke": "r2_nagelkerke",
+    }
+    if analysis.specification.fractional:
+        measures = {"deviance explained": "r2_mcfadden"}
+    ending = "converged" if analysis.estimate.separation is None else "reached the limit"
     return [
         (
             "Deviance",
-            f"{fit['deviance']:.2f}{'' if analysis.specification.is_shrunk else residual_df}; "
-            f"null {fit['null_deviance']:.2f} on {fit['df_null']:,} df",
+            f"{_brief(fit['deviance'])}{'' if analysis.specification.is_shrunk else residual_df}; "
+            f"null {_brief(fit['null_deviance'])} on {fit['df_null']:,} df",
         ),
-        ("Fit", f"log-likelihood {fit['loglik']:.2f}{criteria}"),
+        (
+            "Fit",
+            likelihood_name(analysis).format("log-likelihood") + f" {fit['loglik']:.2f}{criteria}",
+        ),
         *tested,
         (
             "Pseudo-R2",
-            f"McFadden {fit['r2_mcfadden']:.3f}, Cox-Snell {fit['r2_cox_snell']:.3f}, "
-            f"Nagelkerke {fit['r2_nagelkerke']:.3f}",
+            ", ".join(f"{name} {_brief(fit[key], 3)}" for name, key in measures.items()),
         ),
-        ("Solver", f"converged in {steps}" if fit["converged"] else f"NOT CONVERGED after {steps}"),
+        ("Solver", f"{ending} in {steps}" if fit["converged"] else f"NOT CONVERGED after {steps}"),
     ]
+
+
+def _brief(value: float, decimals: int = 2) -> str:
+    return for_console(for_print(value, decimals, noise=1e-10)).replace(",", "")

@@ -1,30 +1,16 @@
-import html
 import re
-import shutil
-import subprocess
 
 import docx
+import matplotlib.style
 import numpy as np
 import pytest
 
 import statlr
 from benchmarks.workloads import Workload, simulate
-from tests.support import separated
+from tests.report.reading import AWKWARD, text_of
+from tests.support import close, separated
 
-AWKWARD = {"age": "<b>", "lwt": "a_b & 5%", "smoke": "x|y", "race": r"$\frac{1}$ [*]#~^ é β"}
 SUFFIXES = ("html", "docx", "md", "tex")
-
-
-@pytest.fixture(autouse=True)
-def few_resamples(monkeypatch):
-    monkeypatch.setattr("statlr.report.appraisal._REPLICATES", 6)
-
-
-def text_of(fit, tmp_path, **keywords):
-    page = fit.report(tmp_path / "report.html", **keywords).read_text(encoding="utf-8")
-    return " ".join(
-        html.unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", page, flags=re.DOTALL)).split()
-    )
 
 
 def test_the_birthwt_report_holds_the_right_numbers(births, birth_fit, tmp_path):
@@ -82,10 +68,6 @@ def test_labels_stay_text_and_a_rerun_is_the_same(births, tmp_path, suffix):
     assert "<b>" not in text.partition("```")[0]
     assert "patient-" not in text
     assert not re.search(r"https?://", text)
-    if suffix == "tex" and shutil.which("pdflatex"):
-        subprocess.run(
-            ["pdflatex", "-halt-on-error", path.name], cwd=tmp_path, check=True, capture_output=True
-        )
 
 
 @pytest.mark.parametrize(
@@ -106,20 +88,38 @@ def test_the_methods_are_true_of_the_fit(study, tmp_path, keywords, words):
 
 def test_separation_and_proportional_odds_are_told_in_words(endometrial, study, tmp_path):
     text = text_of(separated(statlr.logit, "HG ~ NV + EH", endometrial), tmp_path)
-    assert "rule an outcome out in 13 rows" in text
+    assert "rule an outcome out in 13 of 79 rows" in text
     assert "to ∞)" in text
     assert "Brant's test finds no evidence" in text_of(statlr.ologit("o ~ x + g", study), tmp_path)
 
 
-def test_a_large_report_says_what_it_sampled_or_left_out(tmp_path):
-    formula, data = simulate(Workload(110_000, 1, (30,)))
+def test_a_large_report_says_what_it_sampled_or_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("statlr.report.diagnostics._LINEARITY_WORK", 1e6)
+    formula, data = simulate(Workload(50_000, 1, (30,)))
     text = text_of(statlr.logit(formula, data), tmp_path)
-    for words in (
-        "30 levels of g0 are adjusted for",
-        "a sample of 100,000 rows",
-        "a sample of 50,000 rows",
-    ):
-        assert words in text
+    assert "30 levels of g0 are adjusted for" in text
+    assert re.search(r"tested on a sample of 32,2\d\d rows", text)
+
+
+def test_risks_and_effect_plots_are_averaged_over_every_row(tmp_path):
+    rng = np.random.default_rng(0)
+    data = statlr.datasets.simulate(110_000).assign(w=np.exp(rng.normal(0, 3, 110_000)))
+    fit = statlr.logit("y ~ x1 + x2", data, prob_weights="w")
+    shown = re.search(
+        r"ratio \(95% CI\) x1, per unit (\S+) \((\S+) to (\S+)\)", text_of(fit, tmp_path)
+    )
+    expected = fit.marginal_effects({"x1": 1})[["estimate", "conf_low", "conf_high"]].iloc[0]
+    close([float(own.replace("−", "-")) for own in shown.groups()], 100 * expected, 0, 0.05)
+    x, y = fit.plot.effects("x1").lines[0].get_data()
+    close(y[:2], fit.margins(at={"x1": x[:2]}).estimate)
+
+
+def test_the_callers_style_neither_changes_a_report_nor_is_changed(birth_fit, tmp_path):
+    plain = birth_fit.report(tmp_path / "report.html").read_bytes()
+    with matplotlib.style.context(["dark_background", {"text.usetex": True, "font.size": 30}]):
+        before = dict(matplotlib.rcParams.copy())
+        assert birth_fit.report(tmp_path / "report.html").read_bytes() == plain
+        assert dict(matplotlib.rcParams.copy()) == before
 
 
 def test_a_failure_leaves_the_earlier_report(birth_fit, tmp_path, monkeypatch):

@@ -34,7 +34,7 @@ class Plots:
     ) -> Axes:
         """Draw odds ratios and intervals, for all slopes or chosen terms; coefficients for other links."""
         analysis, design = self._analysis, self._analysis.recipe.design
-        table, shown = coefficients.tidy(analysis, level, method), is_ratio(analysis)
+        table, shown = coefficients.intervals(analysis, level, method), is_ratio(analysis)
         if terms is not None:
             columns = [
                 column
@@ -42,13 +42,16 @@ class Plots:
                 for column in design.term_columns[design.term_number(term)]
             ]
             shown = shown & np.isin(analysis.estimate.coordinates.design_column, columns)
-        names = np.array(coefficient_labels(analysis, Names(labels or {}, {})))[shown].tolist()
+        ratios = analysis.specification.link == "logit"
+        names = np.array(coefficient_labels(analysis, Names(labels or {}, {}), qualified=ratios))[
+            shown
+        ].tolist()
         values = table[["estimate", "conf_low", "conf_high"]].to_numpy()[shown]
         return estimates.forest(
             ax,
             names,
             values,
-            ratios=analysis.specification.link == "logit",
+            ratios=ratios,
             method=str(table.columns.name),
         )
 
@@ -61,10 +64,7 @@ class Plots:
         level: float = 0.95,
         ax: Axes | None = None,
     ) -> Axes:
-        """Draw the adjusted probability along a variable, with its band, for each value of `by`.
-
-        On more than 20,000 rows, it is averaged over a sample of that many.
-        """
+        """Draw the adjusted probability along a variable, with its band, for each value of `by`."""
         return estimates.effect(self._analysis, variable, by, Names(labels or {}, {}), level, ax)
 
     def roc(self, newdata: Any = None, *, ax: Axes | None = None) -> Axes:

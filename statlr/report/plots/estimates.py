@@ -8,7 +8,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.errors import StatlrError, listing
 from statlr.estimation.analysis import Analysis
-from statlr.inference import displays, effects, paths, variables
+from statlr.inference import by_variable, displays, effects, paths, variables
 from statlr.inference.wald import critical_value
 from statlr.report.names import Names
 from statlr.report.numbers import with_interval
@@ -24,7 +24,9 @@ from statlr.report.plots.style import (
     thinned,
 )
 
-_LABEL_WIDTH, _MOST_FOREST_ROWS, _MOST_CURVES, ROWS_AVERAGED = 38, 200, 14, 20_000
+_LABEL_WIDTH, _MOST_FOREST_ROWS, _MOST_CURVES = 38, 200, 14
+# Each point of a curve is an average over all rows, so many rows get fewer points.
+FEWEST_POINTS, _MOST_POINTS, _ROWS_PREDICTED = 15, 30, 1e7
 
 
 def forest_height(labels: Sequence[str]) -> float:
@@ -78,7 +80,7 @@ def forest(
         span = (edges[1] - edges[0]) / np.log(10)
         locator = ticker.LogLocator(subs=(1, 2, 5) if span < 2.2 else (1,), numticks=6)
         ax.xaxis.set_major_locator(ticker.MaxNLocator(4) if span < 0.8 else locator)
-        ax.xaxis.set_major_formatter(ticker.FormatStrFormatter("%g"))
+        ax.xaxis.set_major_formatter(ticker.FormatStrFormatter("%.12g"))
         ax.xaxis.set_minor_locator(ticker.NullLocator())
     ax.set(xlim=np.exp(edges) if ratios else edges, ylim=(-heights.sum(), 0))
     ax.set_yticks(y, wrapped, fontsize=9)
@@ -96,14 +98,17 @@ def effect(
 ) -> Axes:
     own, response = variables.variable(analysis, name), analysis.recipe.response
     span = max(own.low, own.mean - 3 * own.sd), min(own.high, own.mean + 3 * own.sd)
-    grid = {name: np.linspace(*span, 30).tolist() if own.levels is None else own.typical}
+    points = int(np.clip(_ROWS_PREDICTED / analysis.accounting.used, FEWEST_POINTS, _MOST_POINTS))
+    grid = {name: np.linspace(*span, points).tolist() if own.levels is None else own.typical}
     if by is not None:
         other = variables.variable(analysis, by)
         spread = np.clip(other.mean + other.sd * np.array([-1, 0, 1]), other.low, other.high)
         grid[by] = (
             other.typical
             if other.levels
-            else list(dict.fromkeys(float(f"{value:.4g}") for value in spread))
+            else list(
+                dict.fromkeys(by_variable.rounded(other, value, other.sd) for value in spread)
+            )
         )
     curves = len(grid.get(by or "", [0])) * (
         1 if response.scale == "binary" else len(response.labels)
@@ -112,7 +117,7 @@ def effect(
         raise StatlrError(
             f"Plotting {name!r} would take {curves} curves of {len(grid[name])} points, too many to read."
         )
-    table = effects.margins(analysis.thinned(ROWS_AVERAGED), None, grid, None, level)
+    table = effects.margins(analysis, None, grid, None, level)
     # Rows come by the variable, then by the other, then by outcome.
     values = (
         table[["estimate", "conf_low", "conf_high"]].to_numpy().reshape(len(grid[name]), curves, 3)
@@ -161,6 +166,8 @@ def effect(
 
 def probability_label(analysis: Analysis, names: Names, start: str) -> str:
     response = analysis.recipe.response
+    if response.fractional:
+        return start.replace("probability", "share")
     if response.scale != "binary":
         return start
     event = (
