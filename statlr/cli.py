@@ -1,12 +1,13 @@
 """The command line: read a file, fit, and print or write."""
 
 import argparse
+import csv
 import io
 import sys
 import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,7 +15,11 @@ from typing import Any, NoReturn
 import pandas as pd
 
 from statlr import calls, datasets, readers
-from statlr.design.formula import factors_in, names_in
+from statlr.advice import for_command_line
+from statlr.design.builtins import builtin
+from statlr.design.formula import factors_in, names_in, parse
+from statlr.design.frames import Frame
+from statlr.design.request import Request
 from statlr.design.sample import Roles
 from statlr.errors import StatlrError, StatlrWarning, listing
 from statlr.estimation.penalties import ElasticNet, Lasso, Ridge
@@ -22,11 +27,13 @@ from statlr.estimation.pipeline import KINDS, SHARED_KEYWORDS
 from statlr.estimation.specification import COVARIANCES, SOLVERS, checked_roles
 from statlr.families.links import LINKS
 from statlr.fit import Fit
-from statlr.readers.cells import number
+from statlr.readers.numerals import number
+from statlr.readers.options import clean
 from statlr.report.document import format_of
 
 _SHRINKAGE: dict[str, Any] = {"ridge": Ridge, "lasso": Lasso, "elasticnet": ElasticNet}
 _KEYWORDS = {*SHARED_KEYWORDS, *(keyword for kind in KINDS.values() for keyword in kind.keywords)}
+_OPTIONS = {*_KEYWORDS, "lam", "l1_ratio"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -40,14 +47,25 @@ def _value(text: str) -> Any:
     return {"true": True, "false": False}.get(text.lower(), text) if value is None else value
 
 
-def _outcomes(options: argparse.Namespace, data: Any) -> dict[str, Any]:
-    """Return the options that name outcomes, as text if the outcome's column holds text."""
+def _outcomes(options: argparse.Namespace, data: readers.Dataset) -> dict[str, Any]:
+    """Return the options that name outcomes, by label or code, as the outcome's column holds them."""
     name = options.formula.partition("~")[0].strip().strip("`")
-    column = getattr(data, "_meta", data).get(name)
-    is_text = isinstance(column, pd.Series) and pd.api.types.infer_dtype(column) == "string"
-    read: Callable[[str], Any] = str.strip if is_text else _value
+    column = getattr(data.frame, "_meta", data.frame).get(name)
+    labels = data.value_labels.get(name, {})
+    is_factor = isinstance(getattr(column, "dtype", None), pd.CategoricalDtype)
+    values = column.cat.categories if is_factor else column
+    is_text = isinstance(column, pd.Series) and pd.api.types.infer_dtype(values) == "string"
+
+    def read(text: str) -> Any:
+        text = clean(text)
+        if not is_text:
+            return {label: code for code, label in labels.items()}.get(text, _value(text))
+        return text if text in labels.values() else labels.get(_value(text), labels.get(text, text))
+
     given = {own: read(text) for own in ("event", "reference") if (text := getattr(options, own))}
-    return given | ({"order": list(map(read, options.order.split(",")))} if options.order else {})
+    if options.order:
+        given["order"] = list(map(read, next(csv.reader([options.order], skipinitialspace=True))))
+    return given
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -68,8 +86,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "data",
         help=(
-            "a CSV, TSV, Excel, Parquet or Stata file, a folder of Parquet files, or one "
-            f"of {', '.join(datasets.names())}"
+            "a CSV, TSV, Excel, OpenDocument, SPSS, SAS, Stata or Parquet file, which may be "
+            f"compressed; a folder of Parquet files; or one of {', '.join(datasets.names())}"
         ),
     )
     parser.add_argument("--version", action="version", version=f"statlr {version('statlr')}")
@@ -89,7 +107,7 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="COLUMN=TEXT",
-        help="a readable name in the report; repeatable",
+        help="a readable name in the report, in place of the file's own; repeatable",
     )
     add(
         "--unit",
@@ -117,6 +135,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     for name in ("strata", "trials", "freq-weights", "prob-weights", "offset"):
         add(f"--{name}", metavar="COLUMN")
+    add(
+        "--fractional", action="store_true", default=None, help="the outcome is a share from 0 to 1"
+    )
     add("--cluster", action="append", metavar="COLUMN", help="repeatable, for two-way clusters")
     add("--link", choices=LINKS)
     add("--vcov", choices=COVARIANCES)
@@ -135,7 +156,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--encoding", help="UTF-8 by default; for example cp1252 or utf-16")
     add("--skip-rows", type=int, metavar="N", help="the rows above the header")
-    add("--sheet", help="the Excel sheet")
+    add("--sheet", help="the workbook's sheet")
+    add("--catalog", type=Path, metavar="FILE", help="the .sas7bcat file with SAS's value labels")
     add(
         "--na",
         action="append",
@@ -166,20 +188,37 @@ def _keywords(options: argparse.Namespace) -> dict[str, Any]:
     return keywords
 
 
-def _data(options: argparse.Namespace) -> Any:
+def _reading(options: argparse.Namespace) -> readers.Reading:
     given = {name: value for name, value in vars(options).items() if value is not None}
     roles = checked_roles(**{own.name: given.get(own.name) for own in fields(Roles)})
-    names = names_in(options.formula)
-    how = readers.Reading(
-        wanted=(names - {"."}) | {*roles.names},
-        wants_all="." in names,
-        labels=factors_in(options.formula) | {*roles.cluster, *filter(None, [roles.strata])},
+
+    def used_among(names: Sequence[str]) -> list[str]:
+        formula = parse(options.formula, tuple(names), roles.names)
+        used = Request.resolve(formula, names, {}, "binary", roles, None, False).columns
+        Frame(pd.DataFrame(columns=list(names))).keys_of(used)
+        return used
+
+    # A word such as `day.year` may be a column's attribute, and one such as `pi` is a constant.
+    words = {part for word in names_in(options.formula) for part in (word, word.split(".")[0])}
+    wanted = {
+        word for word in words - {"", "."} if builtin(word) is None or callable(builtin(word))
+    }
+    groups = {*roles.cluster, *filter(None, [roles.strata])}
+    return readers.Reading(
+        wanted=wanted | {*roles.names},
+        used_among=used_among,
+        groups=factors_in(options.formula) | groups,
+        amounts={*roles.names} - groups,
         **{own.name: given[own.name] for own in fields(readers.Reading) if own.name in given},
     )
+
+
+def _data(options: argparse.Namespace) -> readers.Dataset:
+    how = _reading(options)
     path = Path(options.data).expanduser()
     if not path.exists():
         if options.data in datasets.names():
-            return readers.masked(datasets.load(options.data), how)
+            return readers.from_frame(datasets.load(options.data), how)
         raise StatlrError(
             f"There is no file {options.data!r}. The bundled tables are {listing(datasets.names())}."
         )
@@ -202,29 +241,51 @@ def _run(options: argparse.Namespace) -> None:
         if keywords.keys() <= {*kind.keywords, *SHARED_KEYWORDS}
     )
     model: Any = options.model or next(implied, "logit")
-    data = _data(options)
-    fit = Fit(calls.fit(model, options.formula, data, keywords | _outcomes(options, data), {}))
-    print(fit.summary(), flush=True)
+    with warnings.catch_warnings(record=True, action="always", category=StatlrWarning) as caught:
+        data = _data(options)
+    for warning in caught:
+        if issubclass(warning.category, StatlrWarning):
+            _tell(warning.message)
+    keywords |= _outcomes(options, data)
+    # A column may be named without being read, as in `y ~ . - id`.
+    named = {*names_in(options.formula), *dict(options.label)}.intersection(data.names)
+    frame = data.frame.assign(**dict.fromkeys(named.difference(data.frame.columns), False))
+    fit = Fit(calls.fit(model, options.formula, frame, keywords, {}))
+    summary = fit.summary()
+    notes = [for_command_line(note, _OPTIONS) for note in summary.notes]
+    print(replace(summary, notes=notes), flush=True)
     if is_report:
-        fit.report(output, title=options.title, labels=dict(options.label), units=units)
+        fit.report(
+            output,
+            title=options.title,
+            labels={**data.labels, **dict(options.label)},
+            level_labels=data.value_labels,
+            units=units,
+        )
     elif output is not None:
         fit.save(output)
 
 
+def _tell(message: object) -> None:
+    print(f"statlr: {for_command_line(str(message), _OPTIONS)}", file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
+    # A console that lacks a character shows its code, which keeps labels apart.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     given = sys.argv[1:] if arguments is None else arguments
     options = _parser().parse_args(given)
     options.formula = unicodedata.normalize("NFC", options.formula)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        # The summary repeats whatever a warning would say.
+        # The summary repeats whatever a warning of the fit would say.
         with warnings.catch_warnings(action="ignore", category=StatlrWarning):
             _run(options)
     except BrokenPipeError:
         return 1
     except (StatlrError, OSError) as error:
-        print(f"statlr: {error}", file=sys.stderr)
+        _tell(error)
         return 1
     except KeyboardInterrupt:
         return 130

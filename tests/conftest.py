@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import statlr
+from statlr.cli import main
 from tests.support import BIRTH_FORMULA, REFERENCE
 
 settings.register_profile(
@@ -42,6 +43,18 @@ def iris():
 def study():
     """Simulated rows with every kind of outcome; `reference/study.R` writes them."""
     return pd.read_csv(REFERENCE / "study.csv")
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """The command line, in an empty folder. It returns its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, *capsys.readouterr()
+
+    return command
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import statlr
-from statlr.cli import main
 
 FORMULA = "low ~ age + größe + race"
 
@@ -15,17 +14,6 @@ FORMULA = "low ~ age + größe + race"
 def table(births):
     race = births.race.astype(str).replace({"white": "blanché", "other": "None"})
     return births.assign(größe=births.lwt / 8, race=race)[["low", "age", "größe", "race"]]
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def command(*arguments):
-        status = main(list(map(str, arguments)))
-        return status, *capsys.readouterr()
-
-    return command
 
 
 TEXTS = {
@@ -244,10 +232,5 @@ def test_notes_on_several_lines_are_read_but_a_stray_quotation_mark_is_refused(
     assert "line 12 of d.tsv takes the next 55 rows" in run("low ~ age", "d.tsv")[2]
 
 
-def test_spaces_compression_and_bad_units_are_named(run, births):
-    births.to_csv("d.txt", index=False, sep=" ")
-    births.to_csv("d.csv.gz")
-    assert "--sep ' '" in run("low ~ age", "d.txt")[2]
-    assert "189 used" in run("low ~ age", "d.txt", "--sep", " ")[1]
-    assert "compressed" in run("low ~ age", "d.csv.gz")[2]
+def test_a_bad_unit_is_named(run):
     assert "unit of 'age'" in run("low ~ age", "birthwt", "-o", "r.md", "--unit", "age=ten")[2]

@@ -1,33 +1,33 @@
 """Data files for the command line, as people save them."""
 
 from pathlib import Path
-from typing import Any
 
-from statlr.errors import DataError
-from statlr.readers.cells import tidied
-from statlr.readers.excel import from_excel
-from statlr.readers.options import Reading
+from statlr.errors import DataError, StatlrError
+from statlr.readers.excel import EXCEL, from_excel
+from statlr.readers.labelled import LABELLED, from_labelled
+from statlr.readers.opening import opened
+from statlr.readers.options import Dataset, Reading
+from statlr.readers.parquet import PARQUET, from_folder, from_parquet
 from statlr.readers.text import from_text
-from statlr.readers.typed import PARQUET, from_parquet, from_stata, masked
+from statlr.readers.typed import from_frame
 
-__all__ = ["Reading", "masked", "read"]
+__all__ = ["Dataset", "Reading", "from_frame", "read"]
 
-_EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
-_COMPRESSED = (".gz", ".zip", ".bz2", ".xz", ".zst")
+_READERS = {
+    **dict.fromkeys(EXCEL, from_excel),
+    **dict.fromkeys(LABELLED, from_labelled),
+    **dict.fromkeys(PARQUET, from_parquet),
+}
 
 
-def read(path: Path, how: Reading) -> Any:
-    """Return a file as a pandas frame, or a folder as a Dask one."""
-    suffix = path.suffix.lower()
+def read(path: Path, how: Reading) -> Dataset:
+    """Read a file into a pandas frame, or a folder into a Dask one."""
     try:
-        if path.is_dir() or suffix in PARQUET:
-            return from_parquet(path, how)
-        if suffix == ".dta":
-            return from_stata(path, how)
-        if suffix in _COMPRESSED:
-            raise DataError(f"{path} is compressed; unpack it first.")
-        frame, decimal = (from_excel if suffix in _EXCEL else from_text)(path, how)
-    except (DataError, OSError):
+        if path.is_dir():
+            return from_folder(path, how)
+        with opened(path) as file:
+            return _READERS.get(file.suffix, from_text)(file, how)
+    except StatlrError:
         raise
     except UnicodeError:
         raise DataError(
@@ -36,4 +36,3 @@ def read(path: Path, how: Reading) -> Any:
         ) from None
     except Exception as error:  # Each reader has its own types for a file that it cannot read.
         raise DataError(f"{path} cannot be read: {' '.join(str(error).split())}") from error
-    return tidied(frame, decimal, how)

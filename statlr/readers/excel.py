@@ -1,27 +1,43 @@
 """Workbooks."""
 
-from pathlib import Path
+import warnings
 
 import pandas as pd
 
 from statlr.errors import DataError, listing
-from statlr.readers.cells import PREVIEW_ROWS, find_header
-from statlr.readers.options import Reading
+from statlr.readers.cells import tidied
+from statlr.readers.grid import PREVIEW_ROWS, find_header, rows_under_header
+from statlr.readers.opening import File
+from statlr.readers.options import Dataset, Reading
+
+EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def from_excel(path: Path, how: Reading) -> tuple[pd.DataFrame, str | None]:
-    """Return the cells below the header, and the decimal mark."""
-    chosen = None if how.sheet is None else [how.sheet]
-    sheets = pd.read_excel(path, chosen, header=None, dtype=object, keep_default_na=False)
-    found = {
-        name: find_header(sheet[: PREVIEW_ROWS + (how.skip_rows or 0)].to_numpy().tolist(), how)
+def from_excel(file: File, how: Reading) -> Dataset:
+    with (
+        # How pandas calls calamine is for pandas to keep up to date.
+        warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+        pd.ExcelFile(file.content, engine="calamine") as book,
+    ):
+        names = list(map(str, book.sheet_names))
+        if how.sheet not in (None, *names):
+            raise DataError(f"{file.path} has no sheet {how.sheet!r}, only {listing(names, 20)}.")
+        chosen = names if how.sheet is None else [how.sheet]
+        sheets = pd.read_excel(book, chosen, header=None, dtype=object, keep_default_na=False)
+    tops = {
+        name: sheet[: PREVIEW_ROWS + (how.skip_rows or 0)].to_numpy().tolist()
         for name, sheet in sheets.items()
     }
-    best = [name for name, (score, _) in found.items() if score == max(found.values())[0]]
-    if len(best) > 1:
+    headers = {name: find_header(top, how) for name, top in tops.items() if top}
+    if not headers:
+        raise DataError(f"{file.path} is empty.")
+    best, *others = [name for name in headers if headers[name].score == max(headers.values()).score]
+    if others:
         raise DataError(
-            f"The sheets {listing(best)} of {path} could each be meant. Choose one with --sheet."
+            f"The sheets {listing([best, *others])} of {file.path} could each be meant. "
+            "Choose one with --sheet."
         )
-    sheet, at = sheets[best[0]], found[best[0]][1]
-    frame = sheet[at + 1 :].set_axis(sheet.iloc[at].tolist(), axis=1)
-    return frame.set_axis(frame.index + 1), how.decimal
+    at = headers[best].row
+    header, *below = tops[best][at:] or [[]]
+    body = sheets[best][at + 1 + rows_under_header(header, below) :]
+    return tidied(body.set_axis(body.index + 1), header, how.columns(header), how)

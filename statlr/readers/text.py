@@ -3,72 +3,149 @@
 import csv
 import io
 import itertools
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-from statlr.errors import DataError, listing
-from statlr.readers.cells import NUMBER, PREVIEW_ROWS, clean, find_header, number
-from statlr.readers.options import Reading
+from statlr.errors import DataError
+from statlr.readers.cells import tidied
+from statlr.readers.grid import PREVIEW_ROWS, find_header, rows_under_header
+from statlr.readers.numerals import number
+from statlr.readers.opening import File
+from statlr.readers.options import Dataset, Reading
 
-_SEPARATORS = ",;\t|"
+# Of two that fit as well, the earlier is taken.
+_SEPARATORS = ",;\t| "
+# What decoding leaves for a byte that is not text, which matters only in a column that is used.
+_UNDECODED = re.compile(r"\\x[89a-f][0-9a-f]")
+_LONGEST_FIELD = 2**31 - 1
 
 
-def from_text(path: Path, how: Reading) -> tuple[pd.DataFrame, str | None]:
-    """Return the fields below the header, and the decimal mark."""
-    with path.open(encoding=how.encoding or "utf-8-sig", newline=None) as file:
-        lines = list(itertools.islice(file, PREVIEW_ROWS + (how.skip_rows or 0)))
-        if "\0" in "".join(lines):
-            raise UnicodeError
-        if not "".join(lines).strip():
-            raise DataError(f"{path} is empty.")
-        # The header is sought line by line, so that a stray quotation mark in a title does no harm.
-        tables = {
-            sep: [
-                next(csv.reader([line], delimiter=sep, skipinitialspace=True), []) for line in lines
-            ]
-            for sep in how.sep or _SEPARATORS
-        }
-        sep = max(tables, key=lambda own: find_header(tables[own], how)[0])
-        score, at = find_header(tables[sep], how)
-        if (
-            not score
-            and len(set("".join(lines[at : at + 1]).replace('"', "").split()) & {*how.wanted}) > 1
-        ):
-            raise DataError(f"The fields of {path} seem to be divided by spaces; give --sep ' '.")
-        header, *body = csv.reader(
-            io.StringIO("".join(lines[at:])), delimiter=sep, skipinitialspace=True
-        )
-        decimal = how.decimal or _decimal_mark(header, body, how.wanted, sep)
-        file.seek(0)
-        for _ in range(at):
-            file.readline()
-        # One spare column catches rows that are longer than the header.
-        width = max(len(header), *(len(row) for row in body), 0) + 1
-        spelt = [at for at, name in enumerate(header) if clean(name) in (*how.labels, *how.text)]
-        frame = pd.read_csv(
-            file,
-            sep=sep,
+class _Layout(NamedTuple):
+    sep: str
+    # Whether spaces after a separator are padding. Between single spaces, they are an empty field.
+    is_padded: bool
+    header: list[str]
+    has_row_names: bool
+    lines_above_body: int
+    preview: list[list[str]]
+
+
+def from_text(file: File, how: Reading) -> Dataset:
+    csv.field_size_limit(_LONGEST_FIELD)
+    with io.TextIOWrapper(file.content, how.encoding or "utf-8", "backslashreplace") as text:
+        lines = list(itertools.islice(text, PREVIEW_ROWS + (how.skip_rows or 0)))
+        layout = _layout(lines, file.path, how)
+        if _UNDECODED.search("".join(layout.header)):
+            _check_names_found(layout.header, how)
+        used = how.columns(layout.header)
+        if layout.sep == " " and layout.is_padded:
+            _check_no_gaps(_at_body(text, layout), layout, file.path)
+        # pandas reads plain numbers quickest, but would take 1.234 for a decimal beside 5,6.
+        has_commas = layout.sep == ";" or how.decimal == ","
+        has_commas |= any("," in row[at] for row in layout.preview for at in used if at < len(row))
+        spelt = [at for at, name in used.items() if has_commas or name in (*how.groups, *how.text)]
+        body = pd.read_csv(
+            _at_body(text, layout),
+            sep=layout.sep,
             header=None,
-            names=range(width),
-            skiprows=1,
-            dtype=str if decimal == "," else dict.fromkeys(spelt, str),
+            # One spare column catches rows that are longer than the header.
+            names=range(max(map(len, [layout.header, *layout.preview])) + 1),
+            dtype=dict.fromkeys(spelt, str),
             keep_default_na=False,
             na_values=how.missing_texts,
-            skipinitialspace=True,
+            skipinitialspace=layout.is_padded,
             skip_blank_lines=False,
             low_memory=False,
         )
-    frame.index += at + 2
-    if (overlong := frame.iloc[:, len(header) :].notna().any(axis=1)).any():
+    body.index += layout.lines_above_body + 1
+    _check_not_overlong(body, layout, file.path)
+    body = body.iloc[:, : len(layout.header)]
+    _check_no_rows_swallowed(body, layout.sep, file.path)
+    for at in (at for at in used if body[at].dtype.kind == "O"):
+        if _UNDECODED.search("".join(map(str, body[at].unique().tolist()))):
+            raise UnicodeError
+    return tidied(body, layout.header, used, how, layout.sep)
+
+
+def _records(lines: Iterable[str], sep: str, is_padded: bool = True) -> Iterator[list[str]]:
+    if sep == " " and is_padded:
+        lines = (f"{line.strip()}\n" for line in lines)
+    return csv.reader(lines, delimiter=sep, skipinitialspace=is_padded)
+
+
+def _record_at(lines: Sequence[str], at: int, sep: str) -> list[str]:
+    """Return the fields that start in a line: of it alone, if a stray quotation mark follows."""
+    records = _records(lines[at : at + 50], sep)
+    whole, following = next(records), next(records, ())
+    return whole if len(whole) == len(following) else next(_records(lines[at : at + 1], sep))
+
+
+def _layout(lines: list[str], path: Path, how: Reading) -> _Layout:
+    if "\0" in "".join(lines):
+        raise UnicodeError
+    lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+    if not "".join(lines).strip():
+        raise DataError(f"{path} is empty.")
+    headers = {
+        sep: find_header([_record_at(lines, at, sep) for at in range(len(lines))], how)
+        for sep in how.sep or _SEPARATORS
+    }
+    sep = max(headers, key=lambda sep: headers[sep].score)
+    lines = lines[(above := headers[sep].row) :]
+    is_padded = sep != " " or any(line.startswith(" ") for line in lines[:1]) or _is_ragged(lines)
+    header, *below = list(_records(lines, sep, is_padded)) or [[]]
+    extra = rows_under_header(header, below)
+    above += sum(1 + "".join(row).count("\n") for row in (header, *below[:extra]))
+    # R's write.table gives the column of row names no name.
+    full = [row for row in below[extra : PREVIEW_ROWS // 2] if any(row)]
+    has_row_names = {len(row) for row in full} == {len(header) + 1} and any(row[-1] for row in full)
+    header = [""] * has_row_names + header
+    return _Layout(sep, is_padded, header, has_row_names, above, below[extra:])
+
+
+def _is_ragged(lines: Sequence[str]) -> bool:
+    """Tell whether columns are aligned with spaces, and not divided by one each."""
+    header, *rows = [row for row in _records(lines, " ", is_padded=False) if row] or [[]]
+    return "" in header[1:] or {len(row) - len(header) for row in rows} not in ({0}, {1})
+
+
+def _at_body(text: io.TextIOWrapper, layout: _Layout) -> io.TextIOWrapper:
+    text.seek(0)
+    for _ in range(layout.lines_above_body):
+        text.readline()
+    return text
+
+
+def _check_names_found(header: Sequence[str], how: Reading) -> None:
+    """Blame the encoding if a name in use, or one that is not found, may be spoilt by it."""
+    if any(not word.isascii() for word in set(how.wanted) - set(how.names(header))):
+        raise UnicodeError
+    if _UNDECODED.search("".join(how.columns(header).values())):
+        raise UnicodeError
+
+
+def _check_no_gaps(text: Iterable[str], layout: _Layout, path: Path) -> None:
+    for line, row in enumerate(_records(text, " "), layout.lines_above_body + 1):
+        if 0 < len(row) < len(layout.header):
+            raise DataError(
+                f"Line {line} of {path} has fewer fields than the header, and spaces do not show "
+                "which is missing. Write NA there, or save the file as CSV."
+            )
+
+
+def _check_not_overlong(body: pd.DataFrame, layout: _Layout, path: Path) -> None:
+    overlong = body.iloc[:, len(layout.header) :].notna().any(axis=1)
+    if layout.has_row_names and not body[0].dropna().is_unique:
+        overlong = body[0].notna()
+    if overlong.any():
         raise DataError(
             f"Line {overlong.idxmax()} of {path} has more fields than the header. Quote values that "
-            f"hold {sep!r}, name any column of row names, or give the right --sep or --skip-rows."
+            f"hold {layout.sep!r}, or give the right --sep or --skip-rows."
         )
-    frame = frame.iloc[:, : len(header)]
-    _check_no_rows_swallowed(frame, sep, path)
-    return frame.set_axis(header, axis=1), decimal
 
 
 def _check_no_rows_swallowed(frame: pd.DataFrame, sep: str, path: Path) -> None:
@@ -92,36 +169,3 @@ def _fits(row: Sequence[str], holds_numbers: Sequence[bool]) -> bool:
         own.strip() in ("", "NA") or number(own.strip(), None) is not None
         for own in itertools.compress(row, holds_numbers)
     )
-
-
-def _decimal_mark(
-    header: Sequence[str], body: Sequence[Sequence[str]], wanted: Collection[str], sep: str
-) -> str | None:
-    """Return the mark that the numbers show, or None if they do not show one."""
-
-    def marks(cell: str) -> list[str]:
-        return [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(cell.strip())]
-
-    cells = [
-        (clean(name), cell)
-        for row in body
-        for name, cell in zip(header, row, strict=False)
-        if "," in cell or "." in cell
-    ]
-    for own in ([cell for name, cell in cells if name in wanted], [cell for _, cell in cells]):
-        shown = {found[0]: cell for cell in own if len(found := marks(cell)) == 1}
-        if len(shown) > 1:
-            raise DataError(
-                f"The numbers use both decimal marks, as in {listing(shown.values())}. "
-                "Correct them, or give --decimal."
-            )
-        if shown:
-            return next(iter(shown))
-    if doubtful := [
-        cell for _, cell in cells if len(marks(cell)) == 2 and (sep == ";" or "," in cell)
-    ]:
-        raise DataError(
-            f"{doubtful[0]!r} could be a decimal or have a thousands separator. Give "
-            "--decimal , or --decimal ."
-        )
-    return None

@@ -1,0 +1,68 @@
+"""Opening a file, which may be compressed."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO, NamedTuple
+
+from statlr.errors import DataError, listing
+
+
+class File(NamedTuple):
+    path: Path
+    # The extension that tells the format: `.csv` for `births.CSV.gz`.
+    suffix: str
+    content: BinaryIO
+
+
+def _from_zstd(packed: bytes) -> bytes:
+    import pyarrow
+
+    return bytes(pyarrow.input_stream(pyarrow.py_buffer(packed), "zstd").read())
+
+
+_UNPACK: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".bz2": bz2.decompress,
+    ".xz": lzma.decompress,
+    ".zst": _from_zstd,
+}
+_UNREAD = (".tar", ".tgz", ".7z", ".rar", ".rds", ".rda", ".rdata", ".feather", ".json", ".numbers")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[File]:
+    name = path.name
+    content: BinaryIO
+    if unpack := _UNPACK.get(path.suffix.lower()):
+        name, content = path.stem, io.BytesIO(unpack(path.read_bytes()))
+    elif path.suffix.lower() == ".zip":
+        name, content = _only_member(path)
+    else:
+        content = path.open("rb")
+    with content:
+        if (suffix := Path(name).suffix.lower()) in _UNREAD:
+            raise DataError(
+                f"statlr does not read {suffix} files; save the table as CSV or Parquet."
+            )
+        yield File(path, suffix, content)
+
+
+def _only_member(path: Path) -> tuple[str, BinaryIO]:
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds hidden files to an archive.
+        names = [
+            member.filename
+            for member in archive.infolist()
+            if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
+        ]
+        if len(names) != 1:
+            raise DataError(
+                f"{path} holds {listing(names) or 'no files'}; unpack it, and name one."
+            )
+        return names[0], io.BytesIO(archive.read(names[0]))
