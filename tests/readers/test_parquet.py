@@ -30,7 +30,6 @@ def fits_as(request, run):
 def test_an_index_is_a_column_if_the_formula_names_it(fits_as, table):
     fits_as(table, FORMULA, table.set_index("race"))
     fits_as(table, FORMULA, table.rename(columns=str.upper).set_index(["RACE", "AGE"]))
-    fits_as(table, FORMULA, table.set_index("race", drop=False))
     fits_as(table.drop(columns="race"), "low ~ .", table.set_index("race"))
 
 
@@ -47,7 +46,9 @@ def test_files_whose_types_differ(fits_as, table):
     fits_as(table, FORMULA, table, lambda part, name: part.convert_dtypes().to_parquet(name))
 
 
-def test_a_range_that_is_the_index(gives, table):
+def test_an_index_that_is_a_range_or_repeats_a_column(gives, table):
+    table.set_index("race", drop=False).to_parquet("d.parquet")
+    gives(table, FORMULA, "d.parquet")
     table.rename_axis("visit").to_parquet("d.parquet")
     gives(table.assign(visit=table.index), "I(age > 22) ~ visit", "d.parquet")
 
