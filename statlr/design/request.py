@@ -13,7 +13,7 @@ from statlr.design.formula import Formula
 from statlr.design.frames import Table
 from statlr.design.response import Response, Scale
 from statlr.design.rows import part
-from statlr.design.sample import Recipe, Roles
+from statlr.design.sample import Recipe, Roles, with_trials
 from statlr.design.selection import Selection
 from statlr.errors import DataError
 
@@ -32,8 +32,8 @@ class Request:
     # The caller's event, reference or order of outcomes.
     chosen: Any
     raise_on_missing: bool
-    # Columns of an earlier fit, whose missing values drop rows here too.
-    inherited: tuple[str, ...] = ()
+    # What an earlier fit asked of a partitioned frame: the rows that it left out stay out.
+    inherited: tuple["Request", ...] = ()
 
     @classmethod
     def resolve(
@@ -75,13 +75,14 @@ class Request:
     def columns(self) -> list[str]:
         """Every column that the fit reads."""
         used = [name for expression in self.expressions for name in expression.columns]
-        return list(dict.fromkeys([*used, *self.roles.names, *self.inherited]))
+        earlier = [name for own in self.inherited for name in own.columns]
+        return list(dict.fromkeys([*used, *self.roles.names, *earlier]))
 
     @property
     def required(self) -> tuple[str, ...]:
         """The columns in which a missing value drops a row."""
         own = (name for expression in self.expressions for name in expression.required)
-        return (*own, *self.roles.names, *self.inherited)
+        return (*own, *self.roles.names)
 
     def with_expressions(self, change: Callable[[Expression], Expression]) -> "Request":
         once = functools.cache(change)
@@ -95,6 +96,8 @@ class Request:
     def usable(self, table: Table, among: Array | None = None) -> Selection:
         """Drop the rows with a missing value or no weight, from all or from those `among`."""
         selection = Selection.of(table).without_missing(self.required, self.raise_on_missing)
+        for earlier in self.inherited:
+            among = with_trials(earlier.response, earlier.usable(table)).positions
         if among is not None:
             chosen = np.isin(np.arange(len(table)), among)
             selection = selection.without(

@@ -61,6 +61,12 @@ class Sample:
         )
 
 
+def with_trials(response: Response, selection: Selection) -> Selection:
+    if not (response.is_counts and len(selection.table)):
+        return selection
+    return selection.without(np.asarray(response.encode(selection.table)[1]) == 0, NO_TRIALS)
+
+
 @dataclass(frozen=True, eq=False)
 class Recipe:
     """Everything learned from the fitted rows that turns any rows into numbers."""
@@ -133,11 +139,7 @@ class Recipe:
 
     def with_trials(self, selection: Selection) -> Selection:
         """Leave out the rows of counts that have no trials."""
-        if not (self.response.is_counts and len(selection.table)):
-            return selection
-        return selection.without(
-            np.asarray(self.response.encode(selection.table)[1]) == 0, NO_TRIALS
-        )
+        return with_trials(self.response, selection)
 
     def sample(
         self,

@@ -70,6 +70,8 @@ def prepare(
     recipe, accounting, totals, outcomes, (centre, scale) = task(
         operator.itemgetter(0), kept
     ).compute()
+    # A later refit needs the learned outcome to find the rows that have no trials.
+    request = replace(request, response=recipe.response)
     samples = samples_of(frame, request, recipe)
     rows = samples.map(lambda sample: sample.rows.collapsed())
     pilot: Partitions[Rows] = Partitions([kept], (operator.itemgetter(1),))

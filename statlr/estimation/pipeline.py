@@ -133,7 +133,7 @@ def analyse(
         request, response=replace(request.response, fractional=specification.fractional)
     )
     if frame.is_partitioned:
-        request = replace(request, inherited=earlier.request.required if earlier else ())
+        request = replace(request, inherited=(earlier.request,) if earlier else ())
         recipe, accounting, totals, data = distributed.prepare(
             request, frame, partial(build_model, specification)
         )
@@ -143,7 +143,9 @@ def analyse(
                 request, frame, earlier.samples.whole().positions if earlier else None
             )
             # SGD visits the rows as they were given.
-            shortcuts = not isinstance(specification.solver, SGD)
+            shortcuts = not (
+                isinstance(specification.solver, SGD) or specification.folds_sampled_rows
+            )
             model = build_model(specification, recipe)
             problem = Problem.of(
                 model, sample.rows, recipe.design.has_intercept, shortcuts=shortcuts

@@ -161,6 +161,12 @@ class Specification:
         return isinstance(self.penalty, ElasticNet)
 
     @property
+    def folds_sampled_rows(self) -> bool:
+        """Whether folds are dealt rows of unequal weight, which then may not be merged."""
+        is_tuned = isinstance(self.penalty, ElasticNet) and self.penalty.lam is None
+        return is_tuned and self.roles.prob_weights is not None
+
+    @property
     def likelihood_is_valid(self) -> bool:
         """Whether likelihood ratios may be referred to the chi-squared distribution."""
         return self.covariance_kind == "model"

@@ -6,7 +6,7 @@ from statlr.errors import listing
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.estimate import SHRUNK
 from statlr.estimation.penalties import ElasticNet
-from statlr.inference.covariance import covariance, without_sure_errors
+from statlr.inference.covariance import covariance, without_replication, without_sure_errors
 
 _FEW_CLUSTERS = 20
 
@@ -110,6 +110,11 @@ def notes(analysis: Analysis, *, with_rows: bool = True) -> list[str]:
             f"No standard error is given for {listing(analysis.flat_names[at] for at in unsure)}: "
             "extreme predictors, or outcomes that barely overlap, leave it to rounding. Check "
             f"the largest values, or {analysis.specification.remedy}."
+        )
+    if len(lacking_error := np.flatnonzero(without_replication(analysis))):
+        result.append(
+            f"No standard error is given for {listing(analysis.flat_names[at] for at in lacking_error)}: "
+            "the robust variance is zero, as it is for what rests on one cluster or is fitted exactly."
         )
     penalty, shrinkage = analysis.specification.penalty, analysis.estimate.shrinkage
     if shrinkage is not None and isinstance(penalty, ElasticNet):

@@ -61,5 +61,11 @@ def refit_on(analysis: Analysis, multiplier: Array) -> Estimate:
                 )
     rows = data.samples.whole("A refit").rows.reweighted(multiplier)
     return estimate_for(
-        specification.for_refits(), Problem.of(data.problem.model, rows, data.problem.intercept)
+        specification.for_refits(),
+        Problem.of(
+            data.problem.model,
+            rows,
+            data.problem.intercept,
+            shortcuts=not specification.folds_sampled_rows,
+        ),
     )

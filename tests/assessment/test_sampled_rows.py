@@ -213,3 +213,15 @@ def test_shares_are_not_events(study):
         fit.predict(type="class")
     spread = (study.s / study.n).std() / np.sqrt(300 / 6)
     close(bands(fit).band, 2 * spread, 0.35)
+
+
+def test_folds_for_a_penalty_keep_each_row_with_its_own_weight():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(0, 2, (3000, 4)), columns=["a", "b", "c", "y"])
+    rows["w"] = rng.lognormal(0, 2, 3000)
+    # Halves are never merged into patterns, and standardise to the same columns.
+    paths = [
+        statlr.logit("y ~ a + b + c", own, prob_weights="w", penalty=statlr.Ridge()).penalty_path()
+        for own in (rows, rows.assign(a=rows.a + 0.5))
+    ]
+    close(*(own.filter(like="loss") for own in paths), 1e-4)

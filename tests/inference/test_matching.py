@@ -123,3 +123,23 @@ def test_a_test_never_forgets_the_clusters_of_one_fit(study):
     for cluster in None, "wave":
         with pytest.raises(statlr.StatlrError, match="the same cluster="):
             statlr.compare(smaller, statlr.logit("y ~ x + z", study, cluster=cluster))
+
+
+@pytest.mark.parametrize(
+    ("formula", "keywords"),
+    [
+        ("y ~ x + gap", {}),
+        ("y ~ x", {"prob_weights": "some"}),
+        ("y ~ x", {"freq_weights": "some"}),
+        ("I(s * some) ~ x", {"trials": "tried"}),
+        ("cbind(s * some, tried - s * some) ~ x", {}),
+    ],
+)
+def test_a_refit_on_partitions_keeps_its_rows(study, formula, keywords):
+    study["some"] = 1 * (study.site > 10)
+    study = study.assign(gap=study.z.where(study.some > 0), tried=study.n * study.some)
+    expected = statlr.logit("y ~ z", study[study.some > 0])
+    fit = statlr.logit(formula, parts(study), **keywords)
+    refit = fit.update("y ~ x", **dict.fromkeys(keywords)).update(". ~ z")
+    close(statlr.compare(refit, expected).loglik, [expected.loglik] * 2)
+    assert refit.predict().compute().notna().equals(study.some > 0)

@@ -73,6 +73,7 @@ def test_what_rests_on_one_cluster_has_no_standard_error(study, keywords):
     study["arm"] = np.where(study.site == 3, "a", np.where(study.site == 7, "b", "c"))
     fit = statlr.logit("y ~ arm", study, **keywords)
     assert fit.se.isna().tolist() == [True, True, False]
+    assert any("'arm[T.b]': the robust variance is zero" in note for note in fit.notes)
     assert fit.margins("arm").std_error.isna().tolist() == [True, True, False]
     assert fit.predict_interval().conf_low.isna().equals(study.arm != "c")
     assert np.isnan(fit.anova().p_value["arm"])
