@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import patsy
 import scipy
 
 from statlr.arrays import Array
+from statlr.design.arguments import whole_number
 from statlr.design.columns import Label
 from statlr.errors import DataError, FormulaError, listing
 
@@ -48,6 +49,41 @@ class Coding:
         return np.eye(len(self.suffixes) + (self.omitted is not None))[:, self.indicated]
 
 
+@dataclass(frozen=True)
+class RContrast:
+    """One of R's `contr.` functions. Unlike patsy's, it gives indicators to a factor coded in full."""
+
+    coding: Any
+    count: int | None = None
+
+    def __call__(self, n: Any, base: Any = None) -> "RContrast":
+        count = whole_number(n, "n", 2, _MOST_DENSE_LEVELS)
+        if base is None:
+            return replace(self, count=count)
+        if self.coding != 0:
+            raise TypeError("only contr.treatment takes a base")
+        return RContrast(whole_number(base, "base", 1, count) - 1, count)
+
+    def for_levels(self, levels: Sequence[Label], full: bool, label: str) -> Any:
+        if self.count not in (None, len(levels)):
+            raise FormulaError(
+                f"The contrast in {label} needs a row for each of {listing(levels)}."
+            )
+        if isinstance(self.coding, int):
+            return patsy.Treatment(levels[self.coding])
+        return None if full else self.coding
+
+
+# A number is the place of the reference level.
+R_CONTRASTS = {
+    "contr.treatment": RContrast(0),
+    "contr.SAS": RContrast(-1),
+    "contr.sum": RContrast(patsy.Sum),
+    "contr.helmert": RContrast(patsy.Helmert),
+    "contr.poly": RContrast(patsy.Poly),
+}
+
+
 def code_levels(contrast: Any, levels: Sequence[Label], full: bool, label: str) -> Coding:
     """Return the coding that `C(x, contrast)` asks for."""
     if len(levels) < 2 and not full:
@@ -55,6 +91,8 @@ def code_levels(contrast: Any, levels: Sequence[Label], full: bool, label: str) 
             f"{label!r} has the single value {levels[0]!r} in the rows used, so its effect cannot "
             "be estimated. Remove it from the formula."
         )
+    if isinstance(contrast, RContrast):
+        contrast = contrast.for_levels(levels, full, label)
     if isinstance(contrast, type):
         contrast = contrast()
     if contrast is None or type(contrast) is patsy.Treatment:
@@ -65,6 +103,8 @@ def code_levels(contrast: Any, levels: Sequence[Label], full: bool, label: str) 
         if hasattr(contrast, "code_with_intercept"):
             code = contrast.code_with_intercept if full else contrast.code_without_intercept
             contrast = code(list(levels))
+        elif callable(contrast) or hasattr(contrast, "learn"):
+            raise TypeError(f"write a matrix, or one of {', '.join(R_CONTRASTS)}")
         elif not isinstance(contrast, patsy.ContrastMatrix):
             suffixes = [f"[custom{j}]" for j in range(np.shape(contrast)[1])]
             contrast = patsy.ContrastMatrix(contrast, suffixes)

@@ -124,8 +124,8 @@ class Design:
     def unseen(self, values: Values) -> Iterator[tuple[Factor, Array]]:
         """Yield each factor that has a level the fit never saw, with the rows that have it."""
         for factor, arrays in zip(self.factors, values, strict=True):
-            if factor.levels is not None and arrays[0].min(initial=0) < 0:
-                yield factor, arrays[0] < 0
+            if (rows := factor.unseen(arrays)) is not None:
+                yield factor, rows
 
     def matrix(self, values: Values, rows: int) -> Matrix:
         parts: list[Part] = []
@@ -193,6 +193,16 @@ def learn_design(
             else code_levels(contrast, factor.levels, full, factor.label)
         )
 
+    def reduced(at: int) -> int:
+        factor = factors[at]
+        if factor.levels is None or len(factor.levels) < 2:
+            return factor.width
+        is_plain = learned[at][2] is None
+        return (
+            len(factor.levels) - 1 if is_plain else len(getattr(coding(at, False), "suffixes", ()))
+        )
+
+    _check_before_coding(factors, numbered, categorical, list(map(reduced, range(len(factors)))))
     design = Design(
         factors,
         tuple(
@@ -209,6 +219,31 @@ def learn_design(
     )
     check_size(design, 1)
     return design, [arrays for _, arrays, _ in learned]
+
+
+def _check_before_coding(
+    factors: Sequence[Factor],
+    terms: Sequence[tuple[int, ...]],
+    categorical: frozenset[int],
+    widths: Sequence[int],
+) -> None:
+    """Count the columns, as far as the limit: a term brings every margin that no other has."""
+    counted: set[frozenset[int]] = set()
+    total, largest = 0, (0, terms[0] if terms else ())
+    for term in terms:
+        before, pending = total, [frozenset(term)]
+        while pending and total <= MOST_COEFFICIENTS:
+            if (margin := pending.pop()) not in counted:
+                counted.add(margin)
+                total += math.prod(widths[at] for at in margin)
+                pending += [margin - {at} for at in margin & categorical]
+        largest = max(largest, (total - before, term))
+        if total > MOST_COEFFICIENTS:
+            label = ":".join(factors[at].label for at in largest[1])
+            raise DataError(
+                f"The model would have more than {MOST_COEFFICIENTS:,} coefficients, which is the "
+                f"limit. Cross fewer terms, or remove {label!r} or merge its levels."
+            )
 
 
 def check_size(design: Design, predictors: int) -> None:

@@ -3,6 +3,7 @@
 import ast
 import builtins as python_builtins
 import copy
+import functools
 import re
 import types
 from collections.abc import Collection, Iterator, Mapping
@@ -14,10 +15,12 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.design.builtins import NAMES, Categorical, builtin
-from statlr.design.formula import Piece, pointing
+from statlr.design.builtins import FACTOR_MAKERS, NAMES, builtin
+from statlr.design.column_types import ColumnType
 from statlr.design.frames import Table
 from statlr.design.interpreter import OPERATORS, Run
+from statlr.design.pieces import TOO_DEEP, UNREADABLE, Piece
+from statlr.design.probe import is_row_wise
 from statlr.design.syntax import (
     column_name,
     is_affine_in,
@@ -28,6 +31,7 @@ from statlr.design.syntax import (
     subject_of,
     tree_of,
 )
+from statlr.design.tokens import pointing
 from statlr.design.transforms import Transform
 from statlr.errors import DataError, FormulaError, StatlrError, suggestion
 
@@ -38,6 +42,10 @@ _STORABLE = (
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, *OPERATORS),
 )
 _HANDLE_MISSING = ("isna", "notna", "isnull", "notnull", "isnan", "fillna", "nan_to_num")
+_STEPS = (
+    *(*FACTOR_MAKERS, "cut", "digitize", "_is_element", "isin", "between", "_as_character"),
+    *("floor", "ceil", "ceiling", "round", "trunc", "sign", "_as_integer"),
+)
 _MODULES = {"np": np, "numpy": np, "pd": pd}
 
 
@@ -53,6 +61,8 @@ class Expression:
     learned: Mapping[str, Any] = field(default_factory=dict)
     # False when a row's value depends on other rows, so that it has no meaning on new data.
     row_wise: bool = True
+    # What each column was in the fitted rows.
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -75,6 +85,24 @@ class Expression:
         """Whether this is one column, at most centred, scaled or multiplied by a number."""
         return len(self.columns) == 1 and is_affine_in(tree_of(self.piece.code), self.columns)
 
+    @property
+    def _calls(self) -> list[ast.Call]:
+        return [node for node in ast.walk(tree_of(self.piece.code)) if isinstance(node, ast.Call)]
+
+    @cached_property
+    def labelled(self) -> set[str | None]:
+        """The columns whose values it takes as labels, so that values between them have no meaning."""
+        makers = (call for call in self._calls if last_name(call.func) in FACTOR_MAKERS)
+        return {column_name(own, self.columns) for call in makers for own in call.args}
+
+    @cached_property
+    def has_steps(self) -> bool:
+        """Whether it compares, rounds or labels, so that a value's last digits can matter."""
+        nodes = ast.walk(tree_of(self.piece.code))
+        return any(isinstance(node, ast.Compare | ast.Mod | ast.FloorDiv) for node in nodes) or any(
+            last_name(call.func) in _STEPS for call in self._calls
+        )
+
     @cached_property
     def required(self) -> tuple[str, ...]:
         """The columns in which a missing value drops the row: all that it does not test or fill."""
@@ -82,9 +110,9 @@ class Expression:
             return self.columns
         handled = {
             name
-            for node in ast.walk(tree_of(self.piece.code))
-            if isinstance(node, ast.Call) and last_name(node.func) in _HANDLE_MISSING
-            for name, _ in references(subject_of(node, self.columns), self.columns)
+            for call in self._calls
+            for subject in _tested_or_filled(call, self.columns)
+            for name, _ in references(subject, self.columns)
         }
         return tuple(name for name in self.columns if name not in handled)
 
@@ -97,7 +125,7 @@ class Expression:
     def _stored_names(self, node: ast.AST, called: bool) -> Iterator[str]:
         name = outside_name(node, self.columns, called)
         learned = self.learned.get(place_of(node), {}) if isinstance(node, ast.Call) else {}
-        if name in self.captured:
+        if name in self.captured and (callable(self.captured[str(name)]) or not called):
             yield str(name)
         elif (name and builtin(name) is not None) or "value" in learned:
             return
@@ -117,12 +145,20 @@ class Expression:
         """Evaluate on the fitted rows; return the expression with its state, and its value."""
         if self.is_column:
             return self, table[self.columns[0]]
+        taught, value, _ = self._learn(table, weights)
+        return taught, value
+
+    def _learn(self, table: Table, weights: Array | None) -> tuple["Expression", Any, Run]:
         run = Run(self, table, weights, learning=True)
         value = run.result()
-        taught = replace(self, learned=run.learned)
-        if run.called_foreign and len(table) > 1:
-            taught = replace(taught, row_wise=_is_row_wise(taught, table, value))
-        return taught, value
+        own = Table({name: table[name] for name in self.columns}, table.index)
+        types = self.types or {
+            name: ColumnType.of(own[name], run.is_opaque) for name in own.columns
+        }
+        taught = replace(self, learned=run.learned, types=types)
+        if run.mixes_rows or (run.is_opaque and not is_row_wise(taught.evaluate, own, value)):
+            taught = replace(taught, row_wise=False)
+        return taught, value, run
 
     def sketches(self, table: Table, weights: Array | None) -> Sketches:
         """Reduce one partition to what each transform needs to learn from it."""
@@ -130,22 +166,26 @@ class Expression:
             return {}
         run, found = Run(self, table, weights, learning=False), {}
         for place, (call, transform) in self._transforms().items():
-            inputs = run.inputs(transform, call)
+            inputs, known = run.inputs(transform, call)
             if transform.sketch is None or inputs[0].ndim > 1:
-                raise self._not_for_partitions()
-            found[place] = [transform.sketch(inputs[0], weights)]
+                raise self.not_for_partitions()
+            is_empty = not len(inputs[0])
+            found[place] = [] if is_empty else [transform.sketch(inputs[0], run.weights_of(known))]
         return found
 
     def taught_by(self, sketches: Sketches, examples: Table) -> "Expression":
         """Learn each transform from all partitions' sketches, refusing any other use of other rows."""
+        if self.is_column:
+            return self
         run = Run(self, examples, None, learning=True)
-        for place, (call, transform) in ({} if self.is_column else self._transforms()).items():
-            points, weights = map(np.concatenate, zip(*sketches[place], strict=True))
+        for place, (call, transform) in self._transforms().items():
             with run.explained():
+                points, weights = map(np.concatenate, zip(*sketches[place], strict=True))
+                run.check_keywords(transform, call)
                 run.teach(transform, call, [points], weights)
-        taught = replace(self, learned=run.learned).learn(examples, None)[0]
-        if not taught.row_wise or taught.learned.keys() != run.learned.keys():
-            raise self._not_for_partitions()
+        taught, _, rest = replace(self, learned=run.learned)._learn(examples, None)
+        if not taught.row_wise or run.summarised or rest.summarised:
+            raise self.not_for_partitions()
         return taught
 
     def _transforms(self) -> dict[str, tuple[ast.Call, Transform]]:
@@ -157,18 +197,20 @@ class Expression:
             return {
                 place_of(call): (call, found)
                 for call, name in named
-                if name not in self.captured and isinstance(found := builtin(name), Transform)
+                if not callable(self.captured.get(name))
+                and isinstance(found := builtin(name), Transform)
             }
 
         found = within(tree_of(self.piece.code))
         if any(len(within(call)) > 1 for call, _ in found.values()):
-            raise self._not_for_partitions()
+            raise self.not_for_partitions()
         return found
 
-    def _not_for_partitions(self) -> FormulaError:
+    def not_for_partitions(self) -> FormulaError:
         return FormulaError(
             f"{self.label} cannot be learned across a Dask frame's partitions. Of what depends on "
-            "other rows, use one of center, standardize, poly or a spline; or compute a column."
+            "other rows, use one of center, scale, poly or a spline. Write out any levels=, breaks "
+            "or summary; or compute a column."
         )
 
     def evaluate(self, table: Table) -> Any:
@@ -183,6 +225,15 @@ class Expression:
         return Run(self, table, None, learning=False).result()
 
 
+def _tested_or_filled(call: ast.Call, columns: Collection[str]) -> list[ast.AST]:
+    """Return the parts of a call in which it gives a missing value a meaning."""
+    name = last_name(call.func)
+    if name in ("pmin", "pmax"):
+        skips = any(ast.unparse(own.value) in ("TRUE", "T", "True") for own in call.keywords)
+        return [*call.args] if skips else []
+    return [subject_of(call, columns)] if name in _HANDLE_MISSING else []
+
+
 def resolve(
     piece: Piece, columns: Collection[str], scope: Mapping[str, Any], formula: str
 ) -> Expression:
@@ -191,10 +242,13 @@ def resolve(
         return Expression(piece, (piece.code,))
     used: dict[str, None] = {}
     captured = {}
-    for name, is_column in references(_checked_syntax(piece, formula), columns):
+    tree, names = _checked_syntax(piece, columns, formula)
+    called = [last_name(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    for name, is_column in dict.fromkeys(names):
+        is_value = names.count((name, False)) > called.count(name) if name in scope else False
         if is_column and name in columns:
             used[name] = None
-        elif not is_column and (found := _find_outside(name, scope)) is not None:
+        elif not is_column and (found := _find_outside(name, scope, is_value)) is not None:
             captured[name] = found
         elif is_column or builtin(name) is None:
             raise _unknown(name, [*columns, *NAMES], formula)
@@ -217,46 +271,28 @@ def _unknown(name: str, known: Collection[str], formula: str) -> FormulaError:
     return pointing(formula, *found.span(), message) if found else FormulaError(message)
 
 
-def _checked_syntax(piece: Piece, formula: str) -> ast.expr:
+def _checked_syntax(
+    piece: Piece, columns: Collection[str], formula: str
+) -> tuple[ast.expr, list[tuple[str, bool]]]:
     try:
-        return tree_of(piece.code)
-    except (SyntaxError, ValueError, RecursionError):
+        tree = tree_of(piece.code)
+        return tree, list(references(tree, columns))
+    except (RecursionError, MemoryError):
+        raise FormulaError(TOO_DEEP) from None
+    except (SyntaxError, ValueError):
         start = max(formula.find(piece.source), 0)
-        message = "This cannot be read. Put a name with spaces or a reserved word in `backticks`."
-        raise pointing(formula, start, start + len(piece.source), message) from None
+        raise pointing(formula, start, start + len(piece.source), UNREADABLE) from None
 
 
-def _find_outside(name: str, scope: Mapping[str, Any]) -> Any:
+def _find_outside(name: str, scope: Mapping[str, Any], is_value: bool) -> Any:
     """Return the caller's object of this name, unless the built-in meaning should win."""
     root, *members = [name] if name in scope else name.split(".")
     found = scope.get(root, _MODULES.get(root, vars(python_builtins).get(root)))
     for member in members:
         found = getattr(found, member, None)
-    if builtin(name) is not None:
+    # As in R, the caller's own `T` or `pi` hides the built-in, but a number hides no function.
+    if builtin(name) is not None and (callable(found) or not is_value):
         library = str(getattr(found, "__module__", "")).partition(".")[0]
-        is_own = isinstance(found, types.FunctionType) and library not in ("patsy", "numpy")
-        return found if is_own else None
+        is_function = isinstance(found, types.FunctionType | functools.partial)
+        return found if is_function and library not in ("patsy", "numpy") else None
     return found if callable(found) or isinstance(found, types.ModuleType) else copy.deepcopy(found)
-
-
-def _is_row_wise(expression: Expression, table: Table, value: Any) -> bool:
-    """Check that the first and last few rows, taken alone, get the values they got among all."""
-    count = min(len(table) // 2, 50)
-    for rows in (slice(0, count), slice(len(table) - count, len(table))):
-        try:
-            alone = expression.evaluate(table.take(rows))
-        except StatlrError:
-            return False
-        part, whole = (
-            np.asarray(v.data if isinstance(v, Categorical) else v) for v in (alone, value)
-        )
-        if whole.ndim == 0 or len(whole) != len(table):
-            return True
-        if part.shape != whole[rows].shape:
-            return False
-        if part.dtype.kind == "f" and whole.dtype.kind == "f":
-            if not np.allclose(part, whole[rows], rtol=1e-9, atol=0, equal_nan=True):
-                return False
-        elif not np.array_equal(part.astype(str), whole[rows].astype(str)):
-            return False
-    return True

@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
+from statlr.design.algebra import MOST_COEFFICIENTS as MOST_COEFFICIENTS
 from statlr.design.builtins import Categorical, Counts
-from statlr.design.columns import Column, Label, number_column, plain_label, read_column
+from statlr.design.columns import Column, Label, number_column, read_column
 from statlr.design.expression import Expression
 from statlr.design.frames import Table
+from statlr.design.interpreter import UnseenLevel
+from statlr.design.labels import in_given_order as in_given_order
+from statlr.design.labels import levels_of
 from statlr.errors import DataError, FormulaError, listing
 
-MOST_COEFFICIENTS = 20_000
 _NUMBER = re.compile(
     r"\s*[-+−<>]?[$€£]?\s?(\d+|\d{1,3}([ ,.']\d{3})+)?[.,]?\d*(?<=[\d.])(e[-+]?\d+)?\s?%?\s*", re.I
 )
@@ -37,15 +40,37 @@ class Factor:
         return self.expression.label
 
     def evaluate(self, table: Table) -> list[Array]:
-        """Return the columns of numbers, or one array of codes with -1 for an unseen level."""
-        return self._arrays(as_columns(self.expression.evaluate(table), self.label, table), table)
+        """Return the columns of numbers, or one array of codes. An unseen level is NaN, or -1."""
+        try:
+            value = self.expression.evaluate(table)
+        except UnseenLevel as error:
+            blank = np.nan if self.levels is None else -1
+            arrays = [np.full(len(table), blank) for _ in range(self.width)]
+            if len(seen := np.flatnonzero(~error.rows)):
+                for array, values in zip(arrays, self.evaluate(table.take(seen)), strict=True):
+                    array[seen] = values
+            return arrays
+        return self._arrays(as_columns(value, self.label, table), table)
+
+    def unseen(self, arrays: list[Array]) -> Array | None:
+        """Flag the rows that have a level which the fit never saw, if any do."""
+        if self.levels is not None:
+            return arrays[0] < 0 if arrays[0].min(initial=0) < 0 else None
+        if self.expression.is_column or not (rows := np.isnan(arrays[0])).any():
+            return None
+        return np.asarray(rows)
 
     def unseen_error(self, table: Table, unseen: Array) -> DataError:
-        (column,) = as_columns(self.expression.evaluate(table), self.label, table)
+        advice = "To get NaN for such rows, pass unseen='nan'."
+        try:
+            value = self.expression.evaluate(table)
+        except UnseenLevel as error:
+            return DataError(f"{error} {advice}")
+        (column,) = as_columns(value, self.label, table)
         return DataError(
             f"{self.label!r} has {listing(column.take(unseen).coded().levels)}, first in "
             f"{table.row_label(unseen)}, which the fit never saw. It knows "
-            f"{listing(self.levels or (), 20)}. To get NaN for such rows, pass unseen='nan'."
+            f"{listing(self.levels or (), 20)}. {advice}"
         )
 
     def _arrays(self, columns: Sequence[Column], table: Table) -> list[Array]:
@@ -135,22 +160,13 @@ def ordered_levels(value: Any, seen: tuple[Label, ...], label: str) -> tuple[Lab
     """Put the levels that occur in the order that `levels=` or `relevel` asks for."""
     if not isinstance(value, Categorical):
         return seen
-    if value.levels is not None:
-        seen = in_given_order(seen, value.levels, f"levels= in {label}")
-    if value.first is not None:
-        if value.first not in seen:
-            raise DataError(f"{label}: {value.first!r} is not among {listing(seen)}.")
-        seen = tuple(sorted(seen, key=lambda level: level != value.first))
-    return seen
-
-
-def in_given_order(seen: Sequence[Label], given: Sequence[Any], source: str) -> tuple[Label, ...]:
-    position = {plain_label(level): at for at, level in enumerate(given)}
-    if len(position) < len(given):
-        raise DataError(f"{source} lists a value twice.")
-    if unlisted := [level for level in seen if level not in position]:
-        raise DataError(f"The data have {listing(unlisted)}, which {source} does not list.")
-    return tuple(sorted(seen, key=position.__getitem__))
+    if value.levels is None and not value.references:
+        return seen
+    occurring = set(seen)
+    levels = levels_of(value, seen, label)
+    if value.references and levels[0] not in occurring:
+        raise DataError(f"{label}: {levels[0]!r} is not among {listing(seen)}.")
+    return tuple(level for level in levels if level in occurring)
 
 
 def check_distinct_labels(levels: Sequence[Label], label: str) -> None:

@@ -5,6 +5,7 @@ data, and an `apply`, which takes the columns and that data.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ import patsy
 import scipy
 
 from statlr.arrays import Array, weighted_quantiles
+from statlr.design.algebra import MOST_COEFFICIENTS
+from statlr.design.arguments import constants, flag, is_flag, whole_number
 from statlr.parallel import by_blocks
 
 State = dict[str, Any]
@@ -31,9 +34,8 @@ class Transform(NamedTuple):
     sketch: Callable[[Array, Array | None], tuple[Array, Array]] | None = None
 
 
-def _check_width(columns: object, name: str, least: int) -> None:
-    if not isinstance(columns, int) or not least <= columns <= MOST_BASIS_COLUMNS:
-        raise ValueError(f"{name} must be a whole number from {least} to {MOST_BASIS_COLUMNS}")
+def _width(columns: object, name: str, least: int) -> int:
+    return whole_number(columns, name, least, MOST_BASIS_COLUMNS)
 
 
 def _learn_center(weights: Array | None, x: Array) -> State:
@@ -43,6 +45,7 @@ def _learn_center(weights: Array | None, x: Array) -> State:
 def _learn_standardize(
     weights: Array | None, x: Array, center: bool = True, rescale: bool = True, ddof: int = 0
 ) -> State:
+    center, rescale = flag(center, "center"), flag(rescale, "rescale")
     mean = np.average(x, axis=0, weights=weights)
     count = len(x) if weights is None else weights.sum()
     variance = np.average((x - mean) ** 2, axis=0, weights=weights) * count / (count - ddof)
@@ -54,14 +57,49 @@ def _learn_standardize(
     }
 
 
+def _learn_scale(
+    weights: Array | None,
+    x: Array,
+    center: Any = True,
+    scale: Any = True,
+    *,
+    rescale: Any = True,
+    ddof: int = 1,
+) -> State:
+    """Subtract the mean or a number; divide by a number, or the root mean square of what is left."""
+
+    def given(value: Any, name: str) -> Array:
+        if len(values := constants(value, name)) != math.prod(x.shape[1:]):
+            raise ValueError(f"{name} must be TRUE, FALSE or one number for each column")
+        return np.array(values, dtype=float).reshape(x.shape[1:])
+
+    mean = (
+        np.average(x, axis=0, weights=weights) * center
+        if is_flag(center)
+        else given(center, "center")
+    )
+    if not is_flag(scale):
+        sd = given(scale, "scale")
+    elif scale and flag(rescale, "rescale"):
+        count = len(x) if weights is None else weights.sum()
+        sd = np.sqrt(np.average((x - mean) ** 2, axis=0, weights=weights) * count / (count - ddof))
+    else:
+        sd = np.ones(())
+    if not np.all(np.abs(sd) > 0):
+        raise ValueError("the column is constant" if is_flag(scale) else "scale must not be zero")
+    return {"mean": mean.tolist(), "sd": sd.tolist()}
+
+
 def _standardize(x: Array, mean: Any, sd: Any) -> Array:
     return np.asarray((x - np.asarray(mean)) / np.asarray(sd))
 
 
 def _learn_poly(weights: Array | None, x: Array, degree: int = 1, raw: bool = False) -> State:
     """Learn the three-term recurrence of the polynomials that are orthonormal over the rows."""
-    _check_width(degree, "degree", 1)
-    if raw:
+    if np.ndim(degree) or x.ndim > 1:
+        raise ValueError("poly takes one column; for two, write poly(x, 2) * poly(z, 2)")
+    degree = _width(degree, "degree", 1)
+    if flag(raw, "raw"):
         return {"centres": [0.0] * degree, "norms": None}
     if len(np.unique(x)) <= degree:
         raise ValueError("degree must be less than the number of distinct values")
@@ -80,7 +118,7 @@ def _poly(x: Array, centres: list[float], norms: list[float] | None) -> Array:
     if norms is None:
         return x[:, None] ** np.arange(1, len(centres) + 1)
     columns = [np.zeros(len(x)), np.full(len(x), 1 / norms[0])]
-    for centre, norm, next_norm in zip(centres, norms, norms[1:], strict=False):
+    for centre, norm, next_norm in zip(centres, norms[:-1], norms[1:], strict=True):
         columns.append(((x - centre) * columns[-1] - norm * columns[-2]) / next_norm)
     return np.array(columns[2:]).T
 
@@ -91,9 +129,12 @@ def _place_knots(
     """Return the lower bound, inner knots (given, or `count` quantiles) and the upper bound."""
     lower = float(x.min() if lower is None else lower)
     upper = float(x.max() if upper is None else upper)
-    if knots is None:
-        knots = weighted_quantiles(x, weights, np.linspace(0, 1, (count or 0) + 2)[1:-1])
-    inner = np.sort(np.atleast_1d(np.asarray(knots, dtype=float)))
+    if knots is None and count:
+        if not (inside := (x >= lower) & (x <= upper)).any():
+            raise ValueError(f"no value lies between the bounds, {lower:g} and {upper:g}")
+        x, weights = x[inside], None if weights is None else weights[inside]
+        knots = weighted_quantiles(x, weights, np.linspace(0, 1, count + 2)[1:-1])
+    inner = _given_knots([] if knots is None else knots)
     if count is not None and len(inner) != count:
         raise ValueError(f"df asks for {count} inner knots, but {len(inner)} were given")
     if lower >= upper or np.any(inner < lower) or np.any(inner > upper):
@@ -101,11 +142,25 @@ def _place_knots(
     return [lower, *inner.tolist(), upper]
 
 
+def _given_knots(knots: Any) -> Array:
+    listed = constants(knots, "knots")
+    _width(len(listed), "the number of knots", 0)
+    if not np.isfinite(values := np.array(listed, dtype=float)).all():
+        raise ValueError("knots must be finite")
+    return np.sort(values)
+
+
+def _bounds(boundary_knots: Any) -> list[Any]:
+    bounds = [None, None] if boundary_knots is None else _given_knots(boundary_knots).tolist()
+    if len(bounds) != 2:
+        raise ValueError("Boundary.knots takes two numbers")
+    return bounds
+
+
 def _inner_count(df: int | None, without_knots: int) -> int | None:
     if df is None:
         return None
-    _check_width(df, "df", max(without_knots, 1))
-    return df - without_knots
+    return _width(df, "df", max(without_knots, 1)) - without_knots
 
 
 def _b_splines(knots: list[float], degree: int) -> Any:
@@ -122,14 +177,18 @@ def _learn_bs(
     knots: Any = None,
     degree: int = 3,
     include_intercept: bool = False,
-    lower_bound: float | None = None,
+    lower_bound: Any = None,
     upper_bound: float | None = None,
     boundary_knots: Any = None,
+    intercept: bool = False,
 ) -> State:
-    _check_width(degree, "degree", 0)
-    bounds = (lower_bound, upper_bound) if boundary_knots is None else boundary_knots
-    placed = _place_knots(weights, x, _inner_count(df, degree + include_intercept), knots, *bounds)
-    return {"knots": placed, "degree": degree, "intercept": bool(include_intercept)}
+    """Take patsy's arguments and R's, whose sixth is both bounds."""
+    degree = _width(degree, "degree", 0)
+    intercept = flag(intercept, "intercept") or flag(include_intercept, "include_intercept")
+    boundary_knots = lower_bound if np.ndim(lower_bound) else boundary_knots
+    bounds = [lower_bound, upper_bound] if boundary_knots is None else _bounds(boundary_knots)
+    placed = _place_knots(weights, x, _inner_count(df, degree + intercept), knots, *bounds)
+    return {"knots": placed, "degree": degree, "intercept": intercept}
 
 
 def _bs(x: Array, knots: list[float], degree: int, intercept: bool) -> Array:
@@ -145,9 +204,10 @@ def _learn_ns(
     df: int | None = None,
     knots: Any = None,
     intercept: bool = False,
-    boundary_knots: Any = (None, None),
+    boundary_knots: Any = None,
 ) -> State:
-    placed = _place_knots(weights, x, _inner_count(df, 1 + intercept), knots, *boundary_knots)
+    count = _inner_count(df, 1 + flag(intercept, "intercept"))
+    placed = _place_knots(weights, x, count, knots, *_bounds(boundary_knots))
     if placed[0] == placed[1] or placed[-2] == placed[-1]:
         raise ValueError("so many values are tied that a knot falls on a bound; give knots=")
     return {"knots": placed, "intercept": bool(intercept)}
@@ -166,6 +226,38 @@ def _ns(x: Array, knots: list[float], intercept: bool) -> Array:
         return np.asarray(straight.T @ basis[:, first:].T)
 
     return by_blocks(columns, straight.shape[1], len(x)).T
+
+
+def _learn_rcs(weights: Array | None, x: Array, parms: Any = 5) -> State:
+    """Take the knots of a restricted cubic spline, or place so many at Harrell's quantiles."""
+    knots = _given_knots(parms)
+    if len(knots) == 1:
+        count = _width(knots[0], "the number of knots", 3)
+        values, places = np.unique(x, return_inverse=True)
+        counts = np.bincount(places, weights)
+        # rms moves knots away from an end that holds 5% of the rows, unless an inner value does too.
+        is_heavy = counts >= 0.05 * counts.sum()
+        if len(values) < count + 3 or (is_heavy.any() and not is_heavy[1:-1].any()):
+            raise ValueError("the values are too few or too tied at an end; give rcs the knots")
+        outer = 0.1 if count == 3 else 0.05 if count <= 6 else 0.025
+        knots = weighted_quantiles(x, weights, np.linspace(outer, 1 - outer, count))
+        if counts.sum() < 100:
+            knots[[0, -1]] = np.repeat(values, counts.astype(np.intp))[[4, -5]]
+    if len(knots := np.unique(knots)) < 3:
+        raise ValueError("rcs needs three distinct knots; give them")
+    return {"knots": knots.tolist()}
+
+
+def _rcs(x: Array, knots: list[float]) -> Array:
+    """Return x, and truncated cubes that are straight beyond the last knot, in the units of x."""
+    *inner, before, last = knots
+
+    def cube(knot: float) -> Array:
+        return np.asarray(np.maximum(x - knot, 0) ** 3 / (last - knots[0]) ** 2)
+
+    ends = cube(before) / (last - before), cube(last) / (last - before)
+    curves = [cube(k) - (last - k) * ends[0] + (before - k) * ends[1] for k in inner]
+    return np.array([x, *curves]).T
 
 
 def _learn_cubic(
@@ -193,6 +285,8 @@ def _learn_cubic(
 
 
 def _learn_te(weights: Array | None, *bases: Array, constraints: Any = None) -> State:
+    if math.prod(math.prod(basis.shape[1:]) for basis in bases) > MOST_COEFFICIENTS:
+        raise ValueError(f"the product is past the limit of {MOST_COEFFICIENTS:,} coefficients")
     return _constraints(constraints, lambda: patsy.te(*bases), weights)
 
 
@@ -227,10 +321,11 @@ def quantile_sketch(x: Array, weights: Array | None) -> tuple[Array, Array]:
 TRANSFORMS = {
     "center": Transform(_learn_center, _standardize, sketch=moment_sketch),
     "standardize": Transform(_learn_standardize, _standardize, sketch=moment_sketch),
-    "scale": Transform(_learn_standardize, _standardize, sketch=moment_sketch),
+    "scale": Transform(_learn_scale, _standardize, sketch=moment_sketch),
     "poly": Transform(_learn_poly, _poly, sketch=moment_sketch),
     "bs": Transform(_learn_bs, _bs, sketch=quantile_sketch),
     "ns": Transform(_learn_ns, _ns, sketch=quantile_sketch),
+    "rcs": Transform(_learn_rcs, _rcs, sketch=quantile_sketch),
     "cr": Transform(functools.partial(_learn_cubic, patsy.cr, 2), patsy.cr, sketch=quantile_sketch),
     "cc": Transform(functools.partial(_learn_cubic, patsy.cc, 1), patsy.cc, sketch=quantile_sketch),
     "te": Transform(_learn_te, patsy.te, inputs=None),

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,18 @@ from statlr.errors import DataError, StatlrError, checked_name, listing, suggest
 from statlr.estimation.analysis import Analysis, remembered
 
 Setting = dict[str, Any]
+
+
+class _InOffsetToo(float):
+    """The example of a band, which cannot stand for it where the offset reads the value itself."""
+
+
+class _Level(NamedTuple):
+    label: Label
+    example: Any
+    # What the formula makes of the value: the level's name if other values share it.
+    band: str | None = None
+    is_shared: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +46,12 @@ class Variable:
 
     def column(self, value: Any, rows: int) -> Column:
         """Return a column that holds one value throughout."""
+        if isinstance(value, _InOffsetToo) and rows:
+            raise StatlrError(
+                f"{self.name!r} is cut into bands but is also in the offset, so the risk differs "
+                f"within a band. Give values, as in margins({{{self.name!r}: [1, 2]}}); or make the "
+                "bands a column of their own, to vary them with each row's offset as observed."
+            )
         if self.blank.is_coded:
             if plain_label(value) not in self.blank.levels:
                 raise DataError(
@@ -81,12 +99,29 @@ def _variable(analysis: Analysis, name: str) -> Variable:
             f"{name!r} is not a number or a factor; make it a numeric column to vary it."
         )
     if found and len(found) == len(blanks):
-        merged = {key: value for piece in found for key, value in piece.items()}
-        return Variable(name, blank, dict(merged[key] for key in sorted(merged)))
+        offsets = (column for offset in analysis.recipe.offsets for column in offset.columns)
+        in_offset = name in (*offsets, analysis.recipe.roles.offset) and blank.kind == "number"
+        return Variable(name, blank, _merged(found, in_offset))
     weight, mean, variance, low, high = np.array(moments).T
     overall = float(np.average(mean, weights=weight))
     sd = float(np.sqrt(np.average(variance + (mean - overall) ** 2, weights=weight)))
     return Variable(name, blank, None, overall, sd, float(low.min()), float(high.max()))
+
+
+def _merged(found: Sequence[Mapping[Any, _Level]], in_offset: bool) -> dict[Label, Any]:
+    """Unite the partitions' levels. If any level has several values, all are named as bands."""
+    by_key: dict[Any, list[_Level]] = {}
+    for key, level in (pair for piece in found for pair in piece.items()):
+        by_key.setdefault(key, []).append(level)
+    levels = [by_key[key] for key in sorted(by_key)]
+    if not any(
+        own.band and (own.is_shared or own.example != same[0].example)
+        for same in levels
+        for own in same
+    ):
+        return {same[-1].label: same[-1].example for same in levels}
+    examples = {str(same[0].band): max(own.example for own in same) for same in levels}
+    return {band: _InOffsetToo(own) if in_offset else own for band, own in examples.items()}
 
 
 def _describe(
@@ -112,16 +147,18 @@ def _describe(
     return [blank], [] if levels is None else [levels], moments
 
 
-def _levels(design: Design, table: Table, name: str) -> dict[Any, tuple[Label, Any]] | None:
+def _levels(design: Design, table: Table, name: str) -> dict[Any, _Level] | None:
     """Return a label and an example value for each level, keyed by its order; None if continuous."""
     column = table[name]
     users = [factor for factor in design.factors if name in factor.expression.columns]
     alone = [f for f in users if f.levels is not None and f.expression.columns == (name,)]
     if column.kind == "number" and len(alone) < len(users):
+        if any(name in factor.expression.labelled for factor in users):
+            return {(value,): _Level(value, value) for value in column.coded().levels}
         is_indicator = column.missing is None and all(
             np.isin(v, (0, 1)).all() for v in (column.values[:64], column.values)
         )
-        return {(0,): (0, 0), (1,): (1, 1)} if is_indicator else None
+        return {(0,): _Level(0, 0), (1,): _Level(1, 1)} if is_indicator else None
     if not column.is_coded and len(alone) < len(users):
         return None
     coded = column.coded()
@@ -137,20 +174,22 @@ def _levels(design: Design, table: Table, name: str) -> dict[Any, tuple[Label, A
     tells_values_apart = len(alone) < len(users) or len(set(keys)) > 1
     if not alone or (column.is_coded and tells_values_apart and len(set(keys)) < len(values)):
         return {
-            (value if column.kind == "text" else code,): (value, value)
+            (value if column.kind == "text" else code,): _Level(value, value)
             for code, value in zip(codes.tolist(), values, strict=True)
         }
-    if len(set(keys)) == len(values):
-        labels = values
-    else:
-        labels = [
-            ", ".join(f"{f.label} = {(f.levels or ())[c]}" for f, c in zip(alone, key, strict=True))
-            for key in keys
-        ]
-    first = _reference_code(design, design.factors.index(alone[0]))
+    first, is_shared = (
+        _reference_code(design, design.factors.index(alone[0])),
+        len(set(keys)) < len(keys),
+    )
+
+    def band(key: tuple[int, ...]) -> str:
+        return ", ".join(
+            f"{f.label} = {(f.levels or ())[c]}" for f, c in zip(alone, key, strict=True)
+        )
+
     return {
-        (key[0] != first, *key): pair
-        for key, pair in zip(keys, zip(labels, values, strict=True), strict=True)
+        (key[0] != first, *key): _Level(value, value, band(key), is_shared)
+        for key, value in dict(zip(keys, values, strict=True)).items()
     }
 
 
@@ -222,7 +261,9 @@ def design_rows(analysis: Analysis, settings: Sequence[Setting]) -> Array:
     columns = {}
     for name in design.variables:
         own = variable(analysis, name)
-        parts = [own.column(setting.get(name, own.typical[0]), 1) for setting in settings]
+        chosen = (setting.get(name, own.typical[0]) for setting in settings)
+        # The design has no offset, so any value of a band serves.
+        parts = [own.column(float(v) if isinstance(v, _InOffsetToo) else v, 1) for v in chosen]
         values = [part.values for part in parts]
         joined = (
             np.concatenate(values)

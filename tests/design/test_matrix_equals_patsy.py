@@ -17,7 +17,7 @@ PIECES = [
     *("x", "z", "a", "g", "wide", "flag", "C(k)", "np.log(z)", "I(x ** 2)", "center(x)"),
     *("C(g, Sum)", "C(g, Helmert)", "C(g, Diff)", "C(k, Poly)", "C(wide, Sum(omit=1))"),
     *("C(g, Treatment(reference='q'))", "C(g, Treatment(2))", "C(g, levels=['r', 'p', 'q'])"),
-    *("C(g, CUSTOM)", "standardize(z, ddof=1)", "scale(x)", "bs(x, df=5)", "doubled(x)"),
+    *("C(g, CUSTOM)", "standardize(z, ddof=1)", "scale(x, ddof=0)", "bs(x, df=5)", "doubled(x)"),
     *("bs(z, knots=[1, 2], degree=2, include_intercept=True)", "cr(x, df=3)", "cc(z, df=3)"),
     *("cr(z, df=4, constraints='center')", "te(cr(x, df=3), cc(z, df=2), constraints='center')"),
     *("Q('x')", "x.clip(-1, 1)", "g.isin(['p'])"),

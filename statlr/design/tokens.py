@@ -1,0 +1,69 @@
+"""The words of a formula, and errors that point at them."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from statlr.errors import FormulaError
+
+TOKEN = re.compile(
+    r"""(?P<quoted>`[^`]+`)
+      | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+      | (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?:L\b)?)
+      | (?P<name>(?:\w{1,20}::)?[^\W\d]\w*(?:\.\w+)*)
+      | (?P<symbol>%(?:in|o|x|[/*>])?%|\*\*|//|&&|\|\||[=!<>]=|\S)""",
+    re.VERBOSE,
+)
+CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_MOST_TOKENS = 200_000
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+    end: int
+
+
+def pointing(text: str, start: int, end: int, message: str) -> FormulaError:
+    """Return an error that underlines part of the formula."""
+    left, end = max(start - 40, 0), min(end, start + 200)
+    line = re.sub(r"\s", " ", text[left : end + 40])
+    return FormulaError(f"{message}\n    {line}\n    {' ' * (start - left)}{'^' * (end - start)}")
+
+
+def tokens_of(text: str) -> list[Token]:
+    """Split a formula, whose brackets and quotation marks must pair."""
+    found = itertools.islice(TOKEN.finditer(text), _MOST_TOKENS + 1)
+    tokens = [Token(own.lastgroup or "", own[0], *own.span()) for own in found]
+    if len(tokens) > _MOST_TOKENS:
+        raise FormulaError(
+            f"The formula is past the limit of {_MOST_TOKENS:,} names, numbers and signs. "
+            "Select the columns in the data, and write a dot for them."
+        )
+    opened: list[Token] = []
+    for token in tokens:
+        if token.text in CLOSERS:
+            opened.append(token)
+        elif token.text in (")", "]", "}"):
+            if not opened or CLOSERS[opened.pop().text] != token.text:
+                raise pointing(text, token.start, token.end, "This bracket closes nothing.")
+        elif token.text in ("'", '"', "`"):
+            raise pointing(text, token.start, token.end, "This quotation mark is never closed.")
+    if opened:
+        raise pointing(text, opened[-1].start, opened[-1].end, "This bracket is never closed.")
+    return tokens
+
+
+def outermost(tokens: Sequence[Token], start: int = 0) -> Iterator[tuple[int, Token]]:
+    """Yield the tokens that lie in no bracket, and any bracket that closes an earlier one."""
+    depth = 0
+    for at in range(start, len(tokens)):
+        token = tokens[at]
+        if token.text in CLOSERS:
+            depth += 1
+        elif depth and token.text in (")", "]", "}"):
+            depth -= 1
+        elif not depth:
+            yield at, token
