@@ -116,6 +116,8 @@ def test_loading_runs_no_code_from_the_file(tmp_path, monkeypatch, code):
     monkeypatch.chdir(tmp_path)
     document = json.loads(FIXTURE.read_text())
     stored = next(f for f in document["design"]["factors"] if f["expression"]["columns"] == ["w"])
+    for piece in (piece for term in document["formula"]["terms"] for piece in term):
+        piece[1] = code if piece[1] == stored["expression"]["piece"][1] else piece[1]
     stored["expression"]["piece"][1] = code
     (tmp_path / "model.json").write_text(json.dumps(document))
     with pytest.raises(statlr.StatlrError, match="may not evaluate"):
@@ -130,7 +132,7 @@ def test_loading_runs_no_code_from_the_file(tmp_path, monkeypatch, code):
         (lambda text: b"", "not a statlr model"),
         (lambda text: b'{"weights": [1]}', "not a statlr model"),
         (lambda text: pickle.dumps({}), "not a statlr model"),
-        (lambda text: text.replace(b'"version":1', b'"version":2'), "Upgrade statlr"),
+        (lambda text: text.replace(b'"version":1', b'"version":3'), "Upgrade statlr"),
         (lambda text: text.replace(b'"centre":[', b'"centre":[1,'), "damaged"),
     ],
 )

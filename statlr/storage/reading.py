@@ -1,8 +1,8 @@
 """From stored JSON back to an analysis that has no rows."""
 
-import json
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.design.basis import Basis
+from statlr.design.column_types import ColumnType
 from statlr.design.contrasts import Coding
 from statlr.design.design import Design, Subterm, Term, check_size
 from statlr.design.expression import Expression
@@ -26,12 +27,14 @@ from statlr.estimation.pipeline import KINDS, build_model
 from statlr.estimation.separation import Separation, Subspace
 from statlr.estimation.specification import Bootstrap, Specification
 from statlr.inference.covariance import Covariance
+from statlr.inference.dispersion import Dispersion
 from statlr.likelihood.model import Model
 from statlr.solvers.base import Solution
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
 from statlr.solvers.sgd import SGD
-from statlr.storage import FORMAT, VERSION
+from statlr.storage import FORMAT, VERSION, consistency, encoding, schema
+from statlr.storage.migration import from_version_1
 
 Functions = Mapping[str, Callable[..., Any]]
 _OPTION_CLASSES = {
@@ -39,37 +42,44 @@ _OPTION_CLASSES = {
 }
 
 
+class _FunctionNeeded(StatlrError):
+    """The file is whole, but calls a function of the caller's."""
+
+
 def load(path: str | os.PathLike[str], functions: Functions) -> Analysis:
     content = Path(path).expanduser().read_bytes()
     try:
-        document = json.loads(
-            content, object_hook=lambda own: float(own["float"]) if list(own) == ["float"] else own
-        )
-    except (ValueError, TypeError, RecursionError):
+        document = encoding.decode(content)
+    except (ValueError, TypeError, OverflowError, RecursionError):
         cause = (
             "is cut off or damaged" if FORMAT.encode() in content[:100] else "is not a statlr model"
         )
         raise DataError(f"{path} {cause}: it is not complete JSON.") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DataError(f"{path} is not a statlr model.")
-    if document.get("version") != VERSION:
+    version = document.get("version")
+    if type(version) is int and version > VERSION:
         raise DataError(
-            f"{path} has format version {document.get('version')!r}, and this statlr reads up to "
-            f"version {VERSION}. Upgrade statlr."
+            f"{path} has format version {version}, and this statlr reads up to version {VERSION}. "
+            "Upgrade statlr."
         )
     try:
-        return _analysis(document, functions)
-    except StatlrError:
-        raise
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        SyntaxError,
-        RecursionError,
-    ) as error:
-        raise DataError(f"{path} is damaged: {type(error).__name__}: {error}") from None
+        if version not in range(1, VERSION + 1):
+            raise schema.Damage(f"there is no format version {version!r}")
+        if version != 1 and not encoding.is_intact(content):
+            raise schema.Damage("it was changed after it was saved, as its checksum shows")
+        schema.check(document, schema.document_shape(document["version"]))
+        if version == 1:
+            from_version_1(document)
+        analysis = _analysis(document, functions)
+        consistency.check_analysis(analysis)
+    except _FunctionNeeded as error:
+        raise StatlrError(str(error)) from None
+    except (schema.Damage, StatlrError) as error:
+        raise DataError(f"{path} is damaged: {error}") from None
+    except Exception as error:  # Values of the right types can still fail in any library.
+        raise DataError(f"{path} is damaged: {type(error).__name__}: {error}") from error
+    return analysis
 
 
 def _analysis(document: dict[str, Any], functions: Functions) -> Analysis:
@@ -98,6 +108,8 @@ def _analysis(document: dict[str, Any], functions: Functions) -> Analysis:
             response["reference"],
             response["is_counts"],
             roles.trials,
+            is_proportion=response["is_proportion"],
+            fractional=specification.fractional,
         ),
         _design(document["design"], functions),
         tuple(_expression(offset, functions) for offset in document["offsets"]),
@@ -118,24 +130,30 @@ def _analysis(document: dict[str, Any], functions: Functions) -> Analysis:
         estimate,
         None,
         remarks=tuple(document["remarks"]),
-        memory=_memory(document["results"], estimate),
+        memory=_memory(document["results"], estimate, len(recipe.design.names)),
     )
 
 
 def _option(value: Any) -> Any:
     if isinstance(value, dict):
-        return _OPTION_CLASSES[value["class"]](**value["settings"])
+        kind, settings = _OPTION_CLASSES[value["class"]], value["settings"]
+        names = {own.name for own in fields(kind) if own.init}
+        consistency.require(settings.keys() == names, f"{kind.__name__} and its settings")
+        return kind(**settings)
     return tuple(value) if isinstance(value, list) else value
 
 
 def _array(values: Any, *shape: int) -> Array:
-    return np.array(values, dtype=np.float64).reshape(shape)
+    array = np.array(values, dtype=np.float64)
+    consistency.require(array.shape == shape or not array.size, "the sizes of its arrays")
+    return array.reshape(shape)
 
 
 def _expression(stored: dict[str, Any], functions: Functions) -> Expression:
     piece = Piece(*stored["piece"])
     if lacking := [name for name in stored["functions"] if name not in functions]:
-        raise StatlrError(
+        consistency.require(all(name in piece.code for name in lacking), "a term and its functions")
+        raise _FunctionNeeded(
             f"The model's term {piece.label} calls {listing(lacking)}, which is not stored. "
             f"If it is yours, pass it: load(path, functions={{{lacking[0]!r}: ...}})."
         )
@@ -144,7 +162,13 @@ def _expression(stored: dict[str, Any], functions: Functions) -> Expression:
         for name, own in stored["constants"].items()
     }
     captured |= {name: functions[name] for name in stored["functions"]}
-    expression = Expression(piece, tuple(stored["columns"]), captured, stored["learned"])
+    types = {
+        name: ColumnType(kind, tuple(levels), closed)
+        for name, (kind, levels, closed) in stored["types"].items()
+    }
+    expression = Expression(
+        piece, tuple(stored["columns"]), captured, stored["learned"], types=types
+    )
     # The guard: it raises if the code holds anything that a stored model may not run.
     expression.stored_names()
     return expression
@@ -152,13 +176,17 @@ def _expression(stored: dict[str, Any], functions: Functions) -> Expression:
 
 def _design(stored: dict[str, Any], functions: Functions) -> Design:
     def coding(own: dict[str, Any]) -> Coding:
-        matrix = own["matrix"] and _array(own["matrix"], -1, len(own["suffixes"]))
+        matrix = (
+            None
+            if (rows := own["matrix"]) is None
+            else _array(rows, len(rows), len(own["suffixes"]))
+        )
         return Coding(tuple(own["suffixes"]), own["omitted"], matrix)
 
     factors = tuple(
         Factor(
             _expression(own["expression"], functions),
-            own["levels"] and tuple(own["levels"]),
+            None if own["levels"] is None else tuple(own["levels"]),
             own["width"],
         )
         for own in stored["factors"]
@@ -175,6 +203,7 @@ def _design(stored: dict[str, Any], functions: Functions) -> Design:
         for term in stored["terms"]
     )
     design = Design(factors, terms)
+    consistency.check_design(design)
     check_size(design, 1)
     return design
 
@@ -186,6 +215,10 @@ def _estimate(stored: dict[str, Any], full: Model, width: int) -> Estimate:
         np.arange(width)[np.array(stored["columns"], dtype=np.intp)],
         {column: _array(own, width) for column, own in stored["replaced"]},
         {column: (_array(own, width), slack) for column, own, slack in stored["aliased"]},
+    )
+    listed = len(stored["replaced"]), len(stored["aliased"])
+    consistency.require(
+        listed == (len(basis.replaced), len(basis.aliased)), "the estimate's columns"
     )
     model, separation = full.on(basis.columns), None
     size = model.layout.size
@@ -205,16 +238,20 @@ def _estimate(stored: dict[str, Any], full: Model, width: int) -> Estimate:
         float(stored["loglik"]),
         None if stored["information"] is None else _array(stored["information"], size, size),
         separation,
-        stored["lam"] and Shrinkage(stored["lam"]),
+        None if stored["lam"] is None else Shrinkage(stored["lam"]),
     )
 
 
-def _memory(results: dict[str, Any], estimate: Estimate) -> dict[tuple[Any, ...], Any]:
+def _memory(results: dict[str, Any], estimate: Estimate, width: int) -> dict[tuple[Any, ...], Any]:
     memory: dict[tuple[Any, ...], Any] = {
         ("null_fit",): tuple(results["null_fit"]),
         ("overall_test",): tuple(results["overall_test"]),
         ("separated_rows",): results["separated_rows"],
         ("crossed_rows",): results["crossed_rows"],
+        ("dispersion_test",): results["dispersion"] and Dispersion(*results["dispersion"]),
+        ("constant_combination",): None
+        if (own := results["constant"]) is None
+        else _array(own, width),
     }
     if results["covariance"] is not None:
         matrix, *rest = results["covariance"]

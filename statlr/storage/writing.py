@@ -1,6 +1,5 @@
 """An analysis as the JSON of the current format version."""
 
-import json
 import math
 import os
 from dataclasses import asdict, is_dataclass
@@ -15,14 +14,16 @@ from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.estimate import Estimate
 from statlr.files import write_atomically
-from statlr.inference import coefficients, notes, statistics
+from statlr.inference import baselines, coefficients, dispersion, notes, statistics
 from statlr.inference.covariance import covariance
 from statlr.storage import FORMAT, VERSION
+from statlr.storage.encoding import encode
+
+_OPTIONS = ("link", "method", "penalty", "vcov", "missing", "nonproportional", "fractional")
 
 
 def save(analysis: Analysis, path: str | os.PathLike[str]) -> Path:
-    text = json.dumps(_plain(_document(analysis)), allow_nan=False, separators=(",", ":"))
-    return write_atomically(path, text.encode())
+    return write_atomically(path, encode(_document(analysis)))
 
 
 def _document(analysis: Analysis) -> dict[str, Any]:
@@ -40,15 +41,13 @@ def _document(analysis: Analysis) -> dict[str, Any]:
             "offsets": formula.offsets,
         },
         "columns": asdict(specification.roles),
-        "options": {
-            name: _option(getattr(specification, name))
-            for name in ("link", "method", "penalty", "vcov", "missing", "nonproportional")
-        },
+        "options": {name: _option(getattr(specification, name)) for name in _OPTIONS},
         "response": {
             "expression": _expression(response.expression),
             "labels": _labels(response.labels),
             "reference": response.reference,
             "is_counts": response.is_counts,
+            "is_proportion": response.is_proportion,
         },
         "design": _design(recipe.design),
         "offsets": [_expression(offset) for offset in recipe.offsets],
@@ -96,6 +95,7 @@ def _expression(expression: Expression) -> dict[str, Any]:
         },
         "functions": [name for name in functions if name not in constants],
         "learned": expression.learned,
+        "types": expression.types,
     }
 
 
@@ -169,28 +169,9 @@ def _results(analysis: Analysis) -> dict[str, Any]:
         "overall_test": statistics.overall_test(analysis),
         "separated_rows": notes.separated_rows(analysis) if analysis.estimate.separation else None,
         "crossed_rows": notes.crossed_rows(analysis) if specification.nonproportional else None,
+        "dispersion": dispersion.dispersion_test(analysis),
+        "constant": baselines.constant_combination(analysis),
         "profile": coefficients.coefficient_columns(analysis, 0.95, method)
         if method == "profile"
         else None,
     }
-
-
-def _plain(value: Any) -> Any:
-    """Return JSON's own types. It has no infinity or NaN, so those are written as text."""
-    if isinstance(value, np.ndarray | np.generic):
-        is_finite = value.dtype.kind in "iub" or (
-            value.dtype.kind == "f" and np.isfinite(value).all()
-        )
-        return value.tolist() if is_finite else _plain(value.tolist())
-    if isinstance(value, dict):
-        return {key: _plain(own) for key, own in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_plain(own) for own in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(value)}
-    if not isinstance(value, str | int | float | None):
-        raise StatlrError(
-            f"The formula uses a {type(value).__name__}, which cannot be stored. Compute that term "
-            "as a column, or inside a function of your own."
-        )
-    return value
