@@ -10,7 +10,7 @@ from statlr.estimation.analysis import Analysis, remembered
 @remembered
 def constant_combination(analysis: Analysis) -> Array | None:
     """For a design with no intercept, return any combination of its columns that is always one."""
-    if analysis.recipe.design.has_intercept or analysis.data is None:
+    if analysis.recipe.design.has_intercept or not analysis.estimate.rank or analysis.data is None:
         return None
     source, basis = analysis.working_rows(), analysis.estimate.coordinates.basis
 

@@ -25,7 +25,7 @@ from statlr.inference import dispersion, variables
 from statlr.inference.hypotheses import Tested, chosen_test, columns_test
 from statlr.inference.refits import refit_each
 from statlr.inference.row_statistics import Misfit, ratio
-from statlr.inference.statistics import outcome_counts
+from statlr.inference.statistics import deviance, outcome_counts
 from statlr.inference.wald import chi_squared_p, two_sided_p
 
 Results = Iterator[tuple[str, tuple[float, float, float]]]
@@ -228,6 +228,8 @@ def _linearity(analysis: Analysis) -> Results:
     specification = analysis.specification
     data = analysis.rows_for()
     _rows_at_maximum(analysis, "A test of linearity")
+    if deviance(analysis) < 1e-6:
+        raise StatlrError(_CANNOT_FAIL.format("A test of linearity"))
     table = data.samples.whole("A test of linearity").table
     names = [
         name

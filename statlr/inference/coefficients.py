@@ -1,5 +1,6 @@
 """Estimates, tests and intervals for the coefficients and for linear functions of them."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -132,11 +133,13 @@ def _tests(
 
 
 def _deviance_at_zero(analysis: Analysis, functional: Array) -> float:
-    try:
+    """NaN if no fit can be found there, which leaves the interval standing."""
+    with suppress(ConvergenceError):
         return constrained_maximum(analysis, functional[None])[1]
-    except ConvergenceError:
-        # In one stride, a cut point may pass its neighbour. The profile takes short ones.
+    # In one stride, a cut point may pass its neighbour. The profile takes short ones.
+    with suppress(ConvergenceError):
         return Profile(analysis, functional).deviance(0.0)
+    return np.nan
 
 
 def _percentile_p(draws: Array, weights: Array) -> float:

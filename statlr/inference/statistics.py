@@ -60,7 +60,7 @@ def overall_test(analysis: Analysis) -> tuple[str, float, int, float]:
     """Test that every slope is zero; return the test's name, statistic, df and p-value."""
     estimate, specification = analysis.estimate, analysis.specification
     null_loglik, null_rank = null_fit(analysis)
-    if specification.is_shrunk or not estimate.solution.converged:
+    if specification.is_shrunk or not (estimate.solution.converged and estimate.rank):
         return "none", np.nan, estimate.rank - null_rank, np.nan
     test = chosen_test(analysis, None)
     if test == "lr" and not specification.is_firth:

@@ -1,14 +1,14 @@
 """The report's table and forest plot of crude and adjusted effects."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
 from statlr.caching import cached_property
 from statlr.design.design import Term
-from statlr.errors import StatlrError
+from statlr.errors import ConvergenceError, StatlrError
 from statlr.inference import by_variable, hypotheses, variables
 from statlr.inference.baselines import is_ratio
 from statlr.inference.by_variable import Effect
@@ -65,7 +65,16 @@ class _Associations:
                 subject.shortcuts.append(
                     f"The estimates for {self.names.column(own.name)} are left out: {as_clause(error)}"
                 )
-        self.tests = None if specification.is_shrunk else hypotheses.anova(self.analysis, 2, test)
+        self.test = test
+        self.tests = None if specification.is_shrunk else self.p_values()
+
+    def p_values(self) -> dict[Hashable, float]:
+        """Return the test of each term, or NaN for all if the refits fail."""
+        try:
+            return hypotheses.anova(self.analysis, 2, self.test)["p_value"].to_dict()
+        except ConvergenceError as error:
+            self.subject.shortcuts.append(f"The tests of terms are left out: {as_clause(error)}")
+            return {term.label: np.nan for term in self.design.terms}
 
     @property
     def outcomes(self) -> list[Any]:
@@ -112,7 +121,7 @@ class _Associations:
         test = []
         if self.tests is not None:
             term = self.sole_term(own)
-            test = [(p_value(self.tests["p_value"][term]) or "–") if term else ""]
+            test = [(p_value(self.tests[term]) or "–") if term else ""]
         return variable_rows(self.subject, own, lines, test) if lines else []
 
     def remaining_tests(self) -> list[Row]:
@@ -125,7 +134,7 @@ class _Associations:
             self.subject.shortcuts.append(
                 f"The first {_MOST_TESTS} of {len(terms):,} tests of terms are shown."
             )
-        blank, p_values = [""] * (1 + self.with_crude), self.tests["p_value"]
+        blank, p_values = [""] * (1 + self.with_crude), self.tests
         return [Row(["Tests of terms"], "band")] + [
             Row([self.names.term(self.design, term), *blank, p_value(p_values[term.label]) or "–"])
             for term in terms[:_MOST_TESTS]
@@ -147,7 +156,7 @@ class _Associations:
             * (self.are_ratios and self.response.fractional),
         )
         if self.tests is not None:
-            test = hypotheses.name_of(self.analysis, self.tests.attrs["test"])
+            test = hypotheses.name_of(self.analysis, self.test)
             header = ["Adjusted\n(95% CI)", "P"]
             note += (
                 f" CI: {self.interval} confidence interval. P: {test} test of the whole term, after "

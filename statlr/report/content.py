@@ -138,7 +138,7 @@ def _methods(subject: Subject) -> Iterator[Block]:
     sentences = [
         f"We fitted {'an' if title[0] in 'AEIOU' else 'a'} "
         f"{as_clause(title)} of {subject.outcome} on "
-        f"{terms or 'an intercept alone'}, "
+        f"{terms or ('an intercept alone' if design.terms else 'no terms')}, "
         f"by maximising the {'penalised ' * (specification.penalty is not None)}{likelihood}"
         f"{'' if analysis.estimate.solution.converged else ', but stopped before the maximum was reached'}."
     ]

@@ -175,8 +175,10 @@ def _linearity(subject: Subject) -> str | None:
     return " ".join(sentences) + where if sentences else None
 
 
-def _influence(subject: Subject) -> str:
+def _influence(subject: Subject) -> str | None:
     analysis = subject.analysis
+    if not analysis.estimate.rank:
+        return None
     if analysis.specification.is_shrunk:
         raise StatlrError("a shrunk fit has no standard errors to measure a change by.")
     shifts = deletion.largest_shifts(analysis)

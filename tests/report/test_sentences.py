@@ -9,6 +9,7 @@ from scipy.special import expit
 
 import statlr
 from tests.report.reading import text_of
+from tests.support import separated
 
 
 @pytest.fixture
@@ -107,3 +108,14 @@ def test_print_outs_fit_a_windows_console(endometrial):
     text = "\n".join(map(str, shown))
     assert text.encode("cp1252").decode("cp1252") == text
     assert table.loc["NV", "Model 1"].startswith("inf (")
+
+
+def test_a_model_with_no_coefficient_is_summarised_and_reported(study, tmp_path):
+    fit = statlr.logit("y ~ 0", study, offset="t", cluster="site")
+    assert "on 300 df" in str(fit.summary())
+    assert "on no terms" in text_of(fit, tmp_path)
+
+
+def test_a_perfect_fit_has_no_test_of_linearity():
+    fit = separated(statlr.logit, "y ~ x", {"x": range(10), "y": [0] * 5 + [1] * 5})
+    assert "nothing to test" in fit.goodness_of_fit().attrs["omitted"]["linearity"]
