@@ -50,6 +50,7 @@ def test_dispersion_is_the_same_however_the_rows_are_held(study, tmp_path):
     parts = fit.update(data=dd.from_pandas(study, npartitions=3)).goodness_of_fit()
     close(parts.loc["dispersion"], expected, 1e-6)
     assert "Dask" in parts.attrs["omitted"]["link"]
+    close(dispersion(statlr.load(fit.save(tmp_path / "model.json"))), expected, 1e-6)
 
 
 @pytest.mark.parametrize(

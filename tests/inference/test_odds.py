@@ -75,10 +75,11 @@ def test_a_request_that_would_be_ignored_raises(birth_fit, call, message):
 
 
 @pytest.mark.parametrize("terms", ["0 + race + age", "0 + smoke + never + age", "0 + one + age"])
-def test_odds_are_not_listed_as_ratios(births, terms):
+def test_odds_are_not_listed_as_ratios(births, terms, tmp_path):
     fit = statlr.logit(f"low ~ {terms}", births.assign(never=1 - births.smoke, one=3))
     for table in (fit.odds_ratios(), fit.odds_ratios(units={"age": 10}), statlr.table(fit)[:-4]):
         assert list(table.index) == ["age"]
+    assert list(statlr.load(fit.save(tmp_path / "model.json")).odds_ratios().index) == ["age"]
 
 
 def test_a_stand_in_for_the_intercept_has_no_contrast(births):
