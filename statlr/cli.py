@@ -170,6 +170,12 @@ def _parser() -> argparse.ArgumentParser:
         metavar="COLUMN",
         help="keep codes such as 042 as text; repeatable",
     )
+    add(
+        "--codes",
+        action="append",
+        metavar="COLUMN",
+        help="use the numbers behind an SPSS, SAS or Stata variable's labels; repeatable",
+    )
     return parser
 
 

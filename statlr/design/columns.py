@@ -203,11 +203,17 @@ def from_arrow(array: Any, name: str) -> "pd.Series[Any]":
     types: dict[Any, Any] = dict.fromkeys(
         [pa.string(), pa.large_string()], pd.StringDtype("pyarrow")
     )
-    if pa.types.is_integer(array.type) and array.null_count:
-        # Floats, which nulls would force, cannot hold long identifiers.
-        types[array.type] = pd.UInt64Dtype() if array.type == pa.uint64() else pd.Int64Dtype()
-    series: pd.Series[Any] = array.to_pandas(types_mapper=types.get, date_as_object=False)
+    mapper = nullable_integer if array.null_count and pa.types.is_integer(array.type) else types.get
+    series: pd.Series[Any] = array.to_pandas(types_mapper=mapper, date_as_object=False)
     return series
+
+
+def nullable_integer(arrow_type: object) -> Any:
+    """Return pandas's type for an Arrow integer. Floats, which nulls force, lose long identifiers."""
+    name = str(arrow_type)
+    if not name.startswith(("int", "uint")):
+        return None
+    return pd.UInt64Dtype() if name == "uint64" else pd.Int64Dtype()
 
 
 def number_column(values: Array) -> Column:

@@ -12,6 +12,7 @@ from statlr.readers.options import Reading, clean
 
 PREVIEW_ROWS = 500
 _FOOTER_ROWS = 20
+_PADDING = " \t\n\xa0\ufeff"
 # Names that Qualtrics gives its own columns, each with the text that it puts underneath.
 _QUALTRICS = {("ResponseId", "Response ID"), ("StartDate", "Start Date"), ("V1", "ResponseID")}
 _TOTAL = re.compile(
@@ -51,7 +52,7 @@ def rows_under_header(header: Sequence[Any], below: Sequence[Sequence[Any]]) -> 
 def data_rows(body: pd.DataFrame, header: Sequence[Any], used: Collection[int]) -> pd.DataFrame:
     """Drop blank rows, the header where joined files repeat it, and what follows the table."""
     blank = _rows_reading(body, dict.fromkeys([*used, *body.columns], ""))
-    repeated = _rows_reading(body, {at: clean(header[at]) for at in used})
+    repeated = _rows_reading(body, {at: str(header[at]).strip(_PADDING) for at in used})
     body = body[~body.index.isin(blank.union(repeated))]
     margin = next(at for at, name in enumerate(header) if clean(name))
     return body[: min(_footer(body, used, margin), default=len(body))]
@@ -62,7 +63,7 @@ def _rows_reading(body: pd.DataFrame, texts: Mapping[Any, str]) -> "pd.Index[Any
     for at, text in texts.items():
         column = body[at] if rows is body.index else body[at].loc[rows]
         cells = column.unique().tolist() if column.dtype.kind == "O" else []
-        same = [cell for cell in cells if clean(cell).lstrip("\ufeff") == text]
+        same = [cell for cell in cells if str(cell).strip(_PADDING) == text]
         rows = rows[column.isin(same) | (column.isna() & (not text))]
     return rows
 

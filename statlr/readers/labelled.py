@@ -44,7 +44,7 @@ def from_labelled(file: File, how: Reading) -> Dataset:
         labels = _labels(declared.get(key, {}), column)
         named = [code for code, label in labels.items() if label in how.na]
         column = without_codes(column.mask(column.isin(named)) if named else column, how.na)
-        if labels and name not in how.amounts:
+        if labels and name not in (*how.amounts, *how.codes):
             column, value_labels[name] = _with_labels(column, labels, name, how)
         columns[name] = column
     described = {name: clean(about.column_names_to_labels[key]) for key, name in used.items()}

@@ -16,7 +16,9 @@ _UNIT = rf"([{_GAPS}]?[{_CURRENCIES}][{_GAPS}]?)?"
 # Accountants write -5 as (5), and Excel marks a number as text with an apostrophe.
 _FORMS = r"'?{unit}([-+−]?{unit}({digits})([eE][-+]?\d+)?|\({unit}({digits}){unit}\)){unit}"
 _NUMBER = {
-    mark: re.compile(_FORMS.format(unit=_UNIT, digits=digits)) for mark, digits in _DIGITS.items()
+    # The usual form comes first, for speed.
+    mark: re.compile(rf"-?\d+(?:[{mark}]\d+)?|" + _FORMS.format(unit=_UNIT, digits=digits))
+    for mark, digits in _DIGITS.items()
 }
 _TO_PLAIN = {
     ".": str.maketrans("−(", "--", f",){_GAPS}{_CURRENCIES}"),

@@ -44,7 +44,8 @@ def opened(path: Path) -> Iterator[File]:
     elif path.suffix.lower() == ".zip":
         name, content = _only_member(path)
     else:
-        content = path.open("rb")
+        # A pipe can be read only once.
+        content = path.open("rb") if path.is_file() else io.BytesIO(path.read_bytes())
     with content:
         if (suffix := Path(name).suffix.lower()) in _UNREAD:
             raise DataError(

@@ -33,6 +33,7 @@ class Reading:
     catalog: Path | None = None
     na: Sequence[str] = ()
     text: Sequence[str] = ()
+    codes: Sequence[str] = ()
 
     @property
     def missing_texts(self) -> list[str]:
@@ -56,10 +57,11 @@ class Reading:
         names = self.names(header)
         if not any(names):
             raise DataError("The file has no header row; its first row must name the columns.")
-        for name in set(self.text) - set(names):
-            raise DataError(
-                f"--text names {name!r}, which is not a column.{suggestion(name, names)}"
-            )
+        for option, given in (("--text", self.text), ("--codes", self.codes)):
+            for name in set(given) - set(names):
+                raise DataError(
+                    f"{option} names {name!r}, which is not a column.{suggestion(name, names)}"
+                )
         used = self.used_among(list(filter(None, names)))
         return {at: name for at, name in enumerate(names) if name in used}
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from statlr.design.columns import nullable_integer
 from statlr.design.frames import pandas_categoricals
 from statlr.errors import DataError, listing
 from statlr.readers.opening import File
@@ -26,7 +27,7 @@ def from_parquet(file: File, how: Reading) -> Dataset:
     header = _header([stored.schema_arrow], how)
     keys = [header[at] for at in how.columns(header)]
     table = stored.read(keys, use_pandas_metadata=True)
-    frame = table.to_pandas(integer_object_nulls=True)
+    frame = table.to_pandas(types_mapper=nullable_integer)
     for key in keys:
         if key not in frame.columns and key in frame.index.names:
             frame[key] = frame.index.get_level_values(key)
@@ -55,13 +56,18 @@ def _index_of(schema: Any) -> list[str]:
 def _with_categoricals(frame: pd.DataFrame, schema: Any) -> pd.DataFrame:
     """Make the factors what they were before they were saved."""
     for key in set(frame.columns).intersection(schema.names):
-        if any(mark.startswith(b"_PL_CATEGORICAL") for mark in schema.field(key).metadata or ()):
-            # Polars lists categories as it met them.
+        if _is_polars_categorical(schema.field(key)):
             frame = frame.astype({key: object}).astype({key: "category"})
         elif key in pandas_categoricals(schema):
             # Parquet keeps only a categorical of text.
             frame = frame.astype({key: "category"})
     return frame
+
+
+def _is_polars_categorical(field: Any) -> bool:
+    """Tell a dictionary that lists its categories as Polars met them, by its unsigned codes."""
+    is_unsigned = str(getattr(field.type, "index_type", "")).startswith("uint")
+    return is_unsigned and not field.type.ordered and "ENUM" not in str(field.metadata)
 
 
 def from_folder(path: Path, how: Reading) -> Dataset:
@@ -87,6 +93,7 @@ def from_folder(path: Path, how: Reading) -> Dataset:
         columns=keys,
         index=None if set(keys).isdisjoint(_index_of(first)) else False,
         parquet_file_extension=None,
+        arrow_to_pandas={"types_mapper": nullable_integer},
         # Unless told their types, Dask reads the columns that name subfolders as categories.
         dataset={"partitioning": {"flavor": "hive", "schema": in_folders}} if in_folders else {},
     )

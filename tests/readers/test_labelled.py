@@ -36,6 +36,7 @@ def test_labelled_values_are_levels_in_the_order_of_their_codes(gives, coded, fi
     clean = coded.assign(low=factor(coded.low, low), race=factor(coded.race, race))
     gives(clean, "low ~ race + age", file)
     gives(clean, "race ~ age", file, "--model", "ologit", model=statlr.ologit)
+    gives(clean.assign(race=coded.race), "low ~ I(race^2)", file, "--codes", "race")
     for event in ("0", "Normal"):
         gives(clean, "low ~ age", file, "--event", event, event="Normal")
     gives(

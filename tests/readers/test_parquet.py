@@ -67,3 +67,13 @@ def test_leftovers_in_a_folder_are_not_data(run, refuses, table):
     close(statlr.load("m.json").se, statlr.logit(FORMULA, table).se, 1e-6)
     Path("_d/_delta_log").mkdir()
     refuses("whose files include deleted rows", FORMULA, "_d")
+
+
+@pytest.mark.parametrize("path", ["d", "d/0.parquet"])
+def test_long_identifiers_beside_a_null_stay_apart(run, table, path):
+    sites = [None, *(10**17 + row // 5 for row in range(188))]
+    Path("d").mkdir()
+    pl.from_pandas(table).with_columns(site=pl.Series(sites)).write_parquet("d/0.parquet")
+    assert run(FORMULA, path, "--cluster", "site", "-o", "m.json")[0] == 0
+    expected = statlr.logit(FORMULA, table.assign(site=pd.array(sites)), cluster="site")
+    close(statlr.load("m.json").se, expected.se, 1e-6)

@@ -132,7 +132,7 @@ def test_the_rows_under_a_qualtrics_header_are_skipped(gives, refuses, table, fi
 
 @every_grid
 def test_totals_remarks_and_repeated_headers_are_not_data(gives, file):
-    table = pd.DataFrame({"site": list("abcd"), "dead": [1, 4, 9, 13], "n": 20})
+    table = pd.DataFrame({"site": list("abcd"), "dead": [5, 6, 7, 9], "n": 20})
     table["site"] = table.site.replace("d", "Total hip")
     save(table, file)
     gives(table, "dead ~ 1", file, "--trials", "n", trials="n")
