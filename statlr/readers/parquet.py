@@ -31,7 +31,9 @@ def from_parquet(file: File, how: Reading) -> Dataset:
     for key in keys:
         if key not in frame.columns and key in frame.index.names:
             frame[key] = frame.index.get_level_values(key)
-    frame = _with_categoricals(frame.rename(columns=str)[keys], table.schema)
+    frame = _with_categoricals(
+        frame.rename(columns=str)[keys], table.schema, stored.metadata.created_by
+    )
     return Dataset(from_frame(frame, how).frame, how.names(header))
 
 
@@ -53,21 +55,18 @@ def _index_of(schema: Any) -> list[str]:
     return [level["name"] if isinstance(level, dict) else level for level in levels]
 
 
-def _with_categoricals(frame: pd.DataFrame, schema: Any) -> pd.DataFrame:
+def _with_categoricals(frame: pd.DataFrame, schema: Any, writer: str | None) -> pd.DataFrame:
     """Make the factors what they were before they were saved."""
     for key in set(frame.columns).intersection(schema.names):
-        if _is_polars_categorical(schema.field(key)):
+        field = schema.field(key)
+        is_categorical = hasattr(field.type, "ordered") and "ENUM" not in str(field.metadata)
+        if is_categorical and str(writer).startswith("Polars"):
+            # Polars lists categories as it met them.
             frame = frame.astype({key: object}).astype({key: "category"})
         elif key in pandas_categoricals(schema):
             # Parquet keeps only a categorical of text.
             frame = frame.astype({key: "category"})
     return frame
-
-
-def _is_polars_categorical(field: Any) -> bool:
-    """Tell a dictionary that lists its categories as Polars met them, by its unsigned codes."""
-    is_unsigned = str(getattr(field.type, "index_type", "")).startswith("uint")
-    return is_unsigned and not field.type.ordered and "ENUM" not in str(field.metadata)
 
 
 def from_folder(path: Path, how: Reading) -> Dataset:
@@ -93,11 +92,13 @@ def from_folder(path: Path, how: Reading) -> Dataset:
         columns=keys,
         index=None if set(keys).isdisjoint(_index_of(first)) else False,
         parquet_file_extension=None,
+        categories=[],
         arrow_to_pandas={"types_mapper": nullable_integer},
         # Unless told their types, Dask reads the columns that name subfolders as categories.
         dataset={"partitioning": {"flavor": "hive", "schema": in_folders}} if in_folders else {},
     )
-    frame = frame.map_partitions(_with_categoricals, first)
+    writer = next(whole.get_fragments()).metadata.created_by
+    frame = frame.map_partitions(_with_categoricals, first, writer)
     return Dataset(from_frame(frame, how).frame, how.names(header))
 
 
