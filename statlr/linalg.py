@@ -1,5 +1,6 @@
 """Linear maps and Cholesky factors, each in the form that is quickest at its size."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -165,6 +166,22 @@ def cholesky(matrix: Array, damping: float = 0.0) -> Cholesky:
         floor = max(np.abs(matrix).max() * max(jitter**2, 1e-16), damping, 1e-30)
         shift = jitter * np.abs(matrix.diagonal()) + floor
     raise ConvergenceError("The information is not finite. Look for extreme values.")
+
+
+def triangle_of(blocks: Iterable[Array]) -> Array:
+    """Return R of the QR factorisation of blocks of rows, holding one block at a time."""
+    above: list[Array] = []
+    for block in blocks:
+        above = [np.asarray(np.linalg.qr(np.vstack([*above, block]), mode="r"))]
+    return above[0]
+
+
+def inverse_root_of(root: Array) -> Array:
+    """Return a matrix that, times its own transpose, is the inverse of `root.T @ root`."""
+    scale = np.maximum(np.linalg.norm(root, axis=0), 1e-100)
+    square = np.vstack([root / scale, 1e-15 * np.eye(len(scale))])
+    _, values, vectors = np.linalg.svd(square, full_matrices=False)
+    return np.asarray(vectors.T / values / scale[:, None])
 
 
 def inverse(matrix: Array) -> Array:

@@ -104,7 +104,7 @@ def ologit(
     vcov: Vcov = None,
     missing: str = "drop",
 ) -> Fit:
-    """Fit an ordered outcome: link P(Y ≤ k) = cut_k − xβ. See `logit` for the shared keywords.
+    """Fit an ordered outcome: link P(Y <= k) = cut_k - x'b. See `logit` for the shared keywords.
 
     Parameters
     ----------

@@ -51,6 +51,9 @@ class _Recalibration:
 
         return sum_over_blocks(visit, len(self.shares), CACHED_ROWS)
 
+    def violated(self, theta: Array) -> None:
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Ranking:

@@ -46,6 +46,21 @@ class Basis:
         residuals = base.times(np.array(list(self.replaced.values())))
         return base.extended(residuals).select(source[self.columns])
 
+    def without_aliased(self) -> "Basis":
+        """Rewrite every combination so that it draws on no aliased column but its own.
+
+        An aliased column's coefficient is not reported, so nothing may be left in it.
+        """
+        replaced, aliased = dict(self.replaced), dict(self.aliased)
+        for column in aliased:
+            relation, slack = aliased[column]
+            for other, (own, own_slack) in aliased.items():
+                if other != column and (share := own[column] / relation[column]):
+                    aliased[other] = (_less(own, relation, column), own_slack + abs(share) * slack)
+            for other, own in replaced.items():
+                replaced[other] = _less(own, relation, column) if own[column] else own
+        return replace(self, replaced=replaced, aliased=aliased)
+
     def inestimable(self, matrix: Matrix) -> Array:
         """Flag the rows that break a relation which made a column aliased."""
         base = self.standardised(matrix)
@@ -90,6 +105,13 @@ class Basis:
             column_at = np.concatenate([column_at[kept], np.arange(len(shift))])
             value = np.concatenate([value[kept], shift])
         return linear_map(value, row, column_at, (len(self.scale), len(self.columns)))
+
+
+def _less(combination: Array, relation: Array, column: int) -> Array:
+    """Subtract the multiple of a relation that removes a column from a combination."""
+    result: Array = combination - combination[column] / relation[column] * relation
+    result[column] = 0
+    return result
 
 
 def robust_scales(matrix: Matrix, intercept: bool) -> tuple[Array, Array]:

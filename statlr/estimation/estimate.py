@@ -20,7 +20,8 @@ from statlr.solvers.base import Solution
 _MOST_AMPLIFICATION = 1e12
 SHRUNK = (
     "A shrunk fit has no ordinary standard errors, p-values or AIC: its estimates are biased on "
-    "purpose, so intervals around them would not cover the truth. Judge it with validate()."
+    "purpose, so intervals around them would not cover the truth. Judge it by cross-validation "
+    "(validate, in Python)."
 )
 
 
@@ -104,6 +105,8 @@ class Estimate:
     information: Array | None
     separation: Separation | None = None
     shrinkage: Shrinkage | None = None
+    # Where the information is too ill-conditioned to invert: its inverse, by a weighted QR.
+    accurate_inverse: Array | None = None
 
     @property
     def theta(self) -> Array:
@@ -123,6 +126,8 @@ class Estimate:
         """Zero in the coordinates that separation leaves undetermined."""
         if self.information is None:
             raise StatlrError(f"This needs standard errors. {SHRUNK}")
+        if self.accurate_inverse is not None:
+            return self.accurate_inverse
         with blas_for(self.rank):
             if self.separation is None:
                 return inverse(self.information)
@@ -138,12 +143,16 @@ class Estimate:
         inflation = self.inverse_information.diagonal() @ self.information.diagonal()
         return bool(inflation * self.rank > _MOST_AMPLIFICATION)
 
-    def lost_to_rounding(self, functionals: Array) -> Array:
+    def lost_to_rounding(self, functionals: Array, *, sandwich: bool) -> Array:
         """Flag the linear functions of `theta` whose variance has fewer than four sure digits."""
         if self.information is None or not self.is_ill_conditioned:
             return np.zeros(functionals.shape[:-1], dtype=bool)
         solved = functionals @ self.inverse_information
         exposure = (np.abs(solved) @ np.sqrt(np.abs(self.information.diagonal()))) ** 2
+        if self.accurate_inverse is not None and not sandwich:
+            # A QR keeps twice the digits, but large variances may still cancel in a function.
+            cancelling = (np.abs(functionals) @ np.sqrt(self.accurate_inverse.diagonal())) ** 2
+            exposure = np.maximum(exposure / _MOST_AMPLIFICATION, cancelling)
         return np.asarray(
             exposure > _MOST_AMPLIFICATION * np.abs((solved * functionals).sum(axis=-1))
         )

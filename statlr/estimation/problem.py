@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statlr.arrays import Array
+from statlr.caching import cached_property
 from statlr.design.basis import Basis, robust_scales
 from statlr.design.rows import InMemory, Rows, Source
 from statlr.likelihood.model import Model
@@ -28,11 +29,14 @@ class Problem:
     scale: Array
     outcome_totals: Array
     information_cost: float
+    # The rows as they were given, if the model has changed their columns.
+    unprepared: Rows | None = None
 
     @classmethod
     def of(cls, model: Model, rows: Rows, intercept: bool, *, shortcuts: bool = True) -> "Problem":
         """Prepare rows in memory; with `shortcuts`, collapse repeated ones and draw a pilot."""
-        rows = model.prepare(rows.collapsed() if shortcuts else rows)
+        given = rows.collapsed() if shortcuts else rows
+        rows = model.prepare(given)
         totals = model.outcome_totals(rows)
         wanted = pilot_size(len(rows), model)
         cost = rows.matrix.gram_cost * (model.layout.size / max(model.layout.width, 1) + 1) / 2
@@ -59,6 +63,7 @@ class Problem:
             scale,
             totals,
             cost,
+            None if rows is given else given,
         )
 
     def on(self, columns: Array) -> "Problem":
@@ -66,6 +71,10 @@ class Problem:
         intercept = self.intercept and 0 in columns
         centre = self.centre if intercept else np.zeros_like(self.centre)
         return replace(self, model=self.model.on(columns), intercept=intercept, centre=centre)
+
+    @cached_property
+    def has_offset(self) -> bool:
+        return bool((self.pilot or self.data).total(lambda rows: rows.offset is not None))
 
     @property
     def plain_basis(self) -> Basis:

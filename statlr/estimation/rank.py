@@ -60,8 +60,10 @@ def find_basis(problem: Problem) -> tuple[Basis, Array | None]:
             elif at in combinations:
                 replaced[column] = own * np.sqrt(rows) / residual_norms[at]
         kept = ~np.isin(basis.columns, list(aliased))
+        is_entangled = any(own[basis.columns[~kept]].any() for own in replaced.values())
         basis = replace(basis, columns=basis.columns[kept], replaced=replaced, aliased=aliased)
-        if not any(kept[at] for at in combinations):
+        basis = basis.without_aliased()
+        if not is_entangled and not any(kept[at] for at in combinations):
             return basis, None
         gram, _ = _gram(problem.data, basis)
     raise DataError("The predictors are too nearly collinear to tell apart. Remove some of them.")

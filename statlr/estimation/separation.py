@@ -14,7 +14,14 @@ import scipy
 from statlr.arrays import Array
 from statlr.design.frames import needs_all_rows
 from statlr.design.rows import Rows, Source
-from statlr.errors import ConvergenceError
+from statlr.estimation.cones import (
+    Undecided,
+    best_direction,
+    strict_constraints,
+    strict_vertex,
+    unit_rows,
+    widest_margin,
+)
 from statlr.families.base import TIE
 from statlr.likelihood.model import Model, distinct_constraints
 from statlr.linalg import try_cholesky
@@ -27,10 +34,6 @@ _CAUSE = 1e-6
 _SEARCHED = 1e-3
 # From each partition. A level with no events gives one constraint, however many rows it has.
 _MOST_GATHERED = 2000
-UNDECIDED = (
-    "The outcomes overlap by so little that separation cannot be decided in double precision. "
-    "Use penalty='firth'."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +48,10 @@ class Subspace:
         return cls(np.eye(size), np.arange(size))
 
     @classmethod
-    def spanned_by(cls, directions: Array) -> "Subspace":
+    def spanned_by(cls, directions: Array, rounding: float = TIE / 10) -> "Subspace":
         pivots = scipy.linalg.qr(directions, mode="r", pivoting=True)[1][: len(directions)]
         reduced = np.linalg.solve(directions[:, pivots], directions)
-        return cls(np.where(np.abs(reduced) > TIE / 10, reduced, 0), pivots)
+        return cls(np.where(np.abs(reduced) > rounding, reduced, 0), pivots)
 
     @property
     def free(self) -> Array:
@@ -80,7 +83,7 @@ class Separation:
         assert self.constraints is not None
         gain = self.unbounded.directions @ functional
         gain /= np.linalg.norm(gain)
-        return bool(gain @ _best_direction(_unit_rows(self.constraints), gain) > TIE)
+        return bool(gain @ best_direction(unit_rows(self.constraints), gain) > TIE)
 
 
 def flat_directions(solution: Solution) -> Subspace | None:
@@ -111,107 +114,61 @@ def _pivoted_cholesky(matrix: Array, tolerance: float) -> tuple[Array, Array, in
     return factor, order - 1, int(rank) if matrix.diagonal().max() > tolerance else 0
 
 
-def decide(model: Model, data: Source[Rows], flat: Subspace, theta: Array) -> Separation | None:
-    """Search the flat directions for separation. `theta` is where Newton's method came to rest."""
-    directions = flat.directions
+def _gathered(model: Model, data: Source[Rows], directions: Array, tie: float) -> Array:
+    """Return the distinct constraints that all rows put on some directions."""
     most = np.inf if data.in_memory else _MOST_GATHERED
 
     def distinct(rows: Rows) -> list[Array]:
-        if len(own := model.constraints(rows, directions)) > most:
+        if len(own := model.constraints(rows, directions, tie)) > most:
             raise needs_all_rows(
                 "These data look separated by a continuous predictor, and deciding that"
             )
         return [own]
 
-    found = data.total(distinct)
-    constraints = distinct_constraints(np.vstack(found))
-    strict = _strict_constraints(_unit_rows(constraints), theta[flat.pivots])
+    return distinct_constraints(np.vstack(data.total(distinct)), tie)
+
+
+def decide(model: Model, data: Source[Rows], flat: Subspace, theta: Array) -> Separation | None:
+    """Search the flat directions for separation. `theta` is where Newton's method came to rest."""
+    directions = flat.directions
+    constraints = _gathered(model, data, directions, TIE)
+    strict = strict_constraints(unit_rows(constraints), theta[flat.pivots])
     if not strict.any():
         return None
-    overlapping = _unit_rows(constraints[~strict])
+    overlapping = unit_rows(constraints[~strict])
     within = np.eye(len(directions))
     if len(overlapping):
         within = scipy.linalg.null_space(np.linalg.qr(overlapping, mode="r"), rcond=TIE / 10).T
     if not len(within):
-        raise ConvergenceError(UNDECIDED)
+        raise Undecided
     unbounded = Subspace.spanned_by(within @ directions)
     cone = distinct_constraints(constraints[strict] @ unbounded.directions[:, flat.pivots].T)
-    direction = _widest_margin(cone) @ unbounded.directions
+    direction = widest_margin(cone) @ unbounded.directions
     # Margins are now at least one. Scale so that rounding stays below TIE and they stay above it.
     return Separation(unbounded, direction * max(1 / np.abs(direction).max(), 10 * TIE), cone)
 
 
-def _unit_rows(matrix: Array) -> Array:
-    return np.asarray(matrix / np.linalg.norm(matrix, axis=1, keepdims=True))
+def decide_finely(model: Model, data: Source[Rows], gains: Array) -> Separation | None:
+    """Search every direction, taking for a tie only what rounding could make one.
 
-
-def _strict_constraints(constraints: Array, guess: Array) -> Array:
-    """Flag every constraint that some direction meets strictly while meeting all the others."""
-    if (constraints @ guess > 1e-12 * np.abs(guess).max()).all():
-        return np.ones(len(constraints), dtype=bool)
-    strict = np.zeros(len(constraints), dtype=bool)
-    # Constraints once met strictly can be set aside: a large multiple of that direction holds them.
-    while not strict.all():
-        left = constraints[~strict]
-        gained = left @ _best_direction(left, left.sum(axis=0)) > TIE
-        if not gained.any():
-            break
-        strict[~strict] = gained
-    return strict
-
-
-def _working_set(constraints: Array) -> Array:
-    count, size = constraints.shape
-    return np.arange(0, count, count // (1000 + 4 * size) + 1)
-
-
-def _worst(slack: Array, working: Array, size: int) -> Array:
-    """Return the most violated constraints that are not yet in the working set."""
-    violated = np.setdiff1d(np.flatnonzero(slack < 0), working)
-    return np.asarray(violated[np.argsort(slack[violated])[: 200 + 2 * size]])
-
-
-def _best_direction(constraints: Array, gain: Array) -> Array:
-    """Maximise gain'd over the unit box, adding constraints to the program as they are violated."""
-    from scipy.optimize import linprog
-
-    working = _working_set(constraints)
-    tolerances = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-    while True:
-        result = linprog(
-            -gain, -constraints[working], np.zeros(len(working)), bounds=(-1, 1), options=tolerances
-        )
-        if result.x is None:
-            raise ConvergenceError(UNDECIDED)
-        violated = _worst(constraints @ result.x + 1e-10, working, len(gain))
-        if not len(violated):
-            return np.asarray(result.x)
-        working = np.r_[working, violated]
-
-
-def _widest_margin(constraints: Array) -> Array:
-    """Return the shortest d with every margin at least one.
-
-    Length is the margins' own sum of squares, so units, origins and row order do not affect it.
+    `gains` say how much each coordinate's column has magnified the rounding of the data.
     """
-    from scipy.optimize import nnls
-
-    whitened, triangle = np.linalg.qr(constraints)
-    whitened *= np.sqrt(len(constraints))
-    size = whitened.shape[1]
-    working = _working_set(whitened)
-    while True:
-        # The nearest point of the constraints' convex hull to the origin marks those that bind.
-        system = np.vstack([whitened[working].T, np.ones(len(working))])
-        shares = nnls(system, np.r_[np.zeros(size), 1], maxiter=30 * len(working))[0]
-        binding = whitened[working[shares > 0]]
-        direction = np.linalg.lstsq(binding, np.ones(len(binding)), rcond=None)[0]
-        margins = whitened @ direction
-        violated = _worst(margins - (1 - 1e-6), working, size)
-        if not len(violated):
-            break
-        working = np.r_[working, violated]
-    if margins.min() <= 0 or len(triangle) < triangle.shape[1]:
-        raise ConvergenceError(UNDECIDED)
-    scaled = direction * np.sqrt(len(constraints)) / margins.min()
-    return np.asarray(scipy.linalg.solve_triangular(triangle, scaled))
+    constraints = _gathered(model, data, np.eye(len(gains)), 0)
+    constraints[np.abs(constraints) < 1e-14 * gains] = 0
+    constraints = constraints[constraints.any(axis=1)]
+    magnitudes = np.maximum(np.abs(constraints), np.where(constraints, gains, 1e-10))
+    axes, sure, strict = strict_vertex(constraints, magnitudes)
+    if not (strict.any() and axes.size):
+        return None
+    try:
+        shares = widest_margin(constraints[strict] @ axes)
+    except Undecided:
+        shares = np.ones(axes.shape[1])
+    # Rounding in an axis may be what keeps a wild row still, or what moves it.
+    for own in (axes * sure, axes):
+        drift = constraints @ (own @ shares)
+        if (least := drift[strict].min()) > 10 * np.abs(drift[~strict]).max(initial=0):
+            unbounded = Subspace.spanned_by(own.T, 1e-13)
+            cone = constraints[strict] @ unbounded.directions.T
+            return Separation(unbounded, own @ shares * 3 * TIE / least, cone)
+    raise Undecided

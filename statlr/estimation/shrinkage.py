@@ -7,14 +7,15 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.design.basis import Basis
+from statlr.design.basis import Basis, robust_scales
 from statlr.design.rows import InMemory, Rows
-from statlr.errors import ConvergenceError
+from statlr.errors import ConvergenceError, StatlrError
 from statlr.estimation.estimate import Coordinates, Estimate, PenaltyPath, Shrinkage
 from statlr.estimation.folds import Folds, random_folds
 from statlr.estimation.penalties import ElasticNet
 from statlr.estimation.problem import Problem, in_basis
 from statlr.estimation.solve import check_every_outcome
+from statlr.estimation.start import starting_point
 from statlr.families.multinomial import Multinomial
 from statlr.likelihood.restricted import Restricted
 from statlr.likelihood.summed import Summed
@@ -95,7 +96,11 @@ class _Shrunk:
     @cached_property
     def spread(self) -> Array:
         """The standard deviation of each of `phi`'s columns; zero for those that are free."""
-        sums, squares = self.plain.data.total(lambda rows: rows.matrix.moments(rows.weights))
+        data, given = self.plain.data, self.problem.unprepared
+        if given is not None:
+            centred = replace(self.basis, centre=robust_scales(given.matrix, True)[0])
+            data = in_basis(InMemory(given), centred)
+        sums, squares = data.total(lambda rows: rows.matrix.moments(rows.weights))
         variance = squares / self.weight - (sums / self.weight) ** 2
         # A constant column is free if it stands in for the intercept, and otherwise held at zero.
         is_constant = variance <= 1e-14 * squares / self.weight
@@ -115,9 +120,10 @@ class _Shrunk:
     def null(self) -> tuple[Array, float]:
         """`phi` with every penalised coefficient at zero, and its log-likelihood."""
         phi = np.zeros(len(self.column))
-        theta = self.plain.model.start(self.problem.outcome_totals, self.problem.intercept)
-        phi[: len(theta)] = theta
         likelihood, kept = self.likelihood_on(np.unique(self.column[self.spread == 0]))
+        assert isinstance(likelihood.inner, Summed)
+        theta = starting_point(self.problem, likelihood.inner)
+        phi[kept[: len(theta)]] = theta
         solution = ProximalNewton(likelihood, phi[kept]).maximize(self.penalty(1, kept), _EXACT)
         phi[kept] = solution.theta
         return phi, solution.loglik
@@ -206,6 +212,11 @@ def shrink(problem: Problem, penalty: ElasticNet) -> Estimate:
         *_, solution = shrunk.solutions(np.r_[stages[stages > lam], lam], _EXACT)
         solution = solution.mapped(shrunk.whole.embed)
         loglik = shrunk.plain.evaluate(solution.theta, 0).loglik
+        if shrunk.plain.violated(solution.theta) is not None:
+            raise StatlrError(
+                f"At lam={lam:g} the freed slopes cross, which gives some fitted rows a negative "
+                "probability. Use a larger lam, or free fewer terms."
+            )
     return Estimate(
         shrunk.plain.model,
         shrunk.coordinates,
@@ -219,8 +230,11 @@ def shrink(problem: Problem, penalty: ElasticNet) -> Estimate:
 def penalty_path(problem: Problem, penalty: ElasticNet, folds: Folds | None = None) -> PenaltyPath:
     """Fit down the grid until little is left to explain; cross-validate it if `lam` is not given."""
     shrunk = _Shrunk(problem, penalty.l1_ratio)
-    strengths, thetas, explained = shrunk.strengths(), [], [0.0]
+    strengths, explained = shrunk.strengths(), [0.0]
+    thetas: list[Array] = []
     for lam, solution in zip(strengths, shrunk.solutions(strengths, _FOR_PATHS), strict=True):
+        if thetas and shrunk.whole.violated(solution.theta) is not None:
+            break
         thetas.append(shrunk.whole.embed(solution.theta))
         explained.append(
             1 - (solution.loglik + shrunk.penalty(lam).at(solution.theta)) / shrunk.null[1]
@@ -255,11 +269,13 @@ def _held_out_losses(
 ) -> tuple[Array, float] | None:
     """Return the mean log loss of one fold at each strength, and the fold's weight."""
     model, training = whole.problem.model, rows.reweighted(1 - share)
+    given = whole.problem.unprepared
     problem = replace(
         whole.problem,
         data=InMemory(training),
         pilot=None,
         outcome_totals=model.outcome_totals(training),
+        unprepared=None if given is None else given.reweighted(1 - share),
     )
     if not problem.outcome_totals.all():
         return None

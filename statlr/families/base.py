@@ -36,6 +36,9 @@ class Family(Protocol):
     ) -> RowTerms:
         """Return the weighted log-likelihood and its derivatives up to `order`."""
 
+    def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:
+        """Return vectors, by predictors, by rows, whose outer products add up to a row's curvature."""
+
     def probabilities(self, eta: Array) -> Array:
         """Return outcomes by rows."""
 

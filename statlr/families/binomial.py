@@ -21,26 +21,27 @@ class Binomial:
         self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
     ) -> RowTerms:
         eta = eta[0]
-        log_cdf, log_sf = self.link.log_cdf(eta), self.link.log_sf(eta)
+        log_cdf, log_sf = self.link.lower.log(-eta), self.link.upper.log(eta)
         loglik = weighted_sum(y * log_cdf + (1 - y) * log_sf, weights)
         if not order:
             return RowTerms(loglik)
-        log_pdf = self.link.log_pdf(eta)
-        rise, fall = np.exp(log_pdf - log_cdf), np.exp(log_pdf - log_sf)
+        rise, rise_slope = self.link.lower.hazard(-eta, log_cdf)
+        fall, fall_slope = self.link.upper.hazard(eta, log_sf)
         score = weigh(y * rise - (1 - y) * fall, weights)[None]
         if order == 1:
             return RowTerms(loglik, score)
-        if expected:
-            return RowTerms(loglik, score, [(0, 0, weigh(rise * fall, weights))])
-        slope = self.link.pdf_slope(eta)
-        observed = y * rise * (rise - slope) + (1 - y) * fall * (fall + slope)
-        return RowTerms(loglik, score, [(0, 0, weigh(np.maximum(observed, 0), weights))])
+        curvature = rise * fall if expected else y * rise * rise_slope + (1 - y) * fall * fall_slope
+        return RowTerms(loglik, score, [(0, 0, weigh(curvature, weights))])
+
+    def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:
+        ((_, _, curvature),) = self.terms(eta, y, None, 2, expected).curvature
+        return np.asarray(np.sqrt(curvature)[None, None])
 
     def probabilities(self, eta: Array) -> Array:
         return np.exp(self.log_probabilities(eta))
 
     def log_probabilities(self, eta: Array) -> Array:
-        return np.array([self.link.log_sf(eta[0]), self.link.log_cdf(eta[0])])
+        return np.array([self.link.upper.log(eta[0]), self.link.lower.log(-eta[0])])
 
     def pullback(self, eta: Array, values: Array) -> Array:
         return np.asarray(self.link.pdf(eta) * (values[1] - values[0]))

@@ -6,11 +6,13 @@ row t is an event given j events so far, from which the moments follow without c
 Many strata of about one size go through these steps together.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from statlr.arrays import Array
+from statlr.families.base import FAR
 
 # The predictor of a row that only pads its stratum, and the logarithm of an impossible count.
 ABSENT = -1e200
@@ -51,15 +53,26 @@ def choose(eta: Array, events: Array, order: int) -> Choice:
     return Choice(log_ways[events, strata], chance, taken.sum(axis=1), taken * passed_over)
 
 
-def covariance_of_total(x: Array, choice: Choice, weights: Array) -> Array:
-    """Sum over strata the covariance of the events' total of `x`: rows by strata by columns."""
+def covariance_roots(x: Array, choice: Choice, weights: Array) -> Iterator[Array]:
+    """Yield matrices whose cross-products add up to the covariance of the events' total of `x`.
+
+    `x` is rows by strata by columns, and the strata's covariances are added.
+    """
     _, strata, width = x.shape
     # The mean total over the rows so far, for each count of events among them.
     means = np.zeros((choice.chance.shape[1] + 1, strata, width))
-    result = np.zeros((width, width))
     for row, chance, spread in zip(x, choice.chance, choice.spread, strict=True):
         gain = row + means[:-1] - means[1:]
-        rooted = (gain * np.sqrt(spread * weights)[..., None]).reshape(spread.size, width)
-        result += rooted.T @ rooted
+        yield (gain * np.sqrt(spread * weights)[..., None]).reshape(spread.size, width)
         means[1:] += chance[..., None] * gain
-    return result
+
+
+def within_reach(eta: Array, events: Array) -> tuple[Array, Array]:
+    """Measure predictors from where each stratum's events would end, and clip the far ones.
+
+    Return them and what was clipped off. Sums with huge predictors would lose the others' digits.
+    """
+    ranked = np.sort(eta, axis=0)
+    centred = eta - ranked[len(eta) - events, np.arange(len(events))]
+    clipped = np.clip(centred, -FAR, FAR)
+    return clipped, centred - clipped

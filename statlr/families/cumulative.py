@@ -8,7 +8,10 @@ import numpy as np
 
 from statlr.arrays import Array, weighted_sum
 from statlr.families.base import FAR, RowTerms, push_out, weigh
-from statlr.families.links import LINKS, Link, log1mexp, logistic_chances
+from statlr.families.links import LINKS, Link, Tail, log1mexp, logistic_chances
+
+# The cut points below the lowest outcome and above the highest: beyond any predictor.
+END = 1e100
 
 
 class IntervalTerms(NamedTuple):
@@ -32,34 +35,40 @@ class Cumulative:
     def predictors(self) -> int:
         return self.outcomes - 1
 
+    def _nearer_tail(self, upper: Array, lower: Array) -> tuple[Array, Tail, Array, Array]:
+        """Return whether an interval lies in the upper tail, that tail, and its inner and outer end."""
+        is_upper = upper + lower > 0
+        inner, outer = np.where(is_upper, lower, -upper), np.where(is_upper, upper, -lower)
+        return is_upper, self.link.tail(is_upper), inner, outer
+
     def log_interval(self, upper: Array, lower: Array) -> Array:
         """Return log(F(upper) - F(lower)), from the nearer tail; NaN if the ends have crossed."""
-        in_upper_tail = upper + lower > 0
-        larger = self.link.log_tail(np.where(in_upper_tail, lower, upper), in_upper_tail)
-        smaller = self.link.log_tail(np.where(in_upper_tail, upper, lower), in_upper_tail)
-        with np.errstate(invalid="ignore", over="ignore"):
-            return np.asarray(larger + log1mexp(smaller - larger))
+        _, tail, inner, outer = self._nearer_tail(upper, lower)
+        return _log_difference(tail.log(inner), tail.log(outer))
 
     def interval_terms(
         self, upper: Array, lower: Array, weights: Array | None, order: int
     ) -> tuple[float, IntervalTerms]:
         """Return the log-likelihood of rows that fell between these ends, and its derivatives."""
-        log_chance, unused = self.log_interval(upper, lower), np.zeros(len(upper))
-        loglik = weighted_sum(log_chance, weights)
+        is_upper, tail, inner, outer = self._nearer_tail(upper, lower)
+        log_inner, log_outer, unused = tail.log(inner), tail.log(outer), np.zeros(len(upper))
+        loglik = weighted_sum(_log_difference(log_inner, log_outer), weights)
         if not order or not np.isfinite(loglik):
             return -np.inf if np.isnan(loglik) else loglik, IntervalTerms(*[unused] * 5)
-        rise, fall = (np.exp(self.link.log_pdf(end) - log_chance) for end in (upper, lower))
-        first = (rise, -fall) if weights is None else (rise * weights, -fall * weights)
-        if order == 1:
-            return loglik, IntervalTerms(*first, unused, unused, unused)
-        return loglik, IntervalTerms(
-            *first,
-            first[0] * (rise - self.link.pdf_slope(upper)),
-            first[1] * -(fall + self.link.pdf_slope(lower)),
-            first[0] * -fall,
-        )
+        inner_hazard, inner_slope = tail.hazard(inner, log_inner)
+        outer_hazard, outer_slope = tail.hazard(outer, log_outer)
+        # The probability beyond the interval over that within it.
+        beyond = np.exp(log_outer - log_inner) / -np.expm1(log_outer - log_inner)
+        loss, gain = inner_hazard * (1 + beyond), outer_hazard * beyond
+        terms = [np.where(is_upper, gain, loss), -np.where(is_upper, loss, gain), *[unused] * 3]
+        if order == 2:
+            inner_bend = loss * (inner_hazard * beyond + inner_slope)
+            outer_bend = gain * (gain + outer_hazard - outer_slope)
+            terms[2] = np.where(is_upper, outer_bend, inner_bend)
+            terms[3:] = np.where(is_upper, inner_bend, outer_bend), -loss * gain
+        return loglik, IntervalTerms(*(weigh(own, weights) for own in terms))
 
-    def _with_ends(self, eta: Array, end: float = FAR) -> Array:
+    def _with_ends(self, eta: Array, end: float = END) -> Array:
         edge = np.full((1, eta.shape[1]), end)
         return np.concatenate([-edge, eta, edge])
 
@@ -83,12 +92,23 @@ class Cumulative:
             if k:
                 yield k - 1, k, weigh(-density[k - 1] * density[k] * inverse[k], weights)
 
+    def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:
+        """These are always of the observed curvature, which joins two predictors of each row."""
+        padded, rows, y = self._with_ends(eta), np.arange(len(y)), y.astype(np.intp)
+        own = self.interval_terms(padded[y + 1, rows], padded[y, rows], None, 2)[1]
+        first = np.sqrt(own.upper_upper)
+        across = own.upper_lower / np.where(first > 0, first, 1)
+        roots = np.zeros((2, *padded.shape))
+        roots[0, y + 1, rows], roots[0, y, rows] = first, across
+        roots[1, y, rows] = np.sqrt(np.maximum(own.lower_lower - across**2, 0))
+        return roots[:, 1:-1]
+
     def probabilities(self, eta: Array) -> Array:
         return np.exp(self.log_probabilities(eta))
 
     def log_probabilities(self, eta: Array) -> Array:
         """A row whose cumulative curves have crossed has no probabilities."""
-        padded = self._with_ends(np.clip(eta, -FAR, FAR))
+        padded = self._with_ends(np.clip(eta, -FAR, FAR), FAR)
         result = self.log_interval(padded[1:], padded[:-1])
         return np.where(np.isnan(result).any(axis=0), np.nan, result)
 
@@ -140,6 +160,11 @@ class CumulativeLogistic(Cumulative):
             bend = narrowness / gap
             terms[2:] = *(odds / (1 + odds) ** 2 + bend for odds in (upper_odds, lower_odds)), -bend
         return loglik, IntervalTerms(*(weigh(own, weights) for own in terms))
+
+
+def _log_difference(larger: Array, smaller: Array) -> Array:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.asarray(larger + log1mexp(smaller - larger))
 
 
 def _logistic_interval(upper: Array, lower: Array) -> tuple[Array, Array, Array, Array]:

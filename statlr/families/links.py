@@ -9,24 +9,39 @@ import scipy
 from statlr.arrays import Array
 
 Function = Callable[[Array], Array]
+# Beyond this, two terms of the normal hazard's series are more exact than its definition.
+_ASYMPTOTIC = 1e3
+_STEEPEST = 100
+
+
+class Tail(NamedTuple):
+    """The probability beyond a point, as a function of how far out that point is."""
+
+    log: Function
+    # Given the point and `log` there: the density over the probability, and the derivative of
+    # that ratio's logarithm. Far out, neither can be had as a difference of logarithms.
+    hazard: Callable[[Array, Array], tuple[Array, Array]]
 
 
 class Link(NamedTuple):
     name: str
     cdf: Function
     pdf: Function
-    log_cdf: Function
-    log_sf: Function
-    log_pdf: Function
-    pdf_slope: Function  # the derivative of log_pdf
+    pdf_slope: Function  # the derivative of the density's logarithm
     quantile: Function
-    is_symmetric: bool = True
+    upper: Tail  # 1 - F(t)
+    lower: Tail  # F(-t)
 
-    def log_tail(self, eta: Array, upper: Array) -> Array:
-        """Return log(1 - F) where `upper` is set, and log(F) elsewhere."""
-        if self.is_symmetric:
-            return self.log_cdf(np.where(upper, -eta, eta))
-        return np.where(upper, self.log_sf(eta), self.log_cdf(eta))
+    def tail(self, upper: Array) -> Tail:
+        """Return the upper tail where `upper` is set, and the lower one elsewhere."""
+        if self.upper is self.lower:
+            return self.upper
+
+        def hazard(out: Array, log: Array) -> tuple[Array, Array]:
+            both = np.where(upper, self.upper.hazard(out, log), self.lower.hazard(out, log))
+            return both[0], both[1]
+
+        return Tail(lambda out: np.where(upper, self.upper.log(out), self.lower.log(out)), hazard)
 
     def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
         return link_named, (self.name,)
@@ -41,18 +56,31 @@ def logistic_chances(eta: Array) -> Array:
     return np.reciprocal(result, out=result)
 
 
-def _log_expit(eta: Array) -> Array:
-    return np.asarray(np.minimum(eta, 0) - np.log1p(np.exp(-np.abs(eta))))
+def _logistic_hazard(out: Array, log: Array) -> tuple[Array, Array]:
+    return -np.expm1(log), np.exp(log)
+
+
+def _normal_hazard(out: Array, log: Array) -> tuple[Array, Array]:
+    near = np.minimum(out, _ASYMPTOTIC)
+    hazard = np.exp(np.minimum(-(near**2 + np.log(2 * np.pi)) / 2 - log, 50))
+    excess = 1 / np.maximum(out, _ASYMPTOTIC)
+    is_far = out >= _ASYMPTOTIC
+    return np.where(is_far, out + excess, hazard), np.where(is_far, excess, hazard - out)
 
 
 def _rate(eta: Array) -> Array:
     # Capped so that products of it stay finite; the survival function is zero long before.
-    return np.asarray(np.exp(np.minimum(eta, 100)))
+    return np.asarray(np.exp(np.minimum(eta, _STEEPEST)))
 
 
-def _cloglog_log_cdf(eta: Array) -> Array:
-    rate = _rate(np.maximum(eta, -40))
-    return np.where(eta < -40, eta, log1mexp(-rate))
+def _gumbel_lower_log(out: Array) -> Array:
+    return np.where(out > 40, -out, log1mexp(-_rate(np.maximum(-out, -40))))
+
+
+def _gumbel_lower_hazard(out: Array, log: Array) -> tuple[Array, Array]:
+    rate = _rate(np.maximum(-out, -40))
+    hazard = rate * np.exp(-rate) / -np.expm1(-rate)
+    return hazard, np.maximum(rate + hazard - 1, 0)
 
 
 def log1mexp(x: Array) -> Array:
@@ -61,6 +89,8 @@ def log1mexp(x: Array) -> Array:
         return np.where(x > -0.7, np.log(-np.expm1(x)), np.log1p(-np.exp(x)))
 
 
+_LOGISTIC = Tail(lambda out: -np.logaddexp(0, out), _logistic_hazard)
+_NORMAL = Tail(lambda out: scipy.special.log_ndtr(-out), _normal_hazard)
 LINKS = {
     link.name: link
     for link in (
@@ -68,32 +98,32 @@ LINKS = {
             "logit",
             lambda eta: logistic_chances(eta)[1],
             lambda eta: np.multiply(*logistic_chances(eta)),
-            _log_expit,
-            lambda eta: _log_expit(-eta),
-            lambda eta: -np.abs(eta) - 2 * np.log1p(np.exp(-np.abs(eta))),
             lambda eta: np.subtract(*logistic_chances(eta)),
             lambda p: np.log(p) - np.log1p(-p),
+            _LOGISTIC,
+            _LOGISTIC,
         ),
         Link(
             "probit",
             lambda eta: scipy.special.ndtr(eta),
             lambda eta: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi),
-            lambda eta: scipy.special.log_ndtr(eta),
-            lambda eta: scipy.special.log_ndtr(-eta),
-            lambda eta: -(eta**2 + np.log(2 * np.pi)) / 2,
             np.negative,
             lambda p: scipy.special.ndtri(p),
+            _NORMAL,
+            _NORMAL,
         ),
         Link(
             "cloglog",
             lambda eta: -np.expm1(-_rate(eta)),
             lambda eta: _rate(eta) * np.exp(-_rate(eta)),
-            _cloglog_log_cdf,
-            lambda eta: -_rate(eta),
-            lambda eta: np.minimum(eta, 100) - _rate(eta),
             lambda eta: 1 - _rate(eta),
             lambda p: np.log(-np.log1p(-p)),
-            is_symmetric=False,
+            # Past the cap it goes on along its tangent, so that it stays concave.
+            Tail(
+                lambda out: -_rate(out) * (1 + np.maximum(out - _STEEPEST, 0)),
+                lambda out, log: (_rate(out), np.ones_like(out)),
+            ),
+            Tail(_gumbel_lower_log, _gumbel_lower_hazard),
         ),
     )
 }

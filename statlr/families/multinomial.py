@@ -64,6 +64,11 @@ class Multinomial:
             for b, product in enumerate(own[a + 1 :] * -weighted, a + 1):
                 yield a, b, product
 
+    def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:
+        chance = self.probabilities(eta)
+        departures = np.eye(self.outcomes)[:, self.others, None] - chance[self.others]
+        return np.asarray(np.sqrt(chance)[:, None] * departures)
+
     def probabilities(self, eta: Array) -> Array:
         chance = np.exp(self._below_largest(eta))
         return np.asarray(chance / chance.sum(axis=0))
@@ -90,7 +95,8 @@ class Multinomial:
     def limit(self, eta: Array, drift: Array) -> Array:
         full = self.with_reference(eta)
         behind = self._below_largest(drift) < -TIE
-        full[behind] = np.broadcast_to(full.min(axis=0) - FAR, full.shape)[behind]
+        highest = np.where(behind, -np.inf, full).max(axis=0)
+        full = np.where(behind, -FAR, full - highest)
         return np.asarray(full[self.others] - full[self.reference])
 
     def start(self, totals: Array) -> Array:

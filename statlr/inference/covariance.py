@@ -115,12 +115,17 @@ def check_has_errors(analysis: Analysis, purpose: str) -> None:
         raise StatlrError(f"{purpose} needs standard errors. {SHRUNK}")
 
 
+def lost_to_rounding(analysis: Analysis, functionals: Array) -> Array:
+    is_robust = analysis.specification.covariance_kind not in ("model", "quasi")
+    return analysis.estimate.lost_to_rounding(functionals, sandwich=is_robust)
+
+
 def without_sure_errors(analysis: Analysis) -> Array:
     """Flag the finite coefficients whose standard errors double precision cannot give."""
     estimate = analysis.estimate
     if not estimate.is_ill_conditioned:
         return np.zeros(len(estimate.coefficients), dtype=bool)
-    lost = estimate.lost_to_rounding(estimate.coordinates.functionals)
+    lost = lost_to_rounding(analysis, estimate.coordinates.functionals)
     return np.asarray(lost & np.isfinite(estimate.coefficients))
 
 
@@ -172,7 +177,7 @@ def standard_errors(analysis: Analysis, gradients: Array) -> Array:
         return np.asarray(np.einsum("...i,...i->...", gradients @ matrix, gradients))
 
     variances = under(covariance(analysis).matrix)
-    lost = analysis.estimate.lost_to_rounding(gradients)
+    lost = lost_to_rounding(analysis, gradients)
     lost = lost | is_unreplicated(
         analysis, variances, lambda: under(analysis.estimate.inverse_information)
     )

@@ -12,7 +12,12 @@ from statlr.design.formula import linear_constraints
 from statlr.errors import StatlrError, check_choice
 from statlr.estimation.analysis import Analysis
 from statlr.inference.coefficients import function_columns
-from statlr.inference.covariance import check_has_errors, covariance, is_unreplicated
+from statlr.inference.covariance import (
+    check_has_errors,
+    covariance,
+    is_unreplicated,
+    lost_to_rounding,
+)
 from statlr.inference.profile import constrained_maximum
 from statlr.inference.refits import refit_each
 from statlr.inference.wald import chi_squared_p
@@ -61,7 +66,7 @@ def _wald(analysis: Analysis, functionals: Array, values: Array) -> float:
     if not np.isfinite(estimate.value_of(functionals)).all():
         return np.nan
     if (
-        estimate.lost_to_rounding(functionals).any()
+        lost_to_rounding(analysis, functionals).any()
         or len(functionals) >= covariance(analysis).clusters
     ):
         return np.nan

@@ -60,7 +60,7 @@ def separated_rows(analysis: Analysis) -> int:
 def crossed_rows(analysis: Analysis) -> int:
     estimate = analysis.estimate
     return analysis.working_rows("Counting crossed rows").total(
-        lambda rows: int(np.isnan(estimate.model.probabilities(rows, estimate.theta)[0]).sum())
+        lambda rows: int(estimate.model.edge_rows(rows, estimate.theta).sum())
     )
 
 
@@ -76,8 +76,10 @@ def warnings_for(analysis: Analysis) -> list[str]:
         )
     if specification.nonproportional and (crossed := crossed_rows(analysis)):
         notes.append(
-            f"The cumulative probabilities cross in {crossed:,} fitted rows, where some outcome would "
-            "have a negative probability. Those rows are predicted as NaN. Free fewer terms, or use mnlogit."
+            f"The freed slopes leave some outcome no probability in {crossed:,} fitted "
+            f"{'row' if crossed == 1 else 'rows'}, where the cumulative curves meet. At this edge "
+            "of the model, standard errors and p-values are approximate and tend to be too large. "
+            "Free fewer terms, merge rare outcomes, or use mnlogit."
         )
     if estimate.separation is not None:
         infinite = np.flatnonzero(np.isinf(estimate.coefficients))
@@ -126,7 +128,8 @@ def notes(analysis: Analysis, *, with_rows: bool = True) -> list[str]:
     elif not analysis.specification.likelihood_is_valid:
         lacking = "" if analysis.specification.has_criteria else " AIC and BIC are undefined."
         result.append(
-            f"Tests are Wald's, since these errors do not take the likelihood as true.{lacking}"
+            "Likelihood-ratio tests are not used, since these errors do not take the likelihood as "
+            f"true.{lacking}"
         )
     if (
         analysis.recipe.roles.cluster
@@ -137,7 +140,6 @@ def notes(analysis: Analysis, *, with_rows: bool = True) -> list[str]:
         )
     if analysis.specification.is_firth:
         result.append(
-            "Firth's penalty: estimates are bias-reduced. With profile intervals, z is the signed "
-            "root of the penalised likelihood ratio. Deviance and AIC leave the penalty out."
+            "Firth's penalty: estimates are bias-reduced. Deviance and AIC leave the penalty out."
         )
     return [*result, *analysis.remarks]

@@ -1,20 +1,25 @@
 """The profile likelihood of a linear function of the coefficients: plain, penalised or separated."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import ConvergenceError, StatlrError
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.solve import limit_likelihood
+from statlr.estimation.analysis import Analysis, remembered
+from statlr.estimation.climb import limit_likelihood
+from statlr.estimation.peaks import peaks
+from statlr.estimation.start import starting_point
 from statlr.likelihood.base import Likelihood
 from statlr.likelihood.firth import Firth
 from statlr.likelihood.restricted import Restricted, axes_keeping
+from statlr.solvers.base import Solution
 from statlr.solvers.newton import Newton
+from statlr.solvers.weighted_qr import WeightedQR
 
 # Leaves an error of about 1e-8 in the log-likelihood.
-_SOLVER = Newton(tol=1e-4)
+_TOLERANCE = 1e-4
 _CLOSE_ENOUGH = 1e-4
 _HOPELESS = 25.0
 
@@ -50,11 +55,33 @@ def maximum(analysis: Analysis, likelihood: Likelihood) -> tuple[Array, float]:
     return limit.embed(top.theta), top.loglik
 
 
+@remembered
+def _other_peaks(analysis: Analysis) -> list[tuple[Array, float]]:
+    if not analysis.specification.is_firth:
+        return []
+    likelihood = objective(analysis, "A profile likelihood")
+    theta, top = maximum(analysis, likelihood)
+    everywhere = replace(limit_likelihood(analysis.likelihood(), None), inner=likelihood)
+    return [
+        (own.theta, own.loglik) for own in peaks(everywhere, Solution([theta], [top], True))[1:]
+    ]
+
+
+def _climb(analysis: Analysis, held: Restricted, curvature: Array | None, tol: float) -> Solution:
+    """Maximise from the origin of `held`, with more care where the information needs it."""
+    origin = np.zeros(held.axes.shape[1])
+    if analysis.estimate.accurate_inverse is None or not len(origin):
+        solution = Newton(tol=tol).maximize(held, origin, curvature, height_only=True)
+        if solution.converged or analysis.specification.is_firth or not len(origin):
+            return solution
+    return WeightedQR(tol).maximize(held, origin)
+
+
 class Profile:
     """The highest likelihood at each value of `functional @ theta`."""
 
     def __init__(self, analysis: Analysis, functional: Array) -> None:
-        estimate = analysis.estimate
+        self._analysis, estimate = analysis, analysis.estimate
         self._likelihood = objective(analysis, "A profile likelihood")
         self._separation = separation = estimate.separation
         self._functional = self._whole_functional = functional
@@ -97,7 +124,19 @@ class Profile:
 
     def deviance(self, value: float) -> float:
         """Return twice the fall in the log-likelihood when the function is held at `value`."""
-        return self._approach(value, math.inf)[1]
+        self._approach(value, math.inf)
+        self._takes_higher_peak(value)
+        return max(2 * (self._top - self._solved[value][1]), 0.0)
+
+    def _takes_higher_peak(self, value: float) -> bool:
+        """At a solved value, move to a higher peak of Firth's objective if there is one."""
+        theta, loglik = self._solved[value]
+        held = Restricted(self._likelihood, theta, self._axes)
+        best = peaks(held, Solution([np.zeros(len(theta) - 1)], [loglik], True))[0]
+        if best.loglik > loglik:
+            own = self._solved[self.centre]
+            self._solved = {value: (held.embed(best.theta), best.loglik), self.centre: own}
+        return best.loglik > loglik
 
     def _approach(self, value: float, enough: float) -> tuple[float, float]:
         """Move to `value`, or stop on the way if the deviance exceeds `enough`; return both."""
@@ -108,9 +147,7 @@ class Profile:
             if start is not None:
                 held = Restricted(self._likelihood, start, self._axes)
                 curvature = None if self._information is None else held.restrict(self._information)
-                solution = _SOLVER.maximize(
-                    held, np.zeros(len(start) - 1), curvature, height_only=True
-                )
+                solution = _climb(self._analysis, held, curvature, _TOLERANCE)
             if solution is None or not solution.converged:
                 # Too long a stride: go half way first.
                 target = (target + nearest) / 2
@@ -144,7 +181,16 @@ class Profile:
             return side * math.inf
         inside, outside = 0.0, math.inf
         last, last_root = 0.0, 0.0
-        distance = max(critical * self._scale, self._first_stride)
+        # The interval takes in every peak that is high enough, and any dips between them.
+        for theta, loglik in _other_peaks(self._analysis):
+            value, root = (
+                float(self._functional @ theta),
+                math.sqrt(max(2 * (self._top - loglik), 0)),
+            )
+            if root < critical and side * (value - self.centre) > inside:
+                inside = last = side * (value - self.centre)
+                self._solved[value], last_root = (theta, loglik), root
+        distance = inside + max((critical - last_root) * self._scale, self._first_stride)
         # The root of the deviance is nearly linear, so secant steps within the bracket are quick.
         for attempt in range(200):
             reached, deviance = self._approach(self.centre + side * distance, critical**2)
@@ -153,7 +199,10 @@ class Profile:
             slope = (root - last_root) / (distance - last) if distance != last else 0
             proposal = distance + (critical - root) / slope if slope > 0 else math.inf
             if abs(root - critical) < _CLOSE_ENOUGH and slope > 0:
-                return self.centre + side * proposal
+                if not self._takes_higher_peak(reached):
+                    return self.centre + side * proposal
+                inside, outside, proposal = distance, math.inf, 1.1 * distance
+                root = math.sqrt(max(2 * (self._top - self._solved[reached][1]), 0))
             if outside == math.inf and distance > 1e12 * self._scale:
                 return side * math.inf
             if outside - inside < 1e-10 * inside:
@@ -178,16 +227,15 @@ def constrained_maximum(
     axes, triangle = np.linalg.qr(functionals.T)
     target = np.zeros(len(functionals)) if values is None else np.linalg.solve(triangle.T, values)
     # The quadratic approximation is the better start unless the hypothesis is far from true.
-    plain_start = estimate.model.start(problem.outcome_totals, problem.intercept)
+    plain_start = starting_point(problem, analysis.likelihood())
     starts = [plain_start + axes @ (target - plain_start @ axes)]
     if estimate.separation is None:
         ways = estimate.inverse_information @ axes
         starts.append(theta + ways @ np.linalg.solve(axes.T @ ways, target - theta @ axes))
-    start = max(starts, key=lambda point: analysis.likelihood().evaluate(point, 0).loglik)
-    held = Restricted(likelihood, start, axes_keeping(functionals))
-    curvature = held.restrict(np.asarray(estimate.information)) if start is not starts[0] else None
-    free = np.zeros(estimate.rank - len(functionals))
-    solution = Newton(tol=1e-6).maximize(held, free, curvature, height_only=True)
-    if not solution.converged:
-        raise ConvergenceError("The model could not be fitted under the hypothesis.")
-    return held.embed(solution.theta), max(2 * (top - solution.loglik), 0.0)
+    for start in sorted(starts, key=lambda point: -analysis.likelihood().evaluate(point, 0).loglik):
+        held = Restricted(likelihood, start, axes_keeping(functionals))
+        curvature = None if start is starts[0] else held.restrict(np.asarray(estimate.information))
+        if (solution := _climb(analysis, held, curvature, 1e-6)).converged:
+            solution = peaks(held, solution)[0]
+            return held.embed(solution.theta), max(2 * (top - solution.loglik), 0.0)
+    raise ConvergenceError("The model could not be fitted under the hypothesis.")

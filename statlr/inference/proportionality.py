@@ -91,7 +91,9 @@ def _by_brant(analysis: Analysis, model: OrdinalModel, groups: list[list[int]]) 
     variance = np.zeros((cuts, width, cuts, width))
     for low in range(cuts):
         for high in range(low, cuts):
-            meat = working.matrix.gram(weights * above[high] * (1 - above[low]))
+            # Separate fits can cross. Ordering each row's two keeps this a true covariance.
+            smaller, larger = np.sort([above[low], above[high]], axis=0)
+            meat = working.matrix.gram(weights * smaller * (1 - larger))
             variance[low, :, high] = breads[low] @ meat @ breads[high].T
             variance[high, :, low] = variance[low, :, high].T
     slopes = np.array([np.nan_to_num(fit.coefficients) for fit in fits])
@@ -101,6 +103,6 @@ def _by_brant(analysis: Analysis, model: OrdinalModel, groups: list[list[int]]) 
         own = np.isin(basis.columns, columns)
         gaps = differences[:, own].ravel()
         matrix = spread[:, own][..., own].reshape(len(gaps), len(gaps))
-        return referred(analysis, "wald", float(gaps @ np.linalg.solve(matrix, gaps)), len(gaps))
+        return referred(analysis, "wald", float(gaps @ inverse(matrix) @ gaps), len(gaps))
 
     return list(map(agreement, groups))

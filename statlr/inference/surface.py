@@ -35,7 +35,12 @@ def evaluate_at(analysis: Analysis, coefficients: Any, order: int) -> Evaluation
     model = problem.model.with_direction(direction)
     width = len(problem.scale)
     data = in_basis(problem.data, Basis(np.zeros(width), np.ones(width), model.columns))
-    result = Summed(model, data).evaluate(values, order)
+    likelihood = Summed(model, data)
+    result = likelihood.evaluate(values, order)
+    if model.can_cross and data.total(
+        lambda rows: np.isnan(model.probabilities(rows, values)).sum()
+    ):
+        return result._replace(loglik=-np.inf)
     return result._replace(loglik=result.loglik + analysis.totals.constant)
 
 

@@ -17,6 +17,13 @@ class Evaluation(NamedTuple):
     information: Array | None = None
 
 
+class Inequalities(NamedTuple):
+    """The conditions `slopes @ theta + constants >= 0`."""
+
+    slopes: Array
+    constants: Array
+
+
 class Objective(Protocol):
     def evaluate(self, theta: Array, order: int) -> Evaluation:
         """Return the log-likelihood; at order 1 the score too; at order 2 the information too."""
@@ -31,8 +38,14 @@ class Curved(Objective, Protocol):
     def information_is_hessian(self) -> bool:
         """False when the information only approximates minus the second derivative."""
 
+    def violated(self, theta: Array) -> Inequalities | None:
+        """Return the worst of the conditions for valid probabilities that `theta` breaks, if any."""
+
 
 class Likelihood(Curved, Protocol):
+    def information_root(self, theta: Array) -> Array:
+        """Return a matrix whose cross-products are the information, without ever forming those."""
+
     def units(self) -> int:
         """Count the independent pieces, rows or strata, of which this is the sum."""
 

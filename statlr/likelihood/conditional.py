@@ -1,23 +1,28 @@
 """The conditional model for matched sets: each stratum's own intercept is conditioned away."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from statlr.arrays import Array, renumbered
+from statlr.design.basis import robust_scales
 from statlr.design.matrix import Matrix
 from statlr.design.rows import Rows
 from statlr.errors import DataError
-from statlr.families.base import FAR, TIE, push_out
-from statlr.families.conditional import ABSENT, Choice, choose, covariance_of_total
+from statlr.families.base import FAR, TIE
+from statlr.families.conditional import ABSENT, Choice, choose, covariance_roots, within_reach
 from statlr.likelihood.base import NOTHING, Evaluation
 from statlr.likelihood.model import Model, distinct_constraints
+from statlr.linalg import triangle_of
 from statlr.parallel import THREADED_ROWS, add_all, gather
 
 # A stratum's rows times its events, or its non-events if they are fewer.
 MOST_STRATUM_STATES = 25_000_000
 _VALUES_AT_ONCE = 2**18
+# In spreads from a column's middle.
+_WILD = 100
 
 
 class _Batch(NamedTuple):
@@ -89,28 +94,46 @@ def _extreme(values: Array, codes: Array, count: int) -> Array:
     return largest
 
 
+def _cross_products(roots: Iterator[Array]) -> Array:
+    return np.asarray(sum(root.T @ root for root in roots))
+
+
+def _from_origins(rows: Rows, values: Array, wildness: Array) -> Array:
+    """Subtract, in place, the values of each stratum's least wild row."""
+    codes = _codes(rows)
+    count = int(codes.max(initial=-1)) + 1
+    tamest = np.flatnonzero(-wildness == _extreme(-wildness, codes, count)[codes])
+    first = np.full(count, len(codes))
+    np.minimum.at(first, codes[tamest], tamest)
+    origin = first.take(codes)
+    gather(
+        lambda own: np.subtract(own, own.take(origin), out=own),
+        list(values),
+        threaded=len(rows) > THREADED_ROWS,
+    )
+    return values
+
+
 @dataclass(frozen=True, eq=False)
 class ConditionalModel(Model):
     uses_intercept = False
     rows_independent = False
 
     def prepare(self, rows: Rows) -> Rows:
-        return rows.with_matrix(
-            Matrix.from_columns(self.identified(rows, rows.matrix.to_columns()))
-        )
+        """Measure from a row of each stratum, so that what is constant within is exactly zero."""
+        columns, (centre, scale) = rows.matrix.to_columns(), robust_scales(rows.matrix, True)
+        # A wild row as the origin would cost the others their digits.
+        wildness = np.zeros(len(rows))
+        for column, middle, spread in zip(columns, centre, scale, strict=True):
+            if (
+                max(column.max(initial=middle) - middle, middle - column.min(initial=middle))
+                > _WILD * spread
+            ):
+                wildness += np.abs(column - middle) / spread
+        return rows.with_matrix(Matrix.from_columns(_from_origins(rows, columns, wildness)))
 
     def identified(self, rows: Rows, eta: Array) -> Array:
-        """Measure from each stratum's first row, so that what is constant within is exactly zero."""
-        codes = _codes(rows)
-        first = np.full(codes.max(initial=-1) + 1, len(codes))
-        np.minimum.at(first, codes, np.arange(len(codes)))
-        origin = first.take(codes)
-        gather(
-            lambda own: np.subtract(own, own.take(origin), out=own),
-            list(eta),
-            threaded=len(rows) > THREADED_ROWS,
-        )
-        return eta
+        return _from_origins(rows, eta, np.zeros(len(rows)))
 
     def units(self, rows: Rows) -> Array:
         return _strata_of(rows).codes
@@ -156,25 +179,43 @@ class ConditionalModel(Model):
         assert self.direction is not None
         return np.asarray(np.abs(self._past_the_boundary(rows, self.direction)) > TIE)
 
-    def _sweep(self, rows: Rows, theta: Array, order: int) -> tuple[float, Array, Array | None]:
-        """Return the log-likelihood, each row's chance given its stratum's total, and the information."""
+    def _sweep(
+        self,
+        rows: Rows,
+        theta: Array,
+        order: int,
+        reduce: Callable[[Iterator[Array]], Any] = _cross_products,
+    ) -> tuple[float, Array, Any]:
+        """Return the log-likelihood, each row's chance given its stratum's total, and the information.
+
+        The last is the sum over batches of what `reduce` makes of their roots.
+        """
         strata, eta = _strata_of(rows), self._plain_predictor(rows, theta)
         if self.direction is not None:
-            eta = push_out(eta, self._past_the_boundary(rows, self.direction))
+            drift = self._past_the_boundary(rows, self.direction)
+            # Rows that drift must pass all those that stay, however far out these are.
+            eta = np.where(
+                np.abs(drift) > TIE, np.copysign(2 * np.abs(eta).max() + FAR, drift), eta
+            )
+        is_far = np.abs(eta).max(initial=0) > FAR
         if order == 2 and "by_row" not in rows.derived:
             rows.derived["by_row"] = np.ascontiguousarray(rows.matrix.to_columns().T)
 
-        def visit(batch: _Batch) -> tuple[float, list[tuple[Array, Array]], Array | None]:
+        def visit(batch: _Batch) -> tuple[float, list[tuple[Array, Array]], Any]:
             present = batch.members >= 0
             signed = np.where(present, batch.sign * eta.take(batch.members), ABSENT)
-            choice: Choice = choose(signed, batch.chosen, order)
             is_chosen = present & ((rows.y.take(batch.members) > 0) == (batch.sign > 0))
-            loglik = float(((signed * is_chosen).sum(axis=0) - choice.log_total) @ batch.weights)
+            loglik = 0.0
+            if is_far:
+                signed, excess = within_reach(signed, batch.chosen)
+                loglik -= np.abs(excess * (is_chosen != (excess > 0))).sum(axis=0) @ batch.weights
+            choice: Choice = choose(signed, batch.chosen, order)
+            loglik += float(((signed * is_chosen).sum(axis=0) - choice.log_total) @ batch.weights)
             if not order:
                 return loglik, [], None
             chance = np.where(batch.sign > 0, choice.inclusion, 1 - choice.inclusion)
             x = rows.derived["by_row"].take(batch.members, axis=0) if order == 2 else None
-            information = None if x is None else covariance_of_total(x, choice, batch.weights)
+            information = None if x is None else reduce(covariance_roots(x, choice, batch.weights))
             return loglik, [(batch.members[present], chance[present])], information
 
         loglik, found, information = add_all(
@@ -184,6 +225,9 @@ class ConditionalModel(Model):
             return loglik, NOTHING, None
         members, chances = map(np.concatenate, zip(*found, strict=True))
         return loglik, np.bincount(members, chances) / strata.frequency, information
+
+    def information_root(self, rows: Rows, theta: Array) -> Array:
+        return triangle_of(self._sweep(rows, theta, 2, lambda roots: [triangle_of(roots)])[2])
 
     def evaluate(self, rows: Rows, theta: Array, order: int) -> Evaluation:
         loglik, chance, information = self._sweep(rows, theta, order)
@@ -201,7 +245,7 @@ class ConditionalModel(Model):
         """These mean something only when added over a stratum."""
         return _residual(rows, self._sweep(rows, theta, 1)[1])
 
-    def constraints(self, rows: Rows, directions: Array) -> Array:
+    def constraints(self, rows: Rows, directions: Array, tie: float = TIE) -> Array:
         """Each event must not fall behind any non-event of its stratum."""
         codes, moved = _strata_of(rows).codes, rows.matrix.times(directions).T
         # Rows that are alike give the same constraints.
@@ -212,7 +256,7 @@ class ConditionalModel(Model):
         )
         pairs = np.repeat(np.arange(len(events)), last - first)
         rival = np.arange(len(pairs)) - np.repeat(np.cumsum(last - first) - last, last - first)
-        return distinct_constraints(events[pairs, 2:] - others[rival, 2:])
+        return distinct_constraints(events[pairs, 2:] - others[rival, 2:], tie)
 
 
 def _residual(rows: Rows, chance: Array) -> Array:

@@ -38,6 +38,12 @@ class Firth:
         )
         return Evaluation(penalised, score + slope / 2, information)
 
+    def violated(self, theta: Array) -> None:
+        return None
+
+    def information_root(self, theta: Array) -> Array:
+        return self.plain.information_root(theta)
+
     def units(self) -> NoReturn:
         raise StatlrError("Firth's penalty is not a sum over rows, so SGD cannot fit it.")
 

@@ -18,6 +18,7 @@ from statlr.families.base import TIE, Family
 from statlr.families.multinomial import Multinomial
 from statlr.likelihood.base import NOTHING, Evaluation
 from statlr.likelihood.layout import Layout
+from statlr.linalg import triangle_of
 
 Predictor = Callable[[Block, slice], Array]
 
@@ -45,6 +46,19 @@ class Model:
                 f"{purpose} has no meaning in a conditional model, which does not estimate the "
                 "strata's own risks, and whose rows are not independent."
             )
+
+    @property
+    def can_cross(self) -> bool:
+        """Whether some coefficients would give a row a negative probability of some outcome."""
+        return False
+
+    def worst_crossings(self, rows: Rows, theta: Array) -> Array:
+        """Return the gradients of the most negative gaps between cut points, one to a row."""
+        return np.zeros((0, len(theta)))
+
+    def edge_rows(self, rows: Rows, theta: Array) -> Array:
+        """Flag the rows in which two cut points meet, and leave an outcome no probability."""
+        return np.zeros(len(rows), dtype=bool)
 
     def on(self, columns: Array) -> Self:
         return replace(self, columns=columns, direction=None)
@@ -187,6 +201,20 @@ class Model:
         information = self.assemble(rows.matrix, pieces) if order == 2 else None
         return Evaluation(loglik, self.layout.pull(rows.matrix.wide.narrow(score)), information)
 
+    def information_root(self, rows: Rows, theta: Array) -> Array:
+        """Return R, where R'R is the information, by a weighted QR: it keeps twice the digits."""
+        predict, weights = self.predictor(rows, theta), np.sqrt(rows.each_weight)
+
+        def visit(block: Block, at: slice) -> list[Array]:
+            columns = rows.matrix.block_columns(block) * weights[at]
+            roots = self.family.curvature_roots(
+                predict(block, at), rows.y[at], self.expected_information
+            )
+            return [triangle_of(self.layout.by_row(root, columns).T for root in roots)]
+
+        depth = self.layout.size + self.family.outcomes**2
+        return triangle_of(rows.matrix.sum_blocks(visit, depth))
+
     def assemble(self, matrix: Matrix, pieces: dict[tuple[int, int], Any]) -> Array:
         """Turn summed `gram_pieces` into one matrix over the coefficients."""
         if self.layout.predictors == 1 and pieces:
@@ -228,25 +256,28 @@ class Model:
 
     def margins(self, rows: Rows, direction: Array) -> Array:
         """Return how far `direction` moves each row towards its outcome and from each rival."""
-        return self.family.margins(rows.matrix.times(self.layout.expand(direction)), rows.y)
+        return self._margins(rows.matrix.times(self.layout.expand(direction)), rows.y)
+
+    def _margins(self, drift: Array, y: Array) -> Array:
+        return self.family.margins(drift, y)
 
     def separated_rows(self, rows: Rows) -> Array:
         """Flag the rows for which the limit rules some outcome out."""
         assert self.direction is not None
         return np.asarray((self.margins(rows, self.direction) > TIE).any(axis=0))
 
-    def constraints(self, rows: Rows, directions: Array) -> Array:
+    def constraints(self, rows: Rows, directions: Array, tie: float = TIE) -> Array:
         """Return the distinct non-zero margins of these directions, one direction to a column."""
         moved = rows.matrix.times(self.layout.expand(irregular(len(directions)) @ directions))
-        active = rows.take(np.flatnonzero((np.abs(moved) > TIE / 100).any(axis=0)))
+        active = rows.take(np.flatnonzero((np.abs(moved) > tie / 100).any(axis=0)))
         wide = [active.matrix.wide.widen(self.layout.expand(direction)) for direction in directions]
 
         def visit(block: Block, at: slice) -> list[Array]:
-            margins = [self.family.margins(block.times(own), active.y[at]).ravel() for own in wide]
-            return [distinct_constraints(np.array(margins).T)]
+            margins = [self._margins(block.times(own), active.y[at]).ravel() for own in wide]
+            return [distinct_constraints(np.array(margins).T, tie)]
 
         depth = len(directions) * self.family.outcomes
-        return distinct_constraints(np.vstack(active.matrix.sum_blocks(visit, depth)))
+        return distinct_constraints(np.vstack(active.matrix.sum_blocks(visit, depth)), tie)
 
 
 def gram_pieces(
@@ -265,10 +296,10 @@ def irregular(count: int) -> Array:
     return np.random.default_rng(0).uniform(1, 2, count)
 
 
-def distinct_constraints(margins: Array) -> Array:
+def distinct_constraints(margins: Array, tie: float = TIE) -> Array:
     """Drop the rows that are zero or repeat another, to rounding."""
-    margins = np.where(np.abs(margins) > TIE / 10, margins, 0)
+    margins = np.where(np.abs(margins) > tie / 10, margins, 0)
     margins = margins[margins.any(axis=1)]
     margins = margins[np.argsort(margins @ irregular(margins.shape[1]))]
-    differs = (np.abs(np.diff(margins, axis=0, prepend=np.inf)) > TIE / 100).any(axis=1)
+    differs = (np.abs(np.diff(margins, axis=0, prepend=np.inf)) > tie / 100).any(axis=1)
     return np.asarray(margins[differs])

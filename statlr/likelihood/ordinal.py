@@ -12,11 +12,11 @@ from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.design.block import Block, Indicators
 from statlr.design.rows import Rows, part
-from statlr.families.base import FAR, push_out
-from statlr.families.cumulative import Cumulative, IntervalTerms
+from statlr.families.base import TIE, push_out
+from statlr.families.cumulative import END, Cumulative, IntervalTerms
 from statlr.likelihood.base import NOTHING, Evaluation
 from statlr.likelihood.layout import Layout
-from statlr.likelihood.model import Model
+from statlr.likelihood.model import Model, Predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +93,50 @@ class OrdinalModel(Model):
         links = cuts - rows.matrix.times(self.layout.expand(theta)[shown])
         return np.asarray(links if rows.offset is None else links + rows.offset)
 
+    @property
+    def can_cross(self) -> bool:
+        return self.family.predictors > 1 and bool(self._varies[1:].any())
+
+    def predictor(self, rows: Rows, theta: Array) -> Predictor:
+        predict = super().predictor(rows, theta)
+
+        def closed(block: Block, at: slice) -> Array:
+            """Curves that the fit holds together differ by rounding, of either sign."""
+            eta = predict(block, at)
+            for below, above in itertools.pairwise(eta):
+                np.copyto(above, below, where=np.abs(above - below) < TIE)
+            return eta
+
+        return closed if self.can_cross else predict
+
+    def _gaps(self, rows: Rows, theta: Array) -> Array:
+        """Return how far each cut point lies above the one before; infinite if the limit decides."""
+
+        def between(point: Array) -> Array:
+            return rows.matrix.times(np.diff(self.layout.expand(point), axis=0))
+
+        if self.direction is None:
+            return between(theta)
+        drifts = np.abs(rows.matrix.times(self.layout.expand(self.direction))) > TIE
+        return np.where(drifts[1:] | drifts[:-1], np.inf, between(theta))
+
+    def edge_rows(self, rows: Rows, theta: Array) -> Array:
+        return np.asarray((self._gaps(rows, theta) < TIE).any(axis=0))
+
+    def worst_crossings(self, rows: Rows, theta: Array) -> Array:
+        gaps = self._gaps(rows, theta)
+        below = np.flatnonzero(gaps.min(axis=1, initial=0) < -TIE / 100)
+        if not len(below):
+            return super().worst_crossings(rows, theta)
+        columns = rows.matrix.take(gaps[below].argmin(axis=1)).to_columns()
+        differences = np.diff(np.eye(self.family.predictors), axis=0)[below]
+        return self.layout.by_row(differences.T, columns).T
+
+    def _margins(self, drift: Array, y: Array) -> Array:
+        """Cut points that are free to cross must also keep their order, in every row."""
+        margins = super()._margins(drift, y)
+        return np.vstack([margins, np.diff(drift, axis=0)]) if self.can_cross else margins
+
     def pilot(self, rows: Rows, wanted: int, totals: Array) -> Rows | None:
         pilot = super().pilot(rows, wanted, totals)
         return pilot if pilot is not None and self.outcome_totals(pilot).all() else None
@@ -121,7 +165,7 @@ class OrdinalModel(Model):
         if self.expected_information and order == 2:
             return super().evaluate(rows, theta, order)
         matrix, family = rows.matrix, self.family
-        ends = self._ends(rows, theta, 100 * FAR)
+        ends = self._ends(rows, theta, END)
         drifts = None if self.direction is None else self._ends(rows, self.direction, 0)
         picked = matrix.wide.widen(np.eye(matrix.width)[self._varies][1:])
 

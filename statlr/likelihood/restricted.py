@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from statlr.arrays import Array
-from statlr.likelihood.base import Evaluation, Likelihood
+from statlr.likelihood.base import Evaluation, Inequalities, Likelihood
 from statlr.linalg import LinearMap, linear_map
 
 
@@ -38,6 +38,15 @@ class Restricted:
             return Evaluation(loglik)
         restricted = None if information is None else self.restrict(information)
         return Evaluation(loglik, self.axes.T @ score, restricted)
+
+    def violated(self, theta: Array) -> Inequalities | None:
+        if (found := self.inner.violated(self.embed(theta))) is None:
+            return None
+        slopes, constants = found
+        return Inequalities((self.axes.T @ slopes.T).T, constants + slopes @ self.origin)
+
+    def information_root(self, theta: Array) -> Array:
+        return np.asarray((self.axes.T @ self.inner.information_root(self.embed(theta)).T).T)
 
     def units(self) -> int:
         return self.inner.units()

@@ -6,8 +6,9 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.design.rows import InMemory, Rows, Source
-from statlr.likelihood.base import Evaluation
+from statlr.likelihood.base import Evaluation, Inequalities
 from statlr.likelihood.model import Model
+from statlr.linalg import triangle_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,17 @@ class Summed:
     def evaluate(self, theta: Array, order: int) -> Evaluation:
         model = self.model
         return self.data.total(lambda rows: model.evaluate(rows, theta, order))
+
+    def violated(self, theta: Array) -> Inequalities | None:
+        model = self.model
+        if not model.can_cross:
+            return None
+        slopes = np.vstack(self.data.total(lambda rows: [model.worst_crossings(rows, theta)]))
+        return Inequalities(slopes, np.zeros(len(slopes))) if len(slopes) else None
+
+    def information_root(self, theta: Array) -> Array:
+        model = self.model
+        return triangle_of(self.data.total(lambda rows: [model.information_root(rows, theta)]))
 
     def units(self) -> int:
         rows = self.data.whole("method='sgd'")

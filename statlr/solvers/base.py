@@ -24,6 +24,8 @@ class Solution:
     converged: bool
     # At the last point, if the solver had reason to compute it.
     information: Array | None = None
+    # In standard errors, from the last point whose score was computed to the maximum.
+    distance: float = 0.0
 
     @property
     def theta(self) -> Array:
@@ -65,7 +67,12 @@ def rounding_of(loglik: float) -> float:
 
 
 def search_line(
-    likelihood: Objective, theta: Array, current: Evaluation, step: Array, order: int
+    likelihood: Objective,
+    theta: Array,
+    current: Evaluation,
+    step: Array,
+    order: int,
+    noise: float = _NOISE,
 ) -> tuple[Array, Evaluation] | None:
     """Halve `step` until it gains enough; return the step taken and the evaluation there."""
     slope = float(current.score @ step)
@@ -73,7 +80,7 @@ def search_line(
         trial = likelihood.evaluate(theta + step, order if halvings < 2 else 0)
         gain = trial.loglik - current.loglik
         # Extreme predictors add noise that hides a small gain, which the score still shows.
-        is_level = gain > -_NOISE and len(trial.score) and trial.score @ step > -slope / 2
+        is_level = gain > -noise and len(trial.score) and trial.score @ step > -slope / 2
         if gain >= 1e-4 * slope - rounding_of(current.loglik) or is_level:
             return step, trial if halvings < 2 else likelihood.evaluate(theta + step, order)
         step, slope = step / 2, slope / 2
@@ -103,9 +110,14 @@ class Metric:
     def reset(self, information: Array | None, *, keep_updates: bool = False) -> None:
         assert information is not None
         # Without damping, rounding in the score would send steps far along flat directions.
-        self._solve = cholesky(information, 1e-14).solve
+        self._factor = cholesky(information, 1e-14)
+        self._solve = self._factor.solve
         if not keep_updates:
             self._updates = []
+
+    def axes(self) -> Array:
+        """Return axes in which the last information given is the identity."""
+        return self._factor.inverse_root
 
     def rescale(self, diagonal: Array) -> None:
         """Use a diagonal in place of the information."""

@@ -8,6 +8,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.likelihood.base import Curved
 from statlr.solvers.base import Metric, Solution, check_limits, search_line
+from statlr.solvers.feasible import feasible_start, feasible_step
 
 _DEFAULT_LIMIT = 300
 # A log-likelihood this near zero shows complete separation.
@@ -59,6 +60,7 @@ class Newton:
         in standard errors.
         """
         reuse = curvature is not None and (height_only or likelihood.information_cost > 0)
+        start = feasible_start(likelihood, start)
         current = likelihood.evaluate(start, 1 if reuse else 2)
         metric = Metric()
         metric.reset(curvature if current.information is None else current.information)
@@ -66,6 +68,18 @@ class Newton:
         previous_size, flat = math.inf, 0
         while math.isfinite(current.loglik):
             step = metric.solve(current.score)
+            if likelihood.violated(path[-1] + step) is not None:
+                # Along a boundary, scores alone cannot correct the information.
+                reuse = False
+                if current.information is None:
+                    current = likelihood.evaluate(path[-1], 2)
+                metric.reset(current.information)
+                valid = feasible_step(
+                    likelihood, path[-1], metric.solve(current.score), metric.axes
+                )
+                if valid is None:
+                    break
+                step = valid
             decrement = float(current.score @ step)
             size = math.sqrt(max(decrement, 0))
             if not height_only:
@@ -82,7 +96,9 @@ class Newton:
                 # The last step is taken unchecked, so not if it is a long one along a flat direction.
                 if settled and np.abs(step).max(initial=0) < 0.1:
                     path[-1], logliks[-1] = path[-1] + step, current.loglik + decrement / 2
-                return Solution(path, logliks, True, current.information)
+                return Solution(
+                    path, logliks, True, current.information, math.sqrt(max(decrement, 0))
+                )
             if len(path) > (self.max_iter or _DEFAULT_LIMIT):
                 break
             rate = size / previous_size

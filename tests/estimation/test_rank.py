@@ -70,16 +70,44 @@ def test_a_prediction_that_aliasing_leaves_undetermined_is_nan(study, holed):
     assert predicted.isna().equals((study.g == "c") & (study.h == 1))
 
 
-def test_an_error_that_rounding_would_decide_is_withheld(study):
-    # Two outcomes share the wild rows, which pin down only the difference of their slopes.
+@pytest.fixture
+def wild_fit(study):
+    """Two outcomes share the wild rows, which pin down only the difference of their slopes."""
     is_wild = study.index < 10
     study["m"] = np.where(is_wild | (study.z > 3), 1 + study.index % 2, study.index % 3)
-    mild, wild = (
-        statlr.mnlogit("m ~ x + z", study.assign(z=study.z.mask(is_wild, size)))
-        for size in (1e5, 1e7)
+    return lambda size, **keywords: statlr.mnlogit(
+        "m ~ x + z", study.assign(z=study.z.mask(is_wild, size)), **keywords
     )
+
+
+def test_a_weighted_qr_gives_the_errors_that_the_information_has_lost(wild_fit):
+    mild, wild = wild_fit(1e5), wild_fit(1e7)
+    close(wild.se, mild.se, 1e-4)
+    close(wild.tidy(method="profile"), mild.tidy(method="profile"), 1e-3)
+    assert not wild.notes
+
+
+def test_a_robust_error_that_rounding_would_decide_is_withheld(wild_fit):
+    mild, wild = (wild_fit(size, vcov="HC0") for size in (1e5, 1e7))
     assert mild.se.notna().all()
-    assert not mild.notes
     assert wild.se.xs("z", level="term").isna().all()
     close(wild.se.xs("x", level="term"), mild.se.xs("x", level="term"), 1e-5)
     assert "No standard error is given" in wild.notes[0]
+
+
+@every_model
+@pytest.mark.parametrize("terms", ["0 + g + year {} + h * year", "year + I(year^2) {} + I(year^3)"])
+def test_an_aliased_column_among_nearly_collinear_ones(study, model, outcome, terms):
+    data = study.assign(since=study.year - 2000, bend=(study.year - 2005) ** 2)
+    extra = "+ since" if terms.startswith("0") else "+ bend + since"
+    fit, expected = (model(f"{outcome} ~ {terms.format(own)}", data) for own in (extra, ""))
+    close(fit.coef.dropna(), expected.coef, 1e-5)
+    close(fit.se.dropna(), expected.se, 1e-5)
+    close(fit.loglik_at(fit.coef), fit.loglik, 1e-7)
+
+
+def test_coefficients_that_do_not_give_the_fit_are_never_returned(study, monkeypatch):
+    monkeypatch.setattr("statlr.design.basis.Basis.without_aliased", lambda basis: basis)
+    data = study.assign(year=2015 + study.year % 5, since=study.year % 5)
+    with pytest.raises(statlr.ConvergenceError, match="cannot be told from rounding"):
+        statlr.logit("y ~ 0 + g + year + since + h * year", data)

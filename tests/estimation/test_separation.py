@@ -17,7 +17,7 @@ def test_endometrial_is_the_limit_of_the_likelihood(endometrial):
     close(fit.coef.drop("NV"), expected["coef"])
     close(fit.se.drop("NV"), expected["se"])
     close(fit.deviance, expected["deviance"])
-    close(table.loc["NV"], [np.inf, np.nan, np.nan, np.nan, 1.284112, np.inf], 1e-6)
+    close(table.loc["NV"], [np.inf, np.nan, 3.059026, 0.002220575, 1.284112, np.inf], 1e-6)
     close(table.loc["EH", ["conf_low", "conf_high"]], expected["profile"], 1e-6)
     assert table.attrs["method"] == "profile"
     assert (fit.predict()[endometrial.NV == 1] == 1).all()
@@ -128,7 +128,7 @@ def test_the_separated_rows_are_those_of_one_plain_linear_program(seed):
 
 
 def test_an_ordinary_fit_runs_no_linear_program(births, monkeypatch):
-    monkeypatch.setattr("statlr.estimation.solve.decide", None)
+    monkeypatch.setattr("statlr.estimation.climb.decide", None)
     assert statlr.logit("low ~ age + race * smoke", births).converged
 
 

@@ -80,6 +80,8 @@ def test_the_callers_own_limit_gives_an_unconverged_fit_that_says_so(births, sol
 @pytest.mark.parametrize(("method", "module"), [("newton",) * 2, ("gradient",) * 2, ("sgd",) * 2])
 def test_not_converging_under_defaults_is_an_error(births, monkeypatch, method, module):
     monkeypatch.setattr(f"statlr.solvers.{module}._DEFAULT_LIMIT", 2)
+    if method == "newton":
+        monkeypatch.setattr("statlr.solvers.weighted_qr._LIMIT", 1)
     with pytest.raises(statlr.ConvergenceError, match="did not converge"):
         statlr.logit(BIRTH_FORMULA, births, method=method)
 

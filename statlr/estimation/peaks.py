@@ -1,0 +1,114 @@
+"""The highest of the peaks that Firth's penalised likelihood can have.
+
+The penalty rewards information, and a row far from the others gives a great deal while its
+probability is moderate. So there can be one peak where such a row is held near even odds, and
+another where it is let go. The search lets all rows go, then draws the likeliest back one by one.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.design.block import Block
+from statlr.design.rows import Rows
+from statlr.likelihood.firth import Firth
+from statlr.likelihood.model import Model
+from statlr.likelihood.restricted import Restricted
+from statlr.linalg import inverse
+from statlr.solvers.base import Solution
+from statlr.solvers.newton import Newton
+
+# The objective is concave wherever every row's log-odds has a variance below 2.
+_SURELY_CONCAVE = 0.5
+# A row is drawn back if, to a quadratic approximation, that would lose less than this.
+_AFFORDABLE = 3.0
+_MOST_ROWS, _MOST_PEAKS = 6, 4
+_ROUGH = Newton(tol=1e-3)
+_UNPENALISED = Newton(tol=0.1, max_iter=8)
+
+
+def peaks(held: Restricted, first: Solution) -> list[Solution]:
+    """Return the peaks found from a first one, highest first. Without the penalty there is one."""
+    firth = held.inner
+    if not (isinstance(firth, Firth) and first.converged and len(first.theta)):
+        return [first]
+    found = [first]
+    searched: list[Solution] = []
+
+    def climb(start: Array) -> None:
+        peak = _ROUGH.maximize(held, start, height_only=True)
+        if peak.converged and all(abs(peak.loglik - own.loglik) > 1e-5 for own in found):
+            found.append(peak)
+            found.sort(key=lambda own: -own.loglik)
+
+    while len(searched) < _MOST_PEAKS and (left := [own for own in found if own not in searched]):
+        searched.append(peak := left[0])
+        starts = _drawn_back(held, firth, peak.theta)
+        if starts is not None and peak is first:
+            plain = replace(held, inner=firth.plain)
+            loose = _UNPENALISED.maximize(plain, peak.theta, height_only=True).theta
+            # A long first step from out there could cross a narrow peak.
+            climb((loose + peak.theta) / 2)
+            climb(loose)
+        for start in starts or ():
+            climb(start)
+    return found
+
+
+def _drawn_back(held: Restricted, firth: Firth, phi: Array) -> list[Array] | None:
+    """Return starts that each put one row at even odds, or None if no row could make a peak."""
+    theta, model = held.embed(phi), firth.plain.model
+    covariance = inverse(held.restrict(np.asarray(firth.plain.evaluate(theta, 2).information)))
+    whole = held.axes @ (held.axes @ covariance).T
+    variances, candidates = firth.plain.data.total(
+        lambda rows: _candidates(model, rows, theta, whole)
+    )
+    if max(variances) < _SURELY_CONCAVE:
+        return None
+    starts: list[Array] = []
+    for _, log_odds, functional in sorted(candidates, key=lambda own: own[0])[:_MOST_ROWS]:
+        way = covariance @ (restricted := held.axes.T @ functional)
+        starts.append(phi - way * log_odds / (way @ restricted))
+    return starts
+
+
+def _candidates(
+    model: Model, rows: Rows, theta: Array, covariance: Array
+) -> tuple[list[float], list[tuple[float, float, Array]]]:
+    """Return the largest variance of a log-odds, and the cheapest of them to draw back.
+
+    Each comes as its cost, its value and its gradient. It is of one outcome against the likeliest.
+    """
+    count, family = model.family.predictors, model.family
+    spread, predict = (
+        model.predictor_covariance(rows.matrix, covariance),
+        model.predictor(rows, theta),
+    )
+    # Row k is the derivative of the log-odds of outcome k, against any one outcome, in the predictors.
+    slopes = family.log_probabilities(np.eye(count)) - family.log_probabilities(
+        np.zeros((count, 1))
+    )
+
+    def by_outcome(block: Block, at: slice) -> Array:
+        log_chance, own = family.log_probabilities(predict(block, at)), spread(block)
+        likeliest = log_chance.argmax(axis=0)
+        contrasts = slopes[:, :, None] - slopes[likeliest].T
+        variance = np.einsum("kan,abn,kbn->kn", contrasts, own, contrasts)
+        return np.vstack([log_chance - log_chance.max(axis=0), variance])
+
+    log_odds, variance = np.split(
+        rows.matrix.map_blocks(by_outcome, 2 * count + 2, (count + 1) ** 2), 2
+    )
+    outcome, row = np.nonzero((variance > _SURELY_CONCAVE) & (log_odds < -1.5))
+    own, weight = variance[outcome, row], rows.each_weight[row]
+    cost = (log_odds[outcome, row] ** 2 / own - np.log1p(weight * own / 5)) / 2
+    # Rows that are alike cost the same, and one of them is enough.
+    chosen = np.unique(cost.round(8), return_index=True)[1][:_MOST_ROWS]
+    chosen = chosen[cost[chosen] < _AFFORDABLE]
+    outcome, row = outcome[chosen], row[chosen]
+    contrasts = (slopes[outcome] - slopes[log_odds[:, row].argmax(axis=0)]).T
+    columns = rows.matrix.take(row).to_columns() if len(row) else np.zeros((rows.matrix.width, 0))
+    gradients = model.layout.by_row(contrasts, columns).T
+    cheapest = zip(cost[chosen], log_odds[outcome, row], gradients, strict=True)
+    return [variance.max(initial=0)], list(cheapest)
