@@ -21,7 +21,9 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"learning_rate=\S+ is too large: the steps diverge": "The steps diverge; use --method newton",
     r" To keep groups together, use validate\(groups=\.\.\.\)\.": "",
     r", or take percentile intervals from confint\(method='bootstrap'\)": ", or choose another --vcov",
-    r"Move it into a function of your own": "Compute it as a column of the file",
+    r" and functions passed to load\(\)\. Move it into a function of your own": (
+        ". Compute it as a column of the file"
+    ),
     r"Use the (\w+)= keyword": r"Use \1=",
     r"\b(use|or|Use) (mnlogit|ologit)\b": r"\1 --model \2",
     r"\bor clogit;": "or --strata;",
@@ -31,7 +33,6 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
         + re.sub(r"'(\w+)'", r"\1=", found[2])
         + "."
     ),
-    r"units= takes a dict.*": "--unit reads COLUMN=STEP.",
     r"\b(Ridge|Lasso|ElasticNet)\((\.\.\.)?\)": lambda found: repr(found[1].lower()),
 }
 _TOKEN = re.compile(

@@ -66,7 +66,7 @@ def decimal_mark(columns: Mapping[str, Collection[Any]], sep: str | None) -> str
         marked = [text for text in texts if "," in text or "." in text]
         marks = [mark for mark, pattern in _NUMBER.items() if all(map(pattern.fullmatch, texts))]
         if not marks:
-            _check_not_nearly_numbers(name, texts)
+            _check_not_nearly_numbers(name, cells)
         elif marked and len(marks) == 1:
             other = _NUMBER["." if marks == [","] else ","]
             shown[marks[0]] = next(text for text in marked if not other.fullmatch(text))
@@ -88,10 +88,11 @@ def decimal_mark(columns: Mapping[str, Collection[Any]], sep: str | None) -> str
     return mark
 
 
-def _check_not_nearly_numbers(name: str, texts: Collection[str]) -> None:
+def _check_not_nearly_numbers(name: str, cells: Collection[Any]) -> None:
     """Name what spoils a column of numbers, where it would later pass for a factor or be unclear."""
+    texts = _texts(cells)
     dashed = [text for text in texts if text.endswith("-")]
-    if 0 < len(dashed) < len(texts) and any(
+    if 0 < len(dashed) < sum(cell is not None for cell in cells) and any(
         all(pattern.fullmatch(text.removesuffix("-")) for text in texts)
         for pattern in _NUMBER.values()
     ):

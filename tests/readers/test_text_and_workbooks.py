@@ -86,7 +86,7 @@ def test_numbers_that_a_workbook_holds_as_text(gives, table, name):
     [
         (["1,234", "5,678", "912"], "'1,234' could be a decimal"),
         (["1,5", "2,5", "3,5", "k.A."], "except for 'k.A.'"),
-        (["1", "2-", "3-"], "'2-', which could be a negative number"),
+        ([1, "2-", "3-"], "'2-', which could be a negative number"),
         (["$1", "$2", "€3"], "looks like numbers"),
     ],
 )
