@@ -1,5 +1,6 @@
 import io
 import os
+import re
 import sys
 
 import dask
@@ -62,7 +63,9 @@ def partitioned(frame, edges=(0, 0, 100, 120, 121, 300, 340)):
 def test_awkward_partitions_on_a_cluster_give_the_fit_in_memory(client, rows, model, outcome):
     fit, expected = (model(f"{outcome} ~ {TERMS}", data) for data in (partitioned(rows), rows))
     same_fit(fit, expected)
-    assert str(fit.summary()).splitlines()[:-1] == str(expected.summary()).splitlines()[:-1]
+    # Only the number of iterations may differ.
+    got, wanted = (re.sub(r"in \d+ iterations", "", str(own.summary())) for own in (fit, expected))
+    assert got == wanted
 
 
 @pytest.mark.parametrize(
