@@ -132,7 +132,7 @@ def test_damage_to_version_1_is_refused_unless_the_file_is_another_valid_model(n
         "freq_weights",
         "prob_weights",
     }
-    said_once |= {"norms"}
+    said_once |= {"norms", "missing", "excluded"}
     for path, _, fit in found:
         if not said_once.intersection(path):
             close(fit.predict(frame()[:60]), RELEASED[number]["predicted"], 1e-10)

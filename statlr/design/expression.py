@@ -3,7 +3,6 @@
 import ast
 import builtins as python_builtins
 import copy
-import functools
 import re
 import types
 from collections.abc import Collection, Iterator, Mapping
@@ -46,6 +45,7 @@ _STEPS = (
     *(*FACTOR_MAKERS, "cut", "digitize", "_is_element", "isin", "between", "_as_character"),
     *("floor", "ceil", "ceiling", "round", "trunc", "sign", "_as_integer"),
 )
+_ROWS_PROBED = 2000
 _MODULES = {"np": np, "numpy": np, "pd": pd}
 
 
@@ -164,6 +164,14 @@ class Expression:
         """Reduce one partition to what each transform needs to learn from it."""
         if self.is_column:
             return {}
+        # The rows that are sampled from a large frame may hold no two of one group.
+        head = table.take(slice(_ROWS_PROBED))
+        try:
+            row_wise = self.learn(head, None)[0].row_wise
+        except StatlrError:
+            row_wise = True  # So few rows may lack a level, or be constant.
+        if not row_wise:
+            raise self.not_for_partitions()
         run, found = Run(self, table, weights, learning=False), {}
         for place, (call, transform) in self._transforms().items():
             inputs, known = run.inputs(transform, call)
@@ -291,8 +299,10 @@ def _find_outside(name: str, scope: Mapping[str, Any], is_value: bool) -> Any:
     for member in members:
         found = getattr(found, member, None)
     # As in R, the caller's own `T` or `pi` hides the built-in, but a number hides no function.
-    if builtin(name) is not None and (callable(found) or not is_value):
+    is_code = callable(found) or isinstance(found, types.ModuleType)
+    if builtin(name) is not None and (is_code or not is_value):
         library = str(getattr(found, "__module__", "")).partition(".")[0]
-        is_function = isinstance(found, types.FunctionType | functools.partial)
-        return found if is_function and library not in ("patsy", "numpy") else None
-    return found if callable(found) or isinstance(found, types.ModuleType) else copy.deepcopy(found)
+        written = (found, getattr(found, "func", None), callable(found) and type(found).__call__)
+        is_own = any(isinstance(own, types.FunctionType) for own in written)
+        return found if is_own and library not in ("patsy", "numpy") else None
+    return found if is_code else copy.deepcopy(found)

@@ -53,7 +53,7 @@ OPERATORS = (
 _ACROSS_ROWS = {
     *("groupby", "rolling", "expanding", "ewm", "rank", "shift", "diff", "pct_change", "roll"),
     *("cumsum", "cumprod", "cummax", "cummin", "ffill", "bfill", "interpolate", "duplicated"),
-    *("factorize", "qcut", "sort", "sort_values", "argsort", "sample", "index", "iloc", "loc"),
+    *("factorize", "qcut", "sort", "sort_values", "argsort"),
 }
 _MOST_REPEATED_ROWS = 20_000_000
 
@@ -212,7 +212,7 @@ class Run:
         if self.learning and isinstance(found, pd.Series):
             raise FormulaError(f"{name!r} is not a column of the data; add it to them.")
         self.is_opaque |= callable(found)
-        self.mixes_rows |= "." in name and name.rpartition(".")[2] in _ACROSS_ROWS
+        self.mixes_rows |= name.startswith(("np.", "pd.")) and name[3:] in _ACROSS_ROWS
         return self.constant(found)
 
     def builtin_name(self, call: ast.Call) -> str:

@@ -223,7 +223,7 @@ class _Reader:
 
     def name(self) -> _Word:
         text, called = self.ahead(), self.ahead(1) == "("
-        if text in self.columns and not called:
+        if text in self.columns and not called and text not in ("True", "False", "None"):
             # Python would read a dot as an attribute, and normalise some letters.
             code = column_piece(text).code
             return _Word(text, code, code != text)

@@ -4,6 +4,8 @@ import ast
 import functools
 from collections.abc import Collection, Iterator
 
+_AFFINE = ("I", "center", "standardize", "scale", "_as_numeric", "_as_double")
+
 
 @functools.lru_cache(maxsize=4096)
 def tree_of(code: str) -> ast.expr:
@@ -41,7 +43,7 @@ def column_name(node: ast.AST, columns: Collection[str]) -> str | None:
 
 def is_affine_in(node: ast.AST, columns: Collection[str]) -> bool:
     match node:
-        case ast.Call(func=ast.Name(id="I" | "center" | "standardize" | "scale"), args=[inner, *_]):
+        case ast.Call(func=ast.Name(id=name), args=[inner, *_]) if name in _AFFINE:
             return is_affine_in(inner, columns)
         case ast.BinOp(
             left=inner, op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right=ast.Constant()

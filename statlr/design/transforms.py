@@ -15,6 +15,7 @@ import patsy
 import scipy
 
 from statlr.arrays import Array, weighted_quantiles
+from statlr.design import restricted_cubic
 from statlr.design.algebra import MOST_COEFFICIENTS
 from statlr.design.arguments import constants, flag, is_flag, whole_number
 from statlr.parallel import by_blocks
@@ -229,35 +230,15 @@ def _ns(x: Array, knots: list[float], intercept: bool) -> Array:
 
 
 def _learn_rcs(weights: Array | None, x: Array, parms: Any = 5) -> State:
-    """Take the knots of a restricted cubic spline, or place so many at Harrell's quantiles."""
+    """Take the knots of a restricted cubic spline, or their number."""
     knots = _given_knots(parms)
     if len(knots) == 1:
-        count = _width(knots[0], "the number of knots", 3)
         values, places = np.unique(x, return_inverse=True)
-        counts = np.bincount(places, weights)
-        # rms moves knots away from an end that holds 5% of the rows, unless an inner value does too.
-        is_heavy = counts >= 0.05 * counts.sum()
-        if len(values) < count + 3 or (is_heavy.any() and not is_heavy[1:-1].any()):
-            raise ValueError("the values are too few or too tied at an end; give rcs the knots")
-        outer = 0.1 if count == 3 else 0.05 if count <= 6 else 0.025
-        knots = weighted_quantiles(x, weights, np.linspace(outer, 1 - outer, count))
-        if counts.sum() < 100:
-            knots[[0, -1]] = np.repeat(values, counts.astype(np.intp))[[4, -5]]
+        count = _width(knots[0], "the number of knots", 3)
+        knots = restricted_cubic.default_knots(values, np.bincount(places, weights), count)
     if len(knots := np.unique(knots)) < 3:
-        raise ValueError("rcs needs three distinct knots; give them")
+        raise ValueError("rcs needs three distinct knots; give rcs the knots")
     return {"knots": knots.tolist()}
-
-
-def _rcs(x: Array, knots: list[float]) -> Array:
-    """Return x, and truncated cubes that are straight beyond the last knot, in the units of x."""
-    *inner, before, last = knots
-
-    def cube(knot: float) -> Array:
-        return np.asarray(np.maximum(x - knot, 0) ** 3 / (last - knots[0]) ** 2)
-
-    ends = cube(before) / (last - before), cube(last) / (last - before)
-    curves = [cube(k) - (last - k) * ends[0] + (before - k) * ends[1] for k in inner]
-    return np.array([x, *curves]).T
 
 
 def _learn_cubic(
@@ -325,7 +306,7 @@ TRANSFORMS = {
     "poly": Transform(_learn_poly, _poly, sketch=moment_sketch),
     "bs": Transform(_learn_bs, _bs, sketch=quantile_sketch),
     "ns": Transform(_learn_ns, _ns, sketch=quantile_sketch),
-    "rcs": Transform(_learn_rcs, _rcs, sketch=quantile_sketch),
+    "rcs": Transform(_learn_rcs, restricted_cubic.basis, sketch=quantile_sketch),
     "cr": Transform(functools.partial(_learn_cubic, patsy.cr, 2), patsy.cr, sketch=quantile_sketch),
     "cc": Transform(functools.partial(_learn_cubic, patsy.cc, 1), patsy.cc, sketch=quantile_sketch),
     "te": Transform(_learn_te, patsy.te, inputs=None),

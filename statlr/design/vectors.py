@@ -156,6 +156,8 @@ def ifelse(test: Any, yes: Any, no: Any) -> Any:
     test, branches = truth(test), [unwrapped(yes), unwrapped(no)]
     if any(np.ndim(own) > 1 for own in (test, *branches)):
         raise ValueError("ifelse takes single columns")
+    if not np.ndim(test) and any(map(np.ndim, branches)):
+        raise ValueError("R's ifelse gives one value for a single test; the test must be of rows")
     present = [own for own in branches if np.ndim(own) or not pd.isna(own)]
     if any(map(is_factor, (yes, no))) and not all(map(is_text, present)):
         raise TypeError(

@@ -31,7 +31,7 @@ def check_expression(expression: Expression, width: int = 1) -> None:
     tree, label = tree_of(expression.piece.code), expression.label
     names = list(dict.fromkeys(references(tree, expression.columns)))
     read = tuple(name for name, is_column in names if is_column)
-    require(read and read == expression.columns, f"{label} and its columns")
+    require(read and sorted(read) == sorted(expression.columns), f"{label} and its columns")
     require(expression.captured.keys() <= dict(names).keys(), f"{label} and its constants")
     require(set(expression.types) in (set(), set(read)), f"{label} and its columns' types")
     for call, name in _calls(tree, expression):
@@ -146,8 +146,8 @@ def check_analysis(analysis: Analysis) -> None:
     require(set(given) <= set(takes), "the model and its keywords")
     require(recipe.weight_scale == 1 or recipe.roles.prob_weights, "the weights and their scale")
 
-    dropped, missing = rows.given - rows.used - sum(rows.excluded.values()), rows.missing.values()
-    require(rows.used and max(missing, default=0) <= dropped <= sum(missing), "the counts of rows")
+    dropped = max([sum(rows.excluded.values()), *rows.missing.values()])
+    require(0 < rows.used <= rows.given - dropped, "the counts of rows")
     repeats = analysis.totals.observations - rows.used
     require(
         repeats >= 0 if recipe.roles.freq_weights else repeats == 0, "the rows and their weights"

@@ -51,6 +51,17 @@ def test_a_function_that_reads_other_rows_is_found_out(data, name, tmp_path):
         fit.save(tmp_path / "model.json")
 
 
+def test_groups_are_found_out_in_a_frame_too_large_to_sample_them(monkeypatch):
+    def centred(x, group):
+        return x - x.groupby(group).transform("mean")
+
+    monkeypatch.setattr("statlr.design.survey.spread_rows", lambda n, _: np.arange(0, n, 50))
+    rows = statlr.datasets.simulate(1000).sort_values("y").reset_index(drop=True)
+    parts = dd.from_pandas(rows.assign(group=rows.index // 2), npartitions=2)
+    with pytest.raises(statlr.FormulaError, match="across a Dask frame"):
+        statlr.logit("y ~ centred(x1, group)", parts)
+
+
 @pytest.mark.parametrize(
     "term",
     [

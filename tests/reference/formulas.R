@@ -88,6 +88,7 @@ terms <- c(
   "ns(x, df = 3, Boundary.knots = c(60, 40))", "ns(x, knots = 50, Boundary.knots = range(x))", "ns(n, knots = 5:6)",
   "ns(x, 3, Boundary.knots = quantile(x, c(0.05, 0.95)))", "ns(log(z), df = 2)", "rcs(x)", "rcs(x, 3)", "rcs(z, 4)",
   "rms::rcs(x, 7)", "rcs(x, c(40, 50, 65))", "rcs(x, parms = c(35, 45, 55, 65))", "rcs(n, 4)",
+  "rcs(pmax(x, 45), 4)", "rcs(pmin(x, 55), 3)", "rcs(pmin(pmax(x, 40), 60), 3)", "rcs(pmin(pmax(x, 40), 60))", "rcs(pmin(n, 8))",
   # Between terms
   "x * z * h", "(x + z + h)^2", "(x + z + h + t)^3 - x:z", "((x + z + h + t)^2)^2", "(x + z):(h + t)", "(x + z) * (h + t)",
   "x / z / h", "(x + z) / h", "x / (z + h)", "x + z %in% x", "x %in% (z + h)", "(x + z) %in% h", "x * z %in% h",
