@@ -146,9 +146,14 @@ def plan_subterms(
     """Split each term, given as factor numbers, into the subterms that avoid redundancy.
 
     Patsy is shown a two-level stand-in for each factor, and only the terms whose coding can
-    depend on others: those that share their numeric factors with a term that has a factor.
+    depend on others: those that share their numeric factors with a term that lacks a margin.
     """
-    groups = {frozenset(term) - categorical for term in terms if categorical.intersection(term)}
+    present = set(map(frozenset, terms))
+    groups = {
+        term - categorical
+        for term in present
+        if any(term - {factor} not in present for factor in term & categorical)
+    }
     shown = {
         term: patsy.Term([patsy.LookupFactor(str(factor)) for factor in term])
         for term in terms

@@ -168,20 +168,26 @@ def _cross(coded: Sequence[tuple[Array, int, Coding]], rows: int) -> tuple[Array
 
 
 def learn_design(
-    terms: Sequence[Sequence[Expression]], intercept: bool, table: Table, weights: Array | None
+    terms: Sequence[Sequence[Expression]],
+    intercept: bool,
+    table: Table,
+    weights: Array | None,
+    predictors: int = 1,
 ) -> tuple[Design, Values]:
     """Learn levels, transforms and contrasts from complete rows; return the factors' values too."""
     expressions = {e.piece.code: e for term in terms for e in term}
     number = {code: at for at, code in enumerate(expressions)}
-    # A caller's own function may not be safe on another thread.
-    threaded = len(table) > THREADED_ROWS and all(not e.captured for e in expressions.values())
-    threaded = threaded and not all(e.is_column for e in expressions.values())
-    pending = list(expressions.values())
-    learned = gather(lambda e: learn_factor(e, table, weights), pending, threaded=threaded)
-    factors = tuple(factor for factor, _, _ in learned)
     numbered = ((),) * intercept + tuple(
         tuple(number[e.piece.code] for e in term) for term in terms
     )
+    pending = list(expressions.values())
+    if max(written := [e.least_width for e in pending], default=1) > 1:
+        _check_before_coding(pending, numbered, frozenset(), written, predictors)
+    # A caller's own function may not be safe on another thread.
+    threaded = len(table) > THREADED_ROWS and all(not e.captured for e in expressions.values())
+    threaded = threaded and not all(e.is_column for e in expressions.values())
+    learned = gather(lambda e: learn_factor(e, table, weights), pending, threaded=threaded)
+    factors = tuple(factor for factor, _, _ in learned)
     categorical = frozenset(at for at, factor in enumerate(factors) if factor.levels is not None)
 
     @functools.cache
@@ -202,7 +208,9 @@ def learn_design(
             len(factor.levels) - 1 if is_plain else len(getattr(coding(at, False), "suffixes", ()))
         )
 
-    _check_before_coding(factors, numbered, categorical, list(map(reduced, range(len(factors)))))
+    _check_before_coding(
+        factors, numbered, categorical, list(map(reduced, range(len(factors)))), predictors
+    )
     design = Design(
         factors,
         tuple(
@@ -217,15 +225,16 @@ def learn_design(
             for term, plans in zip(numbered, plan_subterms(numbered, categorical), strict=True)
         ),
     )
-    check_size(design, 1)
+    check_size(design, predictors)
     return design, [arrays for _, arrays, _ in learned]
 
 
 def _check_before_coding(
-    factors: Sequence[Factor],
+    factors: Sequence[Factor | Expression],
     terms: Sequence[tuple[int, ...]],
     categorical: frozenset[int],
     widths: Sequence[int],
+    predictors: int,
 ) -> None:
     """Count the columns, as far as the limit: a term brings every margin that no other has."""
     counted: set[frozenset[int]] = set()
@@ -235,7 +244,7 @@ def _check_before_coding(
         while pending and total <= MOST_COEFFICIENTS:
             if (margin := pending.pop()) not in counted:
                 counted.add(margin)
-                total += math.prod(widths[at] for at in margin)
+                total += predictors * math.prod(widths[at] for at in margin)
                 pending += [margin - {at} for at in margin & categorical]
         largest = max(largest, (total - before, term))
         if total > MOST_COEFFICIENTS:

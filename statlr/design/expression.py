@@ -31,7 +31,7 @@ from statlr.design.syntax import (
     tree_of,
 )
 from statlr.design.tokens import pointing
-from statlr.design.transforms import Transform
+from statlr.design.transforms import MOST_BASIS_COLUMNS, Transform
 from statlr.errors import DataError, FormulaError, StatlrError, suggestion
 
 # By a transform's place in the code: each partition's points and their weights.
@@ -45,6 +45,7 @@ _STEPS = (
     *(*FACTOR_MAKERS, "cut", "digitize", "_is_element", "isin", "between", "_as_character"),
     *("floor", "ceil", "ceiling", "round", "trunc", "sign", "_as_integer"),
 )
+_WIDTH_ARGUMENTS = {"poly": "degree", **dict.fromkeys(("bs", "ns", "cr", "cc"), "df")}
 _ROWS_PROBED = 2000
 _MODULES = {"np": np, "numpy": np, "pd": pd}
 
@@ -84,6 +85,18 @@ class Expression:
     def is_affine(self) -> bool:
         """Whether this is one column, at most centred, scaled or multiplied by a number."""
         return len(self.columns) == 1 and is_affine_in(tree_of(self.piece.code), self.columns)
+
+    @property
+    def least_width(self) -> int:
+        """How many columns it is sure to give: the df of a spline, or a polynomial's degree."""
+        call = None if self.is_column else tree_of(self.piece.code)
+        if not isinstance(call, ast.Call) or (name := last_name(call.func)) in self.captured:
+            return 1
+        named = [own.value for own in call.keywords if own.arg == _WIDTH_ARGUMENTS.get(str(name))]
+        match [*named, *call.args[1:2]]:
+            case [ast.Constant(value=int(width)), *_] if name in _WIDTH_ARGUMENTS:
+                return width if 1 <= width <= MOST_BASIS_COLUMNS else 1
+        return 1
 
     @property
     def _calls(self) -> list[ast.Call]:

@@ -54,6 +54,12 @@ def test_a_formula_past_the_limit_is_refused_quickly(wide, shape):
         statlr.logit(f"y ~ {SHAPES[shape]}", wide)
 
 
+def test_wide_splines_are_refused_before_their_columns_are_made(wide):
+    long, terms = pd.concat([wide] * 100), "+".join(f"bs({name}, df=500)" for name in NAMES)
+    with within_a_second(), pytest.raises(statlr.DataError, match="limit"):
+        statlr.logit(f"y ~ {terms}", long)
+
+
 def test_terms_that_are_all_written_out_are_counted_as_they_are_read(wide):
     triples = "+".join(map(":".join, itertools.combinations(NAMES[:51], 3)))
     calls = "+".join(f"log(v0, {j})" for j in range(21_000))
