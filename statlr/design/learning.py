@@ -27,7 +27,8 @@ def learn(request: Request, frame: Frame, selection: Selection) -> tuple[Recipe,
     for dropped, reason in _uninformative(table, roles, y, trials):
         if dropped.any():
             return learn(request, frame, selection.without(dropped, reason))
-    design, values = learn_design(request.terms, request.intercept, table, frequency)
+    predictors = len(response.labels) - 1 if response.scale == "nominal" else 1
+    design, values = learn_design(request.terms, request.intercept, table, frequency, predictors)
     if repeated := _repeated(design.names):
         raise FormulaError(f"Two coefficients would be named {listing(repeated)}; rename a column.")
     offsets = tuple(offset.learn(table, frequency)[0] for offset in request.offsets)

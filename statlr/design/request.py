@@ -69,7 +69,8 @@ class Request:
 
     @property
     def expressions(self) -> list[Expression]:
-        return [self.response.expression, *(e for term in self.terms for e in term), *self.offsets]
+        pieces = (own for term in self.terms for own in term)
+        return list(dict.fromkeys([self.response.expression, *pieces, *self.offsets]))
 
     @property
     def columns(self) -> list[str]:

@@ -4,6 +4,7 @@ import itertools
 import time
 from contextlib import contextmanager
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,3 +103,12 @@ def test_update_and_step_have_the_same_limit(wide):
 def test_a_large_formula_below_the_limit_is_expanded_quickly(right, columns, terms):
     with within_a_second():
         assert len(parse(f"y ~ {right}", ("y", *(f"v{j}" for j in range(columns)))).terms) == terms
+
+
+def test_several_outcomes_and_partitions_are_refused_as_quickly(wide):
+    signs = (wide > 0).assign(y=np.arange(100) % 3)
+    with within_a_second(), pytest.raises(statlr.DataError, match="limit"):
+        statlr.mnlogit(f"y ~ {'*'.join(NAMES[:14])}", signs)
+    parts = dd.from_pandas(signs.iloc[:, 11:], npartitions=2)
+    with within_a_second(), pytest.raises(statlr.DataError, match="limit"):
+        statlr.mnlogit("y ~ .^3", parts)
