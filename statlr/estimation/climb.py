@@ -174,7 +174,7 @@ class Climb:
         """Decide separation first, at the limit of precision, and then climb by a weighted QR."""
         basis, layout = self.coordinates.basis, self.model.layout
         entries = self.problem.rows * self.model.family.outcomes * layout.size
-        if entries > _LARGEST_FINE_PROGRAM or not self.plain.data.in_memory:
+        if entries > (_LARGEST_FINE_PROGRAM if self.plain.data.in_memory else _SMALL_PROGRAM):
             raise Undecided
         gains = np.array([np.abs(basis.replaced.get(column, 1)).sum() for column in basis.columns])
         found = decide_finely(self.model, self.plain.data, gains[layout.column])
@@ -193,7 +193,7 @@ class Climb:
         if not (len(solution.theta) and np.isfinite(solution.loglik)):
             return estimate
         root = likelihood.axes @ inverse_root_of(reported.information_root(solution.theta))
-        return replace(estimate, accurate_inverse=root @ root.T)
+        return replace(estimate, inverse_root=root)
 
     def quickly(self, solver: Newton) -> Estimate:
         start, curvature, decided, found = self.lead()
@@ -278,8 +278,20 @@ class Climb:
             origin = self.coordinates.to_reported(start)[~self.coordinates.aliased]
         return solver.maximize(reported, origin).mapped(reported.embed)
 
+    def anchored(self, solution: Solution, separation: Separation) -> Solution:
+        """Of all points with the same limit, end at the one whose predictors vary least.
+
+        Two events of a matched set are never compared, so nothing else settles their order.
+        """
+        directions = separation.unbounded.directions
+        pulls = directions @ np.asarray(self.plain.evaluate(self.start, 2).information)
+        shares = cholesky(pulls @ directions.T).solve(pulls @ (solution.theta - self.start))
+        return replace(solution, path=[*solution.path[:-1], solution.theta - shares @ directions])
+
     def record(self, solution: Solution, separation: Separation | None = None) -> Estimate:
         direction = None if separation is None else separation.direction
+        if separation is not None and not self.model.rows_independent:
+            solution = self.anchored(solution, separation)
         expected = self.problem.model.expected_information
         model = replace(self.model, direction=direction, expected_information=expected)
         loglik, information = solution.loglik, solution.information

@@ -83,7 +83,9 @@ def widest_margin(constraints: Array) -> Array:
 
     whitened, triangle = np.linalg.qr(constraints)
     whitened *= np.sqrt(len(constraints))
-    size = whitened.shape[1]
+    size, pivots = whitened.shape[1], np.abs(triangle.diagonal())
+    if size < constraints.shape[1] or not pivots.all():
+        raise Undecided
     working = _working_set(whitened)
     while True:
         # The nearest point of the constraints' convex hull to the origin marks those that bind.
@@ -96,7 +98,7 @@ def widest_margin(constraints: Array) -> Array:
         if not len(violated):
             break
         working = np.r_[working, violated]
-    if margins.min() <= 0 or len(triangle) < triangle.shape[1]:
+    if margins.min() <= 0:
         raise Undecided
     scaled = direction * np.sqrt(len(constraints)) / margins.min()
     return np.asarray(scipy.linalg.solve_triangular(triangle, scaled))

@@ -1,5 +1,6 @@
 """The frozen record of a solved problem."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.design.basis import Basis
+from statlr.design.block import Block
+from statlr.design.matrix import Matrix
 from statlr.design.rows import Rows
 from statlr.errors import StatlrError
 from statlr.estimation.separation import Separation
@@ -14,7 +17,7 @@ from statlr.families.base import TIE
 from statlr.likelihood.layout import Layout
 from statlr.likelihood.model import Model
 from statlr.linalg import inverse
-from statlr.parallel import blas_for
+from statlr.parallel import add_all, blas_for
 from statlr.solvers.base import Solution
 
 _MOST_AMPLIFICATION = 1e12
@@ -105,8 +108,9 @@ class Estimate:
     information: Array | None
     separation: Separation | None = None
     shrinkage: Shrinkage | None = None
-    # Where the information is too ill-conditioned to invert: its inverse, by a weighted QR.
-    accurate_inverse: Array | None = None
+    # Where the information is too ill-conditioned to invert: a matrix from a weighted QR that,
+    # times its own transpose, is the inverse.
+    inverse_root: Array | None = None
 
     @property
     def theta(self) -> Array:
@@ -126,8 +130,8 @@ class Estimate:
         """Zero in the coordinates that separation leaves undetermined."""
         if self.information is None:
             raise StatlrError(f"This needs standard errors. {SHRUNK}")
-        if self.accurate_inverse is not None:
-            return self.accurate_inverse
+        if self.inverse_root is not None:
+            return np.asarray(self.inverse_root @ self.inverse_root.T)
         with blas_for(self.rank):
             if self.separation is None:
                 return inverse(self.information)
@@ -149,13 +153,20 @@ class Estimate:
             return np.zeros(functionals.shape[:-1], dtype=bool)
         solved = functionals @ self.inverse_information
         exposure = (np.abs(solved) @ np.sqrt(np.abs(self.information.diagonal()))) ** 2
-        if self.accurate_inverse is not None and not sandwich:
+        if self.inverse_root is not None and not sandwich:
             # A QR keeps twice the digits, but large variances may still cancel in a function.
-            cancelling = (np.abs(functionals) @ np.sqrt(self.accurate_inverse.diagonal())) ** 2
-            exposure = np.maximum(exposure / _MOST_AMPLIFICATION, cancelling)
+            cancelling = (np.abs(functionals) @ np.sqrt(self.inverse_information.diagonal())) ** 2
+            exposure = np.maximum(exposure * 1e-10, cancelling)
         return np.asarray(
             exposure > _MOST_AMPLIFICATION * np.abs((solved * functionals).sum(axis=-1))
         )
+
+    def predictor_covariance(self, matrix: Matrix) -> Callable[[Block], Array]:
+        """Return the function that gives each row's predictors' covariance under the model."""
+        if self.inverse_root is None:
+            return self.model.predictor_covariance(matrix, self.inverse_information)
+        wide = [matrix.wide.widen(own) for own in self.model.layout.expand(self.inverse_root.T)]
+        return lambda block: add_all(own[:, None] * own for own in map(block.times, wide))
 
     def value_of(self, functionals: Array) -> Array:
         """Return linear functions of `theta`: infinite where separation leaves them unbounded."""

@@ -20,10 +20,12 @@ from statlr.solvers.base import Solution
 from statlr.solvers.newton import Newton
 
 # The objective is concave wherever every row's log-odds has a variance below 2.
-_SURELY_CONCAVE = 0.5
+_CONCAVE, _SURELY_CONCAVE = 2.0, 0.5
 # A row is drawn back if, to a quadratic approximation, that would lose less than this.
 _AFFORDABLE = 3.0
-_MOST_ROWS, _MOST_PEAKS = 6, 4
+_MOST_ROWS, _MOST_STARTS, _MOST_PEAKS = 40, 8, 4
+# In squared standard errors.
+_DISTINCT = 0.25
 _ROUGH = Newton(tol=1e-3)
 _UNPENALISED = Newton(tol=0.1, max_iter=8)
 
@@ -59,7 +61,8 @@ def peaks(held: Restricted, first: Solution) -> list[Solution]:
 def _drawn_back(held: Restricted, firth: Firth, phi: Array) -> list[Array] | None:
     """Return starts that each put one row at even odds, or None if no row could make a peak."""
     theta, model = held.embed(phi), firth.plain.model
-    covariance = inverse(held.restrict(np.asarray(firth.plain.evaluate(theta, 2).information)))
+    information = held.restrict(np.asarray(firth.plain.evaluate(theta, 2).information))
+    covariance = inverse(information)
     whole = held.axes @ (held.axes @ covariance).T
     variances, candidates = firth.plain.data.total(
         lambda rows: _candidates(model, rows, theta, whole)
@@ -67,10 +70,13 @@ def _drawn_back(held: Restricted, firth: Firth, phi: Array) -> list[Array] | Non
     if max(variances) < _SURELY_CONCAVE:
         return None
     starts: list[Array] = []
-    for _, log_odds, functional in sorted(candidates, key=lambda own: own[0])[:_MOST_ROWS]:
+    for _, log_odds, functional in sorted(candidates, key=lambda own: own[0]):
         way = covariance @ (restricted := held.axes.T @ functional)
-        starts.append(phi - way * log_odds / (way @ restricted))
-    return starts
+        start = phi - way * log_odds / (way @ restricted)
+        # Neighbouring rows lead to the same place.
+        if all((start - own) @ information @ (start - own) > _DISTINCT for own in starts):
+            starts.append(start)
+    return starts[:_MOST_STARTS]
 
 
 def _candidates(
@@ -100,7 +106,7 @@ def _candidates(
     log_odds, variance = np.split(
         rows.matrix.map_blocks(by_outcome, 2 * count + 2, (count + 1) ** 2), 2
     )
-    outcome, row = np.nonzero((variance > _SURELY_CONCAVE) & (log_odds < -1.5))
+    outcome, row = np.nonzero((variance > _CONCAVE) & (log_odds < -1.5))
     own, weight = variance[outcome, row], rows.each_weight[row]
     cost = (log_odds[outcome, row] ** 2 / own - np.log1p(weight * own / 5)) / 2
     # Rows that are alike cost the same, and one of them is enough.

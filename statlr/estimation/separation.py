@@ -114,24 +114,24 @@ def _pivoted_cholesky(matrix: Array, tolerance: float) -> tuple[Array, Array, in
     return factor, order - 1, int(rank) if matrix.diagonal().max() > tolerance else 0
 
 
-def _gathered(model: Model, data: Source[Rows], directions: Array, tie: float) -> Array:
+def _gathered(model: Model, data: Source[Rows], directions: Array) -> Array:
     """Return the distinct constraints that all rows put on some directions."""
     most = np.inf if data.in_memory else _MOST_GATHERED
 
     def distinct(rows: Rows) -> list[Array]:
-        if len(own := model.constraints(rows, directions, tie)) > most:
+        if len(own := model.constraints(rows, directions)) > most:
             raise needs_all_rows(
                 "These data look separated by a continuous predictor, and deciding that"
             )
         return [own]
 
-    return distinct_constraints(np.vstack(data.total(distinct)), tie)
+    return distinct_constraints(np.vstack(data.total(distinct)))
 
 
 def decide(model: Model, data: Source[Rows], flat: Subspace, theta: Array) -> Separation | None:
     """Search the flat directions for separation. `theta` is where Newton's method came to rest."""
     directions = flat.directions
-    constraints = _gathered(model, data, directions, TIE)
+    constraints = _gathered(model, data, directions)
     strict = strict_constraints(unit_rows(constraints), theta[flat.pivots])
     if not strict.any():
         return None
@@ -144,6 +144,7 @@ def decide(model: Model, data: Source[Rows], flat: Subspace, theta: Array) -> Se
     unbounded = Subspace.spanned_by(within @ directions)
     cone = distinct_constraints(constraints[strict] @ unbounded.directions[:, flat.pivots].T)
     direction = widest_margin(cone) @ unbounded.directions
+    direction[np.abs(direction) < 1e-13 * np.abs(direction).max()] = 0
     # Margins are now at least one. Scale so that rounding stays below TIE and they stay above it.
     return Separation(unbounded, direction * max(1 / np.abs(direction).max(), 10 * TIE), cone)
 
@@ -153,7 +154,10 @@ def decide_finely(model: Model, data: Source[Rows], gains: Array) -> Separation 
 
     `gains` say how much each coordinate's column has magnified the rounding of the data.
     """
-    constraints = _gathered(model, data, np.eye(len(gains)), 0)
+    constraints = np.vstack(
+        data.total(lambda rows: [model.constraints(rows, np.eye(len(gains)), 0)])
+    )
+    constraints = distinct_constraints(constraints, 0)
     constraints[np.abs(constraints) < 1e-14 * gains] = 0
     constraints = constraints[constraints.any(axis=1)]
     magnitudes = np.maximum(np.abs(constraints), np.where(constraints, gains, 1e-10))

@@ -98,11 +98,17 @@ def _limits(
     functionals = weights @ analysis.estimate.coordinates.functionals
     critical, varies = critical_value(level), _varies(wald)
 
+    def limit(own: Profile, side: int) -> float:
+        """NaN if rounding defeats the search, which leaves the rest of the table standing."""
+        with suppress(ConvergenceError):
+            return own.bound(side, critical)
+        return np.nan
+
     def profile(at: int) -> tuple[float, float]:
         if not varies[at]:
             return wald["conf_low"][at], wald["conf_high"][at]
         own = Profile(analysis, functionals[at])
-        return own.bound(-1, critical), own.bound(1, critical)
+        return limit(own, -1), limit(own, 1)
 
     found = refit_each(analysis, profile, range(len(weights)), "Profile intervals")
     low, high = np.reshape(found, (-1, 2)).T
@@ -134,7 +140,16 @@ def _tests(
 
 def _deviance_at_zero(analysis: Analysis, functional: Array) -> float:
     """NaN if no fit can be found there, which leaves the interval standing."""
+    separation = analysis.estimate.separation
     with suppress(ConvergenceError):
+        is_infinite = separation is not None and separation.unbounded.moves(functional)
+        # What can run off both ways can also stay at zero.
+        if (
+            separation
+            and is_infinite
+            and all(map(separation.can_increase, (functional, -functional)))
+        ):
+            return 0.0
         return constrained_maximum(analysis, functional[None])[1]
     # In one stride, a cut point may pass its neighbour. The profile takes short ones.
     with suppress(ConvergenceError):

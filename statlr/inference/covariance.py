@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from statlr.arrays import Array
+from statlr.design.block import Block
+from statlr.design.matrix import Matrix
 from statlr.errors import DataError, StatlrError
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.estimate import SHRUNK
@@ -115,9 +117,22 @@ def check_has_errors(analysis: Analysis, purpose: str) -> None:
         raise StatlrError(f"{purpose} needs standard errors. {SHRUNK}")
 
 
+def _is_robust(analysis: Analysis) -> bool:
+    return analysis.specification.covariance_kind not in ("model", "none", "quasi")
+
+
 def lost_to_rounding(analysis: Analysis, functionals: Array) -> Array:
-    is_robust = analysis.specification.covariance_kind not in ("model", "quasi")
-    return analysis.estimate.lost_to_rounding(functionals, sandwich=is_robust)
+    return analysis.estimate.lost_to_rounding(functionals, sandwich=_is_robust(analysis))
+
+
+def predictor_covariance(analysis: Analysis, matrix: Matrix) -> Callable[[Block], Array]:
+    """Return the function that gives each row's predictors' covariance; NaN if rounding has it."""
+    estimate, own = analysis.estimate, covariance(analysis)
+    if estimate.inverse_root is not None and not _is_robust(analysis):
+        by_model = estimate.predictor_covariance(matrix)
+        return lambda block: own.dispersion * by_model(block)
+    withheld = np.nan if estimate.is_ill_conditioned else 1
+    return estimate.model.predictor_covariance(matrix, own.matrix * withheld)
 
 
 def without_sure_errors(analysis: Analysis) -> Array:
@@ -134,7 +149,7 @@ def is_unreplicated(analysis: Analysis, variances: Array, by_model: Callable[[],
 
     What rests on one cluster, or on one row of counts, is fitted exactly and shows no variation.
     """
-    if analysis.specification.covariance_kind in ("model", "none", "quasi"):
+    if not _is_robust(analysis):
         return np.zeros(variances.shape, dtype=bool)
     return np.asarray(variances < _NEGLIGIBLE * by_model())
 

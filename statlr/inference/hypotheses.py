@@ -187,7 +187,11 @@ def linear_test(
     result = referred(analysis, test, statistic, rank)
     table = _table([result], pd.Index([text], name="hypothesis"), name_of(analysis, test), test)
     if len(weights) == 1:
-        columns = function_columns(analysis, weights, level, "profile" if test == "lr" else "wald")
+        method = "profile" if test == "lr" else "wald"
+        columns = function_columns(analysis, weights, level, method, tested=False)
+        if test == "score":
+            # Wald's limits could disagree with this p-value.
+            columns |= {name: np.full(1, np.nan) for name in ("conf_low", "conf_high")}
         for name in ("estimate", "std_error", "conf_low", "conf_high"):
             table[name] = columns[name] - (name != "std_error") * values
     return table

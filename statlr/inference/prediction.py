@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,12 @@ from statlr.errors import StatlrError, check_choice, check_fraction, warn
 from statlr.estimation.analysis import Analysis
 from statlr.families.base import Family
 from statlr.families.links import LINKS
-from statlr.inference.covariance import check_has_errors, covariance, is_unreplicated
+from statlr.inference.covariance import (
+    check_has_errors,
+    covariance,
+    is_unreplicated,
+    predictor_covariance,
+)
 from statlr.inference.wald import critical_value, labelled_table
 from statlr.parallel import single_threaded_blas
 
@@ -154,11 +159,8 @@ def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str
         if (rows := wanted.rows) is not None:
             family, others = estimate.model.family, (1 - np.eye(len(response.labels)))[shown]
             predict = estimate.model.predictor(rows, estimate.theta)
-            spread = partial(estimate.model.predictor_covariance, rows.matrix)
-            variance, by_model = (
-                spread(own.matrix),
-                cache(lambda: spread(estimate.inverse_information)),
-            )
+            variance = predictor_covariance(analysis, rows.matrix)
+            by_model = cache(lambda: estimate.predictor_covariance(rows.matrix))
 
             def visit(block: Block, at: slice) -> Array:
                 chances = family.probabilities(eta := predict(block, at))

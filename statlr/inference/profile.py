@@ -14,6 +14,7 @@ from statlr.estimation.start import starting_point
 from statlr.likelihood.base import Likelihood
 from statlr.likelihood.firth import Firth
 from statlr.likelihood.restricted import Restricted, axes_keeping
+from statlr.linalg import cholesky
 from statlr.solvers.base import Solution
 from statlr.solvers.newton import Newton
 from statlr.solvers.weighted_qr import WeightedQR
@@ -22,6 +23,7 @@ from statlr.solvers.weighted_qr import WeightedQR
 _TOLERANCE = 1e-4
 _CLOSE_ENOUGH = 1e-4
 _HOPELESS = 25.0
+_MOST_FAILURES = 40
 
 
 def check_likelihood_inference(analysis: Analysis, purpose: str) -> None:
@@ -51,7 +53,9 @@ def maximum(analysis: Analysis, likelihood: Likelihood) -> tuple[Array, float]:
         top = Newton().maximize(likelihood, estimate.theta)
         return top.theta, top.loglik
     limit = limit_likelihood(analysis.likelihood(), estimate.separation)
-    top = Newton().maximize(limit, estimate.theta[estimate.free])
+    top = Newton().maximize(
+        limit, estimate.separation.unbounded.factor_out(estimate.theta)[estimate.free]
+    )
     return limit.embed(top.theta), top.loglik
 
 
@@ -67,10 +71,19 @@ def _other_peaks(analysis: Analysis) -> list[tuple[Array, float]]:
     ]
 
 
+def _far_out(likelihood: Likelihood, theta: Array, direction: Array, height: float) -> Array:
+    """Return a finite point whose likelihood is that of the limit from `theta`."""
+    for doublings in range(80):
+        point = theta + 2.0**doublings * direction
+        if likelihood.evaluate(point, 0).loglik > height - 1e-9 - 1e-13 * abs(height):
+            break
+    return point
+
+
 def _climb(analysis: Analysis, held: Restricted, curvature: Array | None, tol: float) -> Solution:
     """Maximise from the origin of `held`, with more care where the information needs it."""
     origin = np.zeros(held.axes.shape[1])
-    if analysis.estimate.accurate_inverse is None or not len(origin):
+    if analysis.estimate.inverse_root is None or not len(origin):
         solution = Newton(tol=tol).maximize(held, origin, curvature, height_only=True)
         if solution.converged or analysis.specification.is_firth or not len(origin):
             return solution
@@ -89,7 +102,10 @@ class Profile:
         self._information, self._first_stride = estimate.information, 0.0
         self._is_infinite = separation is not None and bool(separation.unbounded.moves(functional))
         if separation is not None and self._is_infinite:
-            finite, theta = theta, self._far_out(theta, separation.direction)
+            finite, theta = (
+                theta,
+                _far_out(self._likelihood, theta, separation.direction, self._top),
+            )
             self._information, self._first_stride = None, abs(functional @ (theta - finite)) / 2
             unbounded = separation.unbounded.directions
             ways = [unbounded @ functional @ unbounded, separation.direction]
@@ -100,6 +116,7 @@ class Profile:
             if separation is not None:
                 self._likelihood = limit = limit_likelihood(analysis.likelihood(), separation)
                 self._information = limit.restrict(np.asarray(estimate.information))
+                theta = separation.unbounded.factor_out(theta)
                 theta, way, self._functional = (v[estimate.free] for v in (theta, way, functional))
             ways = [way]
         # Ways to change the value by one, from which the next inner fit starts.
@@ -111,16 +128,6 @@ class Profile:
         self._axes = axes_keeping(self._functional[None])
         self.centre = float(self._functional @ theta)
         self._solved = {self.centre: (theta, self._top)}
-
-    def _far_out(self, theta: Array, direction: Array) -> Array:
-        """Return a finite point whose likelihood is that of the limit."""
-        for doublings in range(60):
-            point = theta + 2.0**doublings * direction
-            if self._likelihood.evaluate(point, 0).loglik > self._top - 1e-9 - 1e-13 * abs(
-                self._top
-            ):
-                break
-        return point
 
     def deviance(self, value: float) -> float:
         """Return twice the fall in the log-likelihood when the function is held at `value`."""
@@ -140,7 +147,7 @@ class Profile:
 
     def _approach(self, value: float, enough: float) -> tuple[float, float]:
         """Move to `value`, or stop on the way if the deviance exceeds `enough`; return both."""
-        target = value
+        target, failures = value, 0
         for _ in range(400):
             nearest, start = self._start_for(target)
             solution = None
@@ -149,6 +156,8 @@ class Profile:
                 curvature = None if self._information is None else held.restrict(self._information)
                 solution = _climb(self._analysis, held, curvature, _TOLERANCE)
             if solution is None or not solution.converged:
+                if (failures := failures + (solution is not None)) > _MOST_FAILURES:
+                    break
                 # Too long a stride: go half way first.
                 target = (target + nearest) / 2
                 continue
@@ -224,18 +233,55 @@ def constrained_maximum(
     theta, top = maximum(analysis, likelihood)
     if not len(functionals):
         return theta, 0.0
+    separation, plain = estimate.separation, analysis.likelihood()
+    start = starting_point(problem, plain)
+    values = np.zeros(len(functionals)) if values is None else values
+    if separation is None:
+        point, height = _held_maximum(
+            analysis, likelihood, functionals, values, start, (theta, estimate.information)
+        )
+    elif separation.unbounded.moves(functionals).any():
+        point, height = _held_maximum(analysis, likelihood, functionals, values, start, None)
+    else:
+        # The hypothesis leaves the separation as it is, so its top is in the same limit.
+        limit = limit_likelihood(plain, separation)
+        start, theta = (separation.unbounded.factor_out(v)[estimate.free] for v in (start, theta))
+        fitted = theta, limit.restrict(np.asarray(estimate.information))
+        point, height = _held_maximum(
+            analysis, limit, functionals[:, estimate.free], values, start, fitted
+        )
+        point = _far_out(plain, limit.embed(point), separation.direction, height)
+    return point, max(2 * (top - height), 0.0)
+
+
+def _held_maximum(
+    analysis: Analysis,
+    likelihood: Likelihood,
+    functionals: Array,
+    values: Array,
+    plain_start: Array,
+    fitted: tuple[Array, Array | None] | None,
+) -> tuple[Array, float]:
+    """Climb under a hypothesis. `fitted` is the free maximum and its information, if finite."""
     axes, triangle = np.linalg.qr(functionals.T)
-    target = np.zeros(len(functionals)) if values is None else np.linalg.solve(triangle.T, values)
-    # The quadratic approximation is the better start unless the hypothesis is far from true.
-    plain_start = starting_point(problem, analysis.likelihood())
-    starts = [plain_start + axes @ (target - plain_start @ axes)]
-    if estimate.separation is None:
-        ways = estimate.inverse_information @ axes
-        starts.append(theta + ways @ np.linalg.solve(axes.T @ ways, target - theta @ axes))
-    for start in sorted(starts, key=lambda point: -analysis.likelihood().evaluate(point, 0).loglik):
+    target = np.linalg.solve(triangle.T, values)
+    starts: list[tuple[Array, Array | None]] = [
+        (plain_start + axes @ (target - plain_start @ axes), None)
+    ]
+    if fitted is not None:
+        # The quadratic approximation is the better start unless the hypothesis is far from true.
+        theta, information = fitted
+        ways = analysis.estimate.inverse_information
+        ways = ways[np.ix_(analysis.estimate.free, analysis.estimate.free)] @ axes
+        shares = cholesky(axes.T @ ways).solve(target - theta @ axes)
+        near = theta + ways @ shares
+        starts.append((near + axes @ (target - near @ axes), information))
+    for start, information in sorted(
+        starts, key=lambda own: -likelihood.evaluate(own[0], 0).loglik
+    ):
         held = Restricted(likelihood, start, axes_keeping(functionals))
-        curvature = None if start is starts[0] else held.restrict(np.asarray(estimate.information))
+        curvature = None if information is None else held.restrict(information)
         if (solution := _climb(analysis, held, curvature, 1e-6)).converged:
             solution = peaks(held, solution)[0]
-            return held.embed(solution.theta), max(2 * (top - solution.loglik), 0.0)
+            return held.embed(solution.theta), solution.loglik
     raise ConvergenceError("The model could not be fitted under the hypothesis.")

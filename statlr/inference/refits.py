@@ -44,7 +44,7 @@ def refit_on(analysis: Analysis, multiplier: Array) -> Estimate:
     estimate = analysis.estimate
     specification = analysis.specification
     is_ordinary = specification.penalty is None and estimate.separation is None
-    is_ordinary = is_ordinary and estimate.accurate_inverse is None
+    is_ordinary = is_ordinary and estimate.inverse_root is None
     if is_ordinary and data.problem.rows == analysis.accounting.used:
         # Usually the fit's own basis serves, and its estimate and information are a close start.
         plain = analysis.likelihood("A refit")

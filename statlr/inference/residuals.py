@@ -61,7 +61,7 @@ class _Diagnosed:
         def visit(block: Block, at: slice) -> Array:
             own = leverage(block, at)
             score = own.inflated_score(1.0)
-            distance = np.einsum("an,abn,bn->n", score, own.variance, score) / scale
+            distance = np.einsum("an,abn,bn->n", score, own.variance, score) / (scale or np.nan)
             return np.vstack([own.hat, distance, score])
 
         return np.asarray(self.rows.matrix.map_blocks(visit, count + 2, 3 * count**2))
@@ -87,7 +87,7 @@ class _Diagnosed:
         estimate, scale = self.analysis.estimate, np.sqrt(self.dispersion)
         model, matrix = estimate.model, self.rows.matrix
         predict = model.predictor(self.rows, estimate.theta)
-        spread = model.predictor_covariance(matrix, estimate.inverse_information)
+        spread = estimate.predictor_covariance(matrix)
 
         def standardised(block: Block, at: slice) -> Array:
             misfit = Misfit(*(own[..., at] for own in self.misfit))

@@ -128,7 +128,7 @@ def residual_share(hat: Array) -> Array:
 def leverage_of(estimate: Estimate, rows: Rows) -> Callable[[Block, slice], Leverage]:
     model, weights = estimate.model, own_weights(rows)
     predict = model.predictor(rows, estimate.theta)
-    variance = model.predictor_covariance(rows.matrix, estimate.inverse_information)
+    variance = estimate.predictor_covariance(rows.matrix)
 
     def by_row(block: Block, at: slice) -> Leverage:
         terms = model.family.terms(predict(block, at), rows.y[at], part(weights, at), 2, True)

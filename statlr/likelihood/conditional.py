@@ -213,7 +213,7 @@ class ConditionalModel(Model):
             loglik += float(((signed * is_chosen).sum(axis=0) - choice.log_total) @ batch.weights)
             if not order:
                 return loglik, [], None
-            chance = np.where(batch.sign > 0, choice.inclusion, 1 - choice.inclusion)
+            chance = np.where(batch.sign > 0, choice.inclusion, 1 - choice.inclusion).clip(0, 1)
             x = rows.derived["by_row"].take(batch.members, axis=0) if order == 2 else None
             information = None if x is None else reduce(covariance_roots(x, choice, batch.weights))
             return loglik, [(batch.members[present], chance[present])], information

@@ -17,6 +17,9 @@ from statlr.likelihood.model import Model
 from statlr.likelihood.summed import Summed
 from statlr.linalg import cholesky
 
+# With so little information, the penalty is hopeless and its derivative would overflow.
+_VANISHED = 1e-100
+
 
 @dataclass(frozen=True, eq=False)
 class Firth:
@@ -29,6 +32,8 @@ class Firth:
         loglik, score, information = self.plain.evaluate(theta, 2)
         assert information is not None
         factor = cholesky(information)
+        if factor.pivots.min(initial=1) < _VANISHED:
+            return Evaluation(-np.inf, np.zeros(len(theta)), information)
         penalised = loglik + float(np.log(factor.pivots).sum()) / 2
         if not order:
             return Evaluation(penalised)

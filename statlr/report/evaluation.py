@@ -9,6 +9,7 @@ from statlr.assessment.performance import Performance
 from statlr.assessment.tested import Declared, rows_to_test
 from statlr.estimation.analysis import Analysis
 from statlr.inference.prediction import check_threshold
+from statlr.report.numbers import for_console, for_print
 from statlr.report.summary import Summary
 
 _OPTIMISTIC = (
@@ -46,7 +47,7 @@ class Evaluation(Performance):
 
     def _summary(self) -> Summary:
         def shown(value: float) -> str:
-            return "undefined" if value != value else f"{round(value, 3) + 0:.3f}"
+            return "undefined" if value != value else for_console(for_print(value, 3, noise=1e-7))
 
         response, (low, high) = self._response, self.auc_interval
         interval = "no interval" if math.isnan(low) else f"95% {shown(low)} to {shown(high)}"

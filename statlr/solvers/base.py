@@ -13,6 +13,7 @@ from statlr.linalg import cholesky
 
 _MOST_UPDATES = 20
 _NOISE = 1e-8
+_STALL = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,11 @@ def check_limits(max_iter: int | None, tol: float) -> None:
 def rounding_of(loglik: float) -> float:
     """Near the maximum, the gain of a step is below this error in the log-likelihood itself."""
     return 1e-13 * abs(loglik) + 1e-11
+
+
+def has_stalled(logliks: list[float]) -> bool:
+    """Tell whether many steps have gained nothing, as when rounding is all that they follow."""
+    return len(logliks) > _STALL and logliks[-1] <= logliks[-_STALL] + rounding_of(logliks[-1])
 
 
 def search_line(

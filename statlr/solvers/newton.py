@@ -7,7 +7,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.likelihood.base import Curved
-from statlr.solvers.base import Metric, Solution, check_limits, search_line
+from statlr.solvers.base import Metric, Solution, check_limits, has_stalled, search_line
 from statlr.solvers.feasible import feasible_start, feasible_step
 
 _DEFAULT_LIMIT = 300
@@ -99,7 +99,8 @@ class Newton:
                 return Solution(
                     path, logliks, True, current.information, math.sqrt(max(decrement, 0))
                 )
-            if len(path) > (self.max_iter or _DEFAULT_LIMIT):
+            is_lost = decrement > 1e-6 and has_stalled(logliks)
+            if len(path) > (self.max_iter or _DEFAULT_LIMIT) or is_lost:
                 break
             rate = size / previous_size
             # Long steps that do not shrink are on their way to infinity, where curvature is soon stale.

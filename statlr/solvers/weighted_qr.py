@@ -7,7 +7,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.likelihood.base import Likelihood
 from statlr.linalg import inverse_root_of
-from statlr.solvers.base import Solution, search_line
+from statlr.solvers.base import Solution, has_stalled, search_line
 from statlr.solvers.feasible import feasible_start, feasible_step
 
 _LIMIT = 200
@@ -44,6 +44,8 @@ class WeightedQR:
             # While a wild row is losing its weight, it can hide a gain behind a tiny decrement.
             steady = steady + 1 if abs(volume - earlier) < 0.01 and decrement < _NEAR else 0
             if steady >= (1 if decrement <= self.tol**2 else _PATIENCE):
+                break
+            if decrement >= _NEAR and has_stalled(logliks):
                 break
             noise = _NOISE if decrement < _NOISE else 0
             found = search_line(likelihood, path[-1], current, step, 1, noise)

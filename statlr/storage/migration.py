@@ -33,7 +33,7 @@ def from_version_1(document: Document) -> None:
         with suppress(FormulaError):
             piece[:] = read_piece(piece[2], tokens_of(piece[2]), own["columns"])
     document["options"]["fractional"] = False
-    response["is_proportion"] = None
+    response["is_proportion"] = document["estimate"]["inverse_root"] = None
     results |= {"dispersion": None, "constant": None}
     if results["profile"] is not None and document["options"]["penalty"] != "firth":
         # These were Wald's, and would now be shown as the tests that go with profile limits.

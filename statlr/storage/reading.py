@@ -227,9 +227,11 @@ def _estimate(stored: dict[str, Any], full: Model, width: int) -> Estimate:
             _array(own["unbounded"], len(own["pivots"]), size), np.array(own["pivots"])
         )
         separation = Separation(unbounded, _array(own["direction"], size))
+    free = size if separation is None else len(separation.unbounded.free)
     return Estimate(
         model.with_direction(None if separation is None else separation.direction),
-        Coordinates(basis, model.layout, full),
+        # Version 1 could leave part of other coefficients in an aliased one.
+        Coordinates(basis.without_aliased(), model.layout, full),
         Solution(
             list(_array(stored["path"], len(stored["heights"]), size)),
             stored["heights"],
@@ -239,6 +241,7 @@ def _estimate(stored: dict[str, Any], full: Model, width: int) -> Estimate:
         None if stored["information"] is None else _array(stored["information"], size, size),
         separation,
         None if stored["lam"] is None else Shrinkage(stored["lam"]),
+        None if stored["inverse_root"] is None else _array(stored["inverse_root"], size, free),
     )
 
 

@@ -189,7 +189,7 @@ def document_shape(version: int) -> dict[str, Any]:
             "saturated": _finite,
             "outcomes": [_positive],
         },
-        "estimate": _ESTIMATE,
+        "estimate": _ESTIMATE | since_2(inverse_root=_maybe([_vector])),
         "results": {
             "covariance": _maybe(([_numbers], str, _number, _number, _number)),
             "null_fit": (_number, _count),

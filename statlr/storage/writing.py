@@ -149,6 +149,7 @@ def _estimate(estimate: Estimate) -> dict[str, Any]:
         "converged": estimate.solution.converged,
         "loglik": estimate.loglik,
         "information": estimate.information,
+        "inverse_root": estimate.inverse_root,
         "separation": separation
         and {
             "unbounded": separation.unbounded.directions,

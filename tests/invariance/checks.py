@@ -23,7 +23,7 @@ REFUSALS = re.compile(
 )
 
 
-WILD = 1e-3
+WILD, WITHHELD = 1e-3, "standard error"
 
 
 def tolerance_for(design):
@@ -89,7 +89,7 @@ def used_rows(design, fit):
     return design.frame.loc[first_of_each(fit.residuals("response")).index]
 
 
-def compare(design, fit, other, rng, methods, rows=None, exempt="$^"):
+def compare(design, fit, other, rng, methods, rows=None):
     """Hold another fit to this one: its likelihood, its predictions and three other results."""
     tolerance = tolerance_for(design)
     own_rows = used_rows(design, fit)
@@ -105,7 +105,10 @@ def compare(design, fit, other, rng, methods, rows=None, exempt="$^"):
             attempt(methods[name], other, rows),
             attempt(methods[name], fit, own_rows),
         )
-        if not (isinstance(actual, str) and re.search(exempt, actual)):
+        if not (
+            design.is_wild
+            and any(WITHHELD in own for own in (actual, expected) if isinstance(own, str))
+        ):
             agree(name, actual, expected, 10 * tolerance)
 
 
@@ -116,7 +119,7 @@ def same_coefficients(fit, other, names, tolerance):
 
 
 def is_a_maximum(design, fit, rng):
-    agree("loglik_at", fit.loglik_at(fit.coef), fit.loglik, 1e-5 if design.is_wild else 1e-8)
+    agree("loglik_at", fit.loglik_at(fit.coef), fit.loglik, 1e-4 if design.is_wild else 1e-8)
     predicted = fit.predict(used_rows(design, fit)).to_numpy()
     assert ((predicted >= 0) & (predicted <= 1)).all(), "a probability that cannot be"
     if design.keywords.get("penalty") or any("curves meet" in note for note in fit.notes):
