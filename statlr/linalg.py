@@ -178,7 +178,7 @@ def triangle_of(blocks: Iterable[Array]) -> Array:
 
 def inverse_root_of(root: Array) -> Array:
     """Return a matrix that, times its own transpose, is the inverse of `root.T @ root`."""
-    scale = np.maximum(np.linalg.norm(root, axis=0), 1e-100)
+    scale = np.maximum(np.linalg.norm(root, axis=0), 1e-6)
     square = np.vstack([root / scale, 1e-15 * np.eye(len(scale))])
     _, values, vectors = np.linalg.svd(square, full_matrices=False)
     return np.asarray(vectors.T / values / scale[:, None])

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,7 @@ KEYWORDS = {
     "vcov=Bootstrap()": {"vcov": statlr.Bootstrap(10)},
     'missing="raise"': {"missing": "raise"},
     'link="probit"': {"link": "probit"},
+    "fractional=True": {"fractional": True},
     "trials=": {"trials": "n"},
     "nonproportional=": {"nonproportional": ["z"]},
 }
@@ -69,6 +71,23 @@ EXTRAS = {
     'residuals("quantile")': lambda fit: fit.residuals("quantile"),
     "statlr.step": statlr.step,
 }
+SHRUNK = {keyword for keyword in KEYWORDS if re.match("penalty=[A-Z]", keyword)}
+ROBUST = {own for own in KEYWORDS if own.startswith(("vcov", "cluster", "prob_", "fractional"))}
+ON_LIKELIHOODS = {'anova(test="score")', 'confint(method="profile")', "proportional_odds"}
+ON_ERRORS = {"confint", "contrasts", "anova", "test", "predict_interval", "influence", "vif"}
+ON_EVENTS = {"evaluate", "validate", "learning_curve", 'residuals("quantile")'}
+# The methods that each keyword rules out, and the reason that they must give.
+RULED_OUT = [
+    (SHRUNK, {*ON_ERRORS, 'anova(test="score")'}, "needs standard errors"),
+    (SHRUNK | ROBUST, ON_LIKELIHOODS, "assumes that the likelihood is right"),
+    (SHRUNK | ROBUST | {'penalty="firth"'}, {"statlr.step"}, "compares likelihoods"),
+    ({*KEYWORDS, "separation"} - SHRUNK, {"penalty_path"}, "has a path"),
+    ({'penalty="firth"'}, {'anova(test="score")'}, "no score test"),
+    ({'link="probit"'}, {"odds_ratios", "contrasts"}, "not log odds ratios"),
+    ({'link="probit"', "separation"}, {"proportional_odds"}, "Brant's test"),
+    ({"separation"}, {"vif"}, "no variance to inflate"),
+    ({"fractional=True"}, ON_EVENTS, "share"),
+]
 
 
 @functools.cache
@@ -96,6 +115,20 @@ def works(action):
     if isinstance(result, Axes):
         assert result.get_xlabel()
     return True
+
+
+def has_content(result, name, keyword):
+    """Tell whether a result holds a number, or is empty only where the manual says so."""
+    if name in ("aic", "bic"):
+        without = {*SHRUNK, "prob_weights=", 'vcov="quasi"', "fractional=True"}
+        return np.isnan(result) == (keyword in without)
+    if name in ("se", "vcov"):
+        return np.isnan(result).all(axis=None) == (keyword in SHRUNK)
+    if name in ("lam", "steps"):
+        return (result is not None) == (name == "lam" and keyword in SHRUNK)
+    if isinstance(result, pd.DataFrame | pd.Series):
+        return np.isfinite(pd.DataFrame(result).select_dtypes("number")).any(axis=None)
+    return np.isfinite(result) if isinstance(result, float) else result is not None
 
 
 def documented(model, name):
@@ -126,7 +159,7 @@ def test_each_method_works_exactly_where_the_manual_says(model, name):
 @pytest.mark.filterwarnings("ignore::statlr.StatlrWarning")
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("keyword", [*KEYWORDS, "separation"])
-def test_each_keyword_works_where_the_manual_says_and_no_method_then_crashes(model, keyword):
+def test_each_keyword_works_where_the_manual_says_and_rules_out_only_what_it_must(model, keyword):
     build = functools.partial(
         fitted, model, *((None, "x + z + g + flag") if keyword == "separation" else (keyword,))
     )
@@ -136,6 +169,12 @@ def test_each_keyword_works_where_the_manual_says_and_no_method_then_crashes(mod
         assert np.isinf(fit.coef).any() == (keyword == "separation")
         slow = ("report", "learning_curve", "statlr.step") if keyword != "separation" else ()
         for name in (*METHODS, *EXTRAS):
-            if not name.startswith("plot.") and name not in slow:
-                works(functools.partial(call, fit, name))
+            if name.startswith("plot.") or name in slow or not documented(model, name):
+                continue
+            reasons = [why for given, names, why in RULED_OUT if keyword in given and name in names]
+            if reasons:
+                with pytest.raises(statlr.StatlrError, match=reasons[0]):
+                    call(fit, name)
+            else:
+                assert has_content(call(fit, name), name, keyword), name
         close(statlr.load("model.json").predict(STUDY), fit.predict(STUDY), 1e-9)

@@ -1,14 +1,16 @@
 """Random frames and formulas: a true maximum or a clear error, whatever the input."""
 
-import warnings
+import re
 
 import numpy as np
-import pandas as pd
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import statlr
+from tests.invariance.checks import INVARIANCES, check
+from tests.invariance.designs import OUTCOMES, quietly, random_frame
 from tests.support import close
 
 TERMS = [
@@ -16,47 +18,43 @@ TERMS = [
     *("I(x^2)", "log(z)", "center(x)", "standardize(k)", "poly(x, 2)", "ns(z, df=2)"),
     *("bs(x, df=4)", "I(x > 0)", "I(2 * x + 1)", "offset(x / 4)", "0"),
 ]
-MODELS = {"logit": 2, "mnlogit": 3, "ologit": 4, "clogit": 2}
 
 
-def random_frame(rng, rows, outcomes):
-    x = rng.normal(size=rows).round(rng.choice([0, 1, 6]))
-    noise = rng.choice([0.1, 1, 3]) * rng.logistic(size=rows)
-    return pd.DataFrame(
-        {
-            "y": np.digitize(x + noise, np.linspace(-0.7, 0.7, outcomes - 1)),
-            "x": x,
-            "z": rng.gamma(2, size=rows),
-            "k": rng.integers(0, 4, rows),
-            "g": rng.choice(["p", "q", "r"], rows, p=[0.6, 0.3, 0.1]),
-            "h": rng.choice(["u", "v"], rows),
-            "b": rng.random(rows) < 0.3,
-            "w": rng.integers(0, 4, rows),
-            "s": rng.integers(0, rows // 6 + 1, rows),
-        }
-    )
-
-
-def quietly(name, *arguments, **keywords):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", statlr.StatlrWarning)
-        return getattr(statlr, name)(
-            *arguments, **keywords, **({"strata": "s"} if name == "clogit" else {})
-        )
+def cause_to_refuse(frame, name, terms, weighted):
+    """Return what a refusal of these rows may say, judged from the rows and not from the fit."""
+    used = frame[frame.w > 0] if weighted else frame
+    read = {own for term in terms for own in re.findall(r"\b[xzkghb]\b", term)}
+    used = used.dropna(subset=list(read))
+    causes = ["No rows are left"] * used.empty + ["in every row used"] * (used.y.nunique() == 1)
+    if "z" in read and np.isinf(used.z).any():
+        causes.append("infinite|finite")
+    if name == "clogit":
+        used = used[used.groupby("s").y.transform("nunique") > 1]
+        causes += ["No rows are left"] * used.empty
+    if "log(z)" in terms and (used.z == 0).any():
+        causes.append("infinite|finite")
+    values = used[sorted(read)].nunique()
+    if (values == 1).any() or ("I(x > 0)" in terms and (used.x > 0).nunique() == 1):
+        causes.append("single value|constant|distinct values")
+    if values.get("x", 9) < 3 and "poly(x, 2)" in terms:
+        causes.append("distinct values")
+    if "ns(z, df=2)" in terms and used.z.median() in (used.z.min(), used.z.max()):
+        causes.append("knot")
+    return "|".join(causes)
 
 
 @settings(max_examples=400)
 @given(
     seed=st.integers(0, 10**6),
     rows=st.sampled_from([0, 1, 3, 8, 20, 60, 200]),
-    name=st.sampled_from(list(MODELS)),
+    name=st.sampled_from(list(OUTCOMES)),
     terms=st.lists(st.sampled_from(TERMS), min_size=1, max_size=4, unique=True),
     damage=st.sampled_from([None, None, None, np.nan, np.inf, 0, 1e6]),
     weighted=st.booleans(),
 )
-def test_every_input_gives_a_maximum_or_a_statlr_error(seed, rows, name, terms, damage, weighted):
+def test_every_input_gives_a_maximum_or_a_due_refusal(seed, rows, name, terms, damage, weighted):
     rng = np.random.default_rng(seed)
-    frame = random_frame(rng, rows, MODELS[name])
+    frame = random_frame(rng, rows, OUTCOMES[name])
     if damage is not None:
         frame.loc[rng.random(rows) < 0.1, "z"] = damage
     try:
@@ -64,9 +62,9 @@ def test_every_input_gives_a_maximum_or_a_statlr_error(seed, rows, name, terms, 
             name, "y ~ " + " + ".join(terms), frame, freq_weights="w" if weighted else None
         )
     except statlr.StatlrError as error:
-        # Only splines, on a few rows or around wild values, may defeat double precision.
-        is_hard = damage == 1e6 or any(term.startswith(("bs", "ns")) for term in terms)
-        assert is_hard or not isinstance(error, statlr.ConvergenceError)
+        cause = cause_to_refuse(frame, name, terms, weighted)
+        assert cause, str(error)
+        assert re.search(cause, str(error)), str(error)
         return
     finite = np.isfinite(fit.coef)
     assert (
@@ -86,14 +84,14 @@ def test_every_input_gives_a_maximum_or_a_statlr_error(seed, rows, name, terms, 
 @given(
     seed=st.integers(0, 10**6),
     rows=st.sampled_from([25, 150]),
-    name=st.sampled_from(list(MODELS)),
+    name=st.sampled_from(list(OUTCOMES)),
     unit=st.sampled_from([2.0**-30, 0.125, 1.0, 2.0**30]),
     origin=st.sampled_from([0.0, -1024.0, 2.0**30]),
     storage=st.sampled_from(["plain", "nullable", "arrow", "object", "polars"]),
 )
 def test_order_units_origin_and_storage_change_nothing(seed, rows, name, unit, origin, storage):
     rng = np.random.default_rng(seed)
-    frame = random_frame(rng, rows, MODELS[name])
+    frame = random_frame(rng, rows, OUTCOMES[name])
     # Multiples of a power of two survive the shift exactly, so any difference is the fit's own.
     frame["x"] = (frame.x * 1024).round() / 1024
     changed = frame.assign(x=(frame.x + origin) * unit).sample(frac=1, random_state=seed)
@@ -112,3 +110,10 @@ def test_order_units_origin_and_storage_change_nothing(seed, rows, name, unit, o
     close((other.se * scale)[slopes], fit.se[slopes], 1e-6)
     close(other.loglik, fit.loglik, 1e-8, absolute=1e-8)
     close(other.predict(), fit.predict().loc[changed.index], 1e-6, absolute=1e-7)
+
+
+@pytest.mark.parametrize("turn", range(len(INVARIANCES)), ids=[own.__name__ for own in INVARIANCES])
+def test_no_model_keyword_or_method_breaks_an_invariance(turn):
+    """The start of the long run, `python -m tests.invariance 20000`."""
+    seeds = range(turn, 30 * len(INVARIANCES), len(INVARIANCES))
+    assert sum(map(check, seeds)) >= len(seeds) / 2

@@ -194,9 +194,12 @@ def _learn_bs(
 
 def _bs(x: Array, knots: list[float], degree: int, intercept: bool) -> Array:
     # A knot tied with the upper bound leaves an empty last interval, where every spline is zero.
-    inside = np.where(x == knots[-1], np.nextafter(knots[-1], -np.inf), x)
+    inside = np.where(at_bound := x == knots[-1], np.nextafter(knots[-1], -np.inf), x)
     splines, first = _b_splines(knots, degree), 0 if intercept else 1
-    return by_blocks(lambda at: splines(inside[at]).T[first:], len(splines.c) - first, len(x)).T
+    values = by_blocks(lambda at: splines(inside[at]).T[first:], len(splines.c) - first, len(x)).T
+    # At that bound one spline is 1 and the rest 0. A trace more could hide that a column is aliased.
+    values[at_bound] = values[at_bound].round()
+    return values
 
 
 def _learn_ns(

@@ -1,5 +1,7 @@
 """Climbing a likelihood in one basis, and taking the limit if it has no top."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -146,19 +148,15 @@ class Climb:
             quick = None
         if quick is not None and (self.firth or self.is_certain(quick, solver)):
             return quick
-        tried = [] if quick is None else [quick]
-        for attempt in (self.finely, self.finitely):
-            try:
-                careful = attempt()
-            except Undecided:
-                continue
+        highest, last = -np.inf if quick is None else quick.loglik, quick
+        for separation in self.verdicts(quick):
+            last = self.by_qr(separation)
             # A true maximum, or limit, is at least as likely as any other point.
-            if careful.solution.converged and all(
-                careful.loglik > own.loglik - _LOST_TO_ROUNDING for own in tried
-            ):
-                return careful
-            tried.append(careful)
-        return max(tried, key=lambda own: own.loglik)
+            if last.solution.converged and last.loglik > highest - _LOST_TO_ROUNDING:
+                return last
+            highest = max(highest, last.loglik)
+        assert last is not None
+        return replace(last, solution=replace(last.solution, converged=False))
 
     def is_certain(self, estimate: Estimate, solver: Newton) -> bool:
         """Tell whether the score is zero, by an information that can be trusted to say so."""
@@ -170,18 +168,17 @@ class Climb:
         is_level = solution.distance <= max(solver.tol, 1e-6) * estimate.rank * np.sqrt(weight)
         return bool(is_level and not is_dwarfed and not estimate.is_ill_conditioned)
 
-    def finely(self) -> Estimate:
-        """Decide separation first, at the limit of precision, and then climb by a weighted QR."""
+    def verdicts(self, quick: Estimate | None) -> Iterator[Separation | None]:
+        """Yield the separations worth trying, surest first, and at last that there is none."""
         basis, layout = self.coordinates.basis, self.model.layout
         entries = self.problem.rows * self.model.family.outcomes * layout.size
-        if entries > (_LARGEST_FINE_PROGRAM if self.plain.data.in_memory else _SMALL_PROGRAM):
-            raise Undecided
-        gains = np.array([np.abs(basis.replaced.get(column, 1)).sum() for column in basis.columns])
-        found = decide_finely(self.model, self.plain.data, gains[layout.column])
-        return self.finitely() if found is None else self.by_qr(found)
-
-    def finitely(self) -> Estimate:
-        return self.by_qr(None)
+        if entries <= (_LARGEST_FINE_PROGRAM if self.plain.data.in_memory else _SMALL_PROGRAM):
+            gains = [np.abs(basis.replaced.get(column, 1)).sum() for column in basis.columns]
+            with suppress(Undecided):
+                yield decide_finely(self.model, self.plain.data, np.array(gains)[layout.column])
+        if quick is not None and quick.separation is not None:
+            yield quick.separation
+        yield None
 
     def by_qr(self, separation: Separation | None) -> Estimate:
         observed = replace(self.plain, model=replace(self.model, expected_information=False))
@@ -284,8 +281,8 @@ class Climb:
         Two events of a matched set are never compared, so nothing else settles their order.
         """
         directions = separation.unbounded.directions
-        pulls = directions @ np.asarray(self.plain.evaluate(self.start, 2).information)
-        shares = cholesky(pulls @ directions.T).solve(pulls @ (solution.theta - self.start))
+        pulls = directions @ np.asarray(self.plain.evaluate(0 * solution.theta, 2).information)
+        shares = cholesky(pulls @ directions.T).solve(pulls @ solution.theta)
         return replace(solution, path=[*solution.path[:-1], solution.theta - shares @ directions])
 
     def record(self, solution: Solution, separation: Separation | None = None) -> Estimate:

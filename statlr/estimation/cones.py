@@ -60,11 +60,13 @@ def best_direction(constraints: Array, gain: Array) -> Array:
     working = _working_set(constraints)
     while True:
         program = (-gain, -constraints[working], np.zeros(len(working)))
-        # The program always has a solution, but each method loses its way on some narrow cones.
-        for method, tolerance in (("highs", 1e-10), ("highs-ipm", 1e-10), ("highs", 1e-8)):
+        # The program always has a solution, but a fine tolerance can miss it in a narrow cone.
+        for tolerance in (1e-10, 1e-8):
             options = {f"{side}_feasibility_tolerance": tolerance for side in ("primal", "dual")}
-            result = linprog(*program, bounds=(-1, 1), method=method, options=options)
-            if result.x is not None:
+            result = linprog(
+                *program, bounds=(-1, 1), options=options | {"maxiter": 1000 * len(gain)}
+            )
+            if result.success:
                 break
         else:
             raise Undecided

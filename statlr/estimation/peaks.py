@@ -107,8 +107,8 @@ def _candidates(
         rows.matrix.map_blocks(by_outcome, 2 * count + 2, (count + 1) ** 2), 2
     )
     outcome, row = np.nonzero((variance > _CONCAVE) & (log_odds < -1.5))
-    own, weight = variance[outcome, row], rows.each_weight[row]
-    cost = (log_odds[outcome, row] ** 2 / own - np.log1p(weight * own / 5)) / 2
+    own = variance[outcome, row]
+    cost = (log_odds[outcome, row] ** 2 / own - np.log1p(own)) / 2
     # Rows that are alike cost the same, and one of them is enough.
     chosen = np.unique(cost.round(8), return_index=True)[1][:_MOST_ROWS]
     chosen = chosen[cost[chosen] < _AFFORDABLE]

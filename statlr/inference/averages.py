@@ -71,7 +71,10 @@ class Population:
         return np.asarray(self.estimate.model.family.probabilities(self._eta) == 0)
 
     def _with_first_outcome(self, sums: Array, is_estimable: bool = True) -> Array:
-        result = np.vstack([-sums.sum(axis=0), sums])
+        first = -sums.sum(axis=0)
+        # Where the others cancel, as they do if the first is certain, only rounding is left.
+        first[np.abs(first) < 1e-13 * np.abs(sums).max()] = 0
+        result = np.vstack([first, sums])
         separated = self.observed if self.estimate.separation is not None else None
         if separated is not None and (self._ruled_out & ~separated._ruled_out).any():
             # The delta method would take an infinite coefficient as known exactly.

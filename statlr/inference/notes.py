@@ -1,5 +1,7 @@
 """What a reader of the fit must know, in words."""
 
+import math
+
 import numpy as np
 
 from statlr.errors import listing
@@ -15,7 +17,12 @@ def outcome_statement(analysis: Analysis) -> str:
     """Say what is modelled."""
     response, totals = analysis.recipe.response, analysis.outcome_totals
     name, labels = response.label, response.labels
-    share = f"{100 * totals[-1] / totals.sum():.3g}%"
+    percent = 100 * totals[-1] / totals.sum()
+    # Enough decimals that a rare outcome, or a rare non-event, is not rounded away.
+    decimals = max(
+        1 if percent >= 10 else 2, 1 - math.floor(math.log10(min(percent, 100 - percent)))
+    )
+    share = f"{round(percent, decimals):.{decimals}f}".rstrip("0").rstrip(".") + "%"
     weighted = analysis.recipe.roles.prob_weights is not None
     count = (
         f"weighted, {share}" if weighted else f"{totals[-1]:,.0f} of {totals.sum():,.0f}, {share}"

@@ -207,15 +207,14 @@ class Profile:
             inside, outside = (distance, outside) if root < critical else (inside, distance)
             slope = (root - last_root) / (distance - last) if distance != last else 0
             proposal = distance + (critical - root) / slope if slope > 0 else math.inf
-            if abs(root - critical) < _CLOSE_ENOUGH and slope > 0:
+            is_root = abs(root - critical) < _CLOSE_ENOUGH and slope > 0
+            if is_root or outside - inside < 1e-6 * inside:
                 if not self._takes_higher_peak(reached):
-                    return self.centre + side * proposal
-                inside, outside, proposal = distance, math.inf, 1.1 * distance
+                    return self.centre + side * (proposal if is_root else distance)
                 root = math.sqrt(max(2 * (self._top - self._solved[reached][1]), 0))
+                inside, outside, proposal = distance, math.inf, 1.1 * distance
             if outside == math.inf and distance > 1e12 * self._scale:
                 return side * math.inf
-            if outside - inside < 1e-10 * inside:
-                return self.centre + side * distance
             if outside == math.inf:
                 proposal = min(proposal, 2 * distance)
             elif not inside < proposal < outside or attempt % 6 == 5:

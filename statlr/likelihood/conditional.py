@@ -205,7 +205,7 @@ class ConditionalModel(Model):
             present = batch.members >= 0
             signed = np.where(present, batch.sign * eta.take(batch.members), ABSENT)
             is_chosen = present & ((rows.y.take(batch.members) > 0) == (batch.sign > 0))
-            loglik = 0.0
+            loglik, excess = 0.0, NOTHING
             if is_far:
                 signed, excess = within_reach(signed, batch.chosen)
                 loglik -= np.abs(excess * (is_chosen != (excess > 0))).sum(axis=0) @ batch.weights
@@ -215,6 +215,10 @@ class ConditionalModel(Model):
                 return loglik, [], None
             chance = np.where(batch.sign > 0, choice.inclusion, 1 - choice.inclusion).clip(0, 1)
             x = rows.derived["by_row"].take(batch.members, axis=0) if order == 2 else None
+            if is_far:
+                # A sure row adds nothing, and its values could swamp the others' in the sums.
+                chance = np.where(excess == 0, chance, chance.round())
+                x = None if x is None else x * (excess == 0)[..., None]
             information = None if x is None else reduce(covariance_roots(x, choice, batch.weights))
             return loglik, [(batch.members[present], chance[present])], information
 

@@ -13,7 +13,7 @@ from statlr.linalg import cholesky
 
 _MOST_UPDATES = 20
 _NOISE = 1e-8
-_STALL = 12
+MOST_FUTILE_STEPS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +67,10 @@ def rounding_of(loglik: float) -> float:
     return 1e-13 * abs(loglik) + 1e-11
 
 
-def has_stalled(logliks: list[float]) -> bool:
-    """Tell whether many steps have gained nothing, as when rounding is all that they follow."""
-    return len(logliks) > _STALL and logliks[-1] <= logliks[-_STALL] + rounding_of(logliks[-1])
+def is_futile(decrement: float, logliks: list[float]) -> bool:
+    """Tell whether a gain is in sight, yet the last step made none: it followed rounding."""
+    gain = logliks[-1] - logliks[-2] if len(logliks) > 1 else np.inf
+    return decrement > 1e-6 and gain <= rounding_of(logliks[-1])
 
 
 def search_line(
@@ -116,14 +117,9 @@ class Metric:
     def reset(self, information: Array | None, *, keep_updates: bool = False) -> None:
         assert information is not None
         # Without damping, rounding in the score would send steps far along flat directions.
-        self._factor = cholesky(information, 1e-14)
-        self._solve = self._factor.solve
+        self._solve = cholesky(information, 1e-14).solve
         if not keep_updates:
             self._updates = []
-
-    def axes(self) -> Array:
-        """Return axes in which the last information given is the identity."""
-        return self._factor.inverse_root
 
     def rescale(self, diagonal: Array) -> None:
         """Use a diagonal in place of the information."""

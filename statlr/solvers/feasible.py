@@ -1,48 +1,55 @@
 """Steps that keep every probability valid, for likelihoods that alone do not see to it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.likelihood.base import Curved
-from statlr.linalg import cholesky
+from statlr.likelihood.base import Curved, Inequalities
+from statlr.linalg import inverse_root_of
 
 _MOST_ROUNDS = 100
+# An outcome with few rows leaves directions that only the conditions bound. Each condition that is
+# in play gets this share of the usual curvature, which changes nothing once it holds exactly.
+_STIFFNESS = 1e-3
 
 
 def feasible_step(
-    likelihood: Curved, theta: Array, step: Array, whitening: Callable[[], Array]
+    likelihood: Curved, theta: Array, score: Array, root: Array, broken: Inequalities
 ) -> Array | None:
-    """Return the step nearest to `step` that ends at a valid point, or None if there is none.
+    """Return the best step of a quadratic model that ends at a valid point, if there is one.
 
-    Distance is in the axes that `whitening` gives, so a Newton step becomes the best valid one.
+    The model's information is `root.T @ root`, and its free step would break `broken`.
     """
-    if (found := likelihood.violated(theta + step)) is None:
-        return step
-    axes, slopes, constants = whitening(), found.slopes, found.constants
+    slopes, constants = broken
+    weight = _STIFFNESS * max(np.median(np.linalg.norm(root, axis=0)), 1e-3)
     for _ in range(_MOST_ROUNDS):
-        shortfalls = -(slopes @ (theta + step) + constants)
-        change, binding = _least_distance(slopes @ axes, shortfalls)
-        result: Array = step + axes @ change
-        # Axes of very unequal length leave an error, which the plain coordinates remove.
-        left = -(slopes[binding] @ (theta + result) + constants[binding])
-        result += np.linalg.lstsq(slopes[binding], left, rcond=None)[0]
-        if (found := likelihood.violated(theta + result)) is None:
-            return result
+        stiff = weight * slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1e-100)
+        axes = inverse_root_of(np.vstack([root, stiff, 1e-7 * np.eye(len(theta))]))
+        step: Array = axes @ (score @ axes)
+        if (shortfalls := -(slopes @ (theta + step) + constants)).max() > 0:
+            change, binding = _least_distance(slopes @ axes, shortfalls)
+            step += axes @ change
+            # Axes of very unequal length leave an error, which the plain coordinates remove.
+            left = -(slopes[binding] @ (theta + step) + constants[binding])
+            step += np.linalg.lstsq(slopes[binding], left, rcond=1e-10)[0]
+        if (found := likelihood.violated(theta + step)) is None:
+            return step
         slopes, constants = np.vstack([slopes, found.slopes]), np.r_[constants, found.constants]
     return None
 
 
+def root_of(information: Array | None) -> Array:
+    values, vectors = np.linalg.eigh(np.asarray(information))
+    return np.asarray((vectors * np.sqrt(np.maximum(values, 0))).T)
+
+
 def feasible_start(likelihood: Curved, start: Array) -> Array:
     """Return the valid point nearest to a start that was borrowed from another fit."""
-
-    def whitening() -> Array:
-        return cholesky(np.asarray(likelihood.evaluate(start, 2).information), 1e-6).inverse_root
-
-    if likelihood.violated(start) is None or not np.isfinite(likelihood.evaluate(start, 0).loglik):
+    if (broken := likelihood.violated(start)) is None:
         return start
-    step = feasible_step(likelihood, start, np.zeros(len(start)), whitening)
+    loglik, score, information = likelihood.evaluate(start, 2)
+    if not np.isfinite(loglik):
+        return start
+    step = feasible_step(likelihood, start, 0 * score, root_of(information), broken)
     return start if step is None else start + step
 
 

@@ -7,8 +7,15 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.likelihood.base import Curved
-from statlr.solvers.base import Metric, Solution, check_limits, has_stalled, search_line
-from statlr.solvers.feasible import feasible_start, feasible_step
+from statlr.solvers.base import (
+    MOST_FUTILE_STEPS,
+    Metric,
+    Solution,
+    check_limits,
+    is_futile,
+    search_line,
+)
+from statlr.solvers.feasible import feasible_start, feasible_step, root_of
 
 _DEFAULT_LIMIT = 300
 # A log-likelihood this near zero shows complete separation.
@@ -65,18 +72,16 @@ class Newton:
         metric = Metric()
         metric.reset(curvature if current.information is None else current.information)
         path, logliks = [start], [current.loglik]
-        previous_size, flat = math.inf, 0
+        previous_size, flat, futile = math.inf, 0, 0
         while math.isfinite(current.loglik):
             step = metric.solve(current.score)
-            if likelihood.violated(path[-1] + step) is not None:
+            if (broken := likelihood.violated(path[-1] + step)) is not None:
                 # Along a boundary, scores alone cannot correct the information.
                 reuse = False
                 if current.information is None:
                     current = likelihood.evaluate(path[-1], 2)
-                metric.reset(current.information)
-                valid = feasible_step(
-                    likelihood, path[-1], metric.solve(current.score), metric.axes
-                )
+                root = root_of(current.information)
+                valid = feasible_step(likelihood, path[-1], current.score, root, broken)
                 if valid is None:
                     break
                 step = valid
@@ -99,8 +104,8 @@ class Newton:
                 return Solution(
                     path, logliks, True, current.information, math.sqrt(max(decrement, 0))
                 )
-            is_lost = decrement > 1e-6 and has_stalled(logliks)
-            if len(path) > (self.max_iter or _DEFAULT_LIMIT) or is_lost:
+            futile += is_futile(decrement, logliks)
+            if len(path) > (self.max_iter or _DEFAULT_LIMIT) or futile > MOST_FUTILE_STEPS:
                 break
             rate = size / previous_size
             # Long steps that do not shrink are on their way to infinity, where curvature is soon stale.

@@ -7,7 +7,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.likelihood.base import Likelihood
 from statlr.linalg import inverse_root_of
-from statlr.solvers.base import Solution, has_stalled, search_line
+from statlr.solvers.base import MOST_FUTILE_STEPS, Solution, is_futile, search_line
 from statlr.solvers.feasible import feasible_start, feasible_step
 
 _LIMIT = 200
@@ -29,23 +29,25 @@ class WeightedQR:
         start = feasible_start(likelihood, start)
         current = likelihood.evaluate(start, 1)
         path, logliks = [start], [current.loglik]
-        volume, decrement, steady = np.inf, np.inf, 0
+        volume, decrement, steady, futile = np.inf, np.inf, 0, 0
         while np.isfinite(current.loglik) and len(path) <= _LIMIT:
-            axes = inverse_root_of(likelihood.information_root(path[-1]))
+            axes = inverse_root_of(root := likelihood.information_root(path[-1]))
             whitened = current.score @ axes
             # Rounding in the score would send a step far along a direction with no information.
             rounding = 1e-15 * max(1, abs(current.loglik)) * np.abs(axes).sum(axis=0)
             whitened[np.abs(whitened) < rounding] = 0
-            step = feasible_step(likelihood, path[-1], axes @ whitened, axes.view)
+            step: Array | None = axes @ whitened
+            if (broken := likelihood.violated(path[-1] + axes @ whitened)) is not None:
+                step = feasible_step(likelihood, path[-1], current.score, root, broken)
             if step is None:
                 break
-            decrement = float(current.score @ step)
+            decrement = abs(float(current.score @ step))
             earlier, volume = volume, float(np.linalg.slogdet(axes)[1])
             # While a wild row is losing its weight, it can hide a gain behind a tiny decrement.
             steady = steady + 1 if abs(volume - earlier) < 0.01 and decrement < _NEAR else 0
             if steady >= (1 if decrement <= self.tol**2 else _PATIENCE):
                 break
-            if decrement >= _NEAR and has_stalled(logliks):
+            if (futile := futile + is_futile(decrement, logliks)) > MOST_FUTILE_STEPS:
                 break
             noise = _NOISE if decrement < _NOISE else 0
             found = search_line(likelihood, path[-1], current, step, 1, noise)

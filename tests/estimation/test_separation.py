@@ -7,8 +7,8 @@ from sklearn.datasets import load_breast_cancer
 
 import statlr
 from benchmarks.workloads import Workload, simulate
+from tests.invariance.designs import quietly, random_frame
 from tests.support import close, every_model, from_r, separated
-from tests.test_properties import quietly, random_frame
 
 
 def test_endometrial_is_the_limit_of_the_likelihood(endometrial):

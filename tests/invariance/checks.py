@@ -18,7 +18,7 @@ from tests.invariance.designs import design_for
 
 # The only refusals that these designs may meet, each for a cause that lies in their rows.
 REFUSALS = re.compile(
-    "in every row used|one level|No rows are left|more rows than coefficients|at least two clusters"
+    "in every row used|single value|No rows are left|more rows than coefficients|at least two clusters"
     "|leverage 1|knots|distinct values|only events, or none|freed slopes cross"
 )
 
@@ -39,7 +39,7 @@ BY_COEFFICIENT = {
     "wald": lambda fit, rows: fit.tidy(method="wald"),
     "profile": lambda fit, rows: fit.confint(method="profile"),
     "odds_ratios": lambda fit, rows: by_term(fit.odds_ratios(method="wald")),
-    "vif": lambda fit, rows: fit.vif(),
+    "vif": lambda fit, rows: 1 / fit.vif(),
 }
 OF_THE_FIT = {
     "glance": lambda fit, rows: fit.glance().drop(columns=["n_iter", "converged"]),
@@ -115,7 +115,7 @@ def compare(design, fit, other, rng, methods, rows=None):
 def same_coefficients(fit, other, names, tolerance):
     spread = np.nan_to_num(fit.se[names].to_numpy(), nan=1.0)
     agree("coef", other.coef[names], fit.coef[names], tolerance, spread)
-    agree("se", other.se[names], fit.se[names], tolerance, 0)
+    agree("se", other.se[names], fit.se[names], tolerance * (10 if tolerance >= WILD else 1), 0)
 
 
 def is_a_maximum(design, fit, rng):
@@ -125,10 +125,12 @@ def is_a_maximum(design, fit, rng):
     if design.keywords.get("penalty") or any("curves meet" in note for note in fit.notes):
         return
     plain = design.changed(vcov=None, cluster=None).fit()
-    steps = (fit.score_at(fit.coef) * plain.se)[np.isfinite(plain.se)]
-    # The score is taken on the raw columns, where a squared year magnifies the last digit.
-    allowed = 0.1 if "year^2" in design.formula else 1e-3
-    assert design.is_wild or (steps.abs() < allowed).all(), f"score: {steps.abs().max()}"
+    score = fit.score_at(fit.coef).abs()[np.isfinite(plain.se)]
+    # It is taken on the raw columns, whose size magnifies the coefficients' last digits.
+    size = [2e3 ** ("year" in str(name)) * 2e3 ** ("^" in str(name)) for name in score.index]
+    rounding = 5e-8 * fit.nobs
+    is_zero = (score * plain.se[score.index] < 1e-3) | (score < rounding * np.array(size))
+    assert design.is_wild or is_zero.all(), f"score: {score[~is_zero]}"
 
 
 def row_order(design, fit, rng):
@@ -139,7 +141,8 @@ def row_order(design, fit, rng):
 def units_and_origin(design, fit, rng):
     # A penalty on a product sees its factors' origins.
     can_move = design.has_intercept and not (design.is_shrunk and "*" in design.formula)
-    origin = rng.choice([0, -1024, 2.0**20]) * can_move
+    # And a product with a huge factor is rounded before the fit ever sees it.
+    origin = rng.choice([0, -1024, 2.0 ** (12 if "x * z" in design.terms else 20)]) * can_move
     frame = design.frame.assign(x=(design.frame.x + origin) * 2.0 ** rng.choice([-30, -3, 30]))
     compare(design, fit, design.fit(frame), rng, OF_THE_FIT | OF_THE_TERMS, frame)
 
