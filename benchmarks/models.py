@@ -1,8 +1,10 @@
-"""Ordinal and conditional models, from a data frame to standard errors."""
+"""Ordinal, conditional and fractional models, from a data frame to standard errors."""
 
 from functools import partial
 
 import numpy as np
+import statsmodels.formula.api as smf
+from statsmodels.genmod.families import Binomial
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import statlr
@@ -56,6 +58,16 @@ def conditional(seed):
     return "R survival::clogit", ours, theirs
 
 
-run = partial(
-    run_comparisons, {job.__name__: job for job in (ordinal_statsmodels, ordinal_r, conditional)}
-)
+def fractional(seed):
+    formula, frame = simulate(WORKLOADS["medium"], seed)
+    frame["y"] = np.random.default_rng(seed).beta(1 + frame.y, 2 - frame.y)
+    ours, errors = seconds(lambda: statlr.logit(formula, frame, fractional=True).se)
+    theirs, expected = seconds(
+        lambda: smf.glm(formula, frame, family=Binomial()).fit(cov_type="HC0").bse
+    )
+    assert np.allclose(errors, expected, rtol=1e-5)
+    return "statsmodels GLM", ours, theirs
+
+
+JOBS = (ordinal_statsmodels, ordinal_r, conditional, fractional)
+run = partial(run_comparisons, {job.__name__: job for job in JOBS})

@@ -40,6 +40,8 @@ _SMALL_PROGRAM = 500_000
 # An information that costs this many passes is dear. A direction with this much is well known.
 _DEAR, _WELL_KNOWN = 1, 100.0
 _LARGEST_FINE_PROGRAM = 30_000_000
+# Rows times coefficients squared: about a minute for each step.
+_LARGEST_QR = 1e12
 _LOST_TO_ROUNDING = 1e-3
 # Information in a standardised column, for each unit of weight.
 _DWARFING = 1e8
@@ -68,6 +70,16 @@ class _Lead(NamedTuple):
 def _is_still_flat(limit: Estimate) -> bool:
     information = np.asarray(limit.information)[np.ix_(limit.free, limit.free)]
     return flat_directions(replace(limit.solution, information=information)) is not None
+
+
+def _has_lost_errors(estimate: Estimate) -> bool:
+    return estimate.is_ill_conditioned and bool(
+        estimate.lost_to_rounding(np.eye(estimate.rank)[estimate.free], sandwich=False).any()
+    )
+
+
+def _unconverged(estimate: Estimate) -> Estimate:
+    return replace(estimate, solution=replace(estimate.solution, converged=False))
 
 
 def _tempered(start: Array, trial: Solution) -> Array:
@@ -146,27 +158,35 @@ class Climb:
             quick = self.quickly(solver)
         except Undecided:
             quick = None
-        if quick is not None and (self.firth or self.is_certain(quick, solver)):
-            return quick
-        highest, last = -np.inf if quick is None else quick.loglik, quick
+        if quick is not None:
+            is_stopped = solver.max_iter is not None and not quick.solution.converged
+            is_level = is_stopped or self.is_level(quick, solver)
+            can_do_better = not self.firth and self.problem.rows * quick.rank**2 < _LARGEST_QR
+            if is_stopped or not can_do_better or (is_level and not _has_lost_errors(quick)):
+                return quick if is_level else _unconverged(quick)
+        highest = -np.inf if quick is None else quick.loglik
         for separation in self.verdicts(quick):
-            last = self.by_qr(separation)
+            careful = self.by_qr(separation, quick)
             # A true maximum, or limit, is at least as likely as any other point.
-            if last.solution.converged and last.loglik > highest - _LOST_TO_ROUNDING:
-                return last
-            highest = max(highest, last.loglik)
-        assert last is not None
-        return replace(last, solution=replace(last.solution, converged=False))
+            if careful.solution.converged and careful.loglik > highest - _LOST_TO_ROUNDING:
+                return careful
+            highest = max(highest, careful.loglik)
+        return _unconverged(careful)
 
-    def is_certain(self, estimate: Estimate, solver: Newton) -> bool:
+    def is_level(self, estimate: Estimate, solver: Newton) -> bool:
         """Tell whether the score is zero, by an information that can be trusted to say so."""
         solution, weight = estimate.solution, self.problem.outcome_totals.sum()
-        if not solution.converged:
-            return solver.max_iter is not None
-        # A wild row that still has weight can dwarf what the others have left to say.
-        is_dwarfed = np.asarray(estimate.information).diagonal().max(initial=0) > _DWARFING * weight
-        is_level = solution.distance <= max(solver.tol, 1e-6) * estimate.rank * np.sqrt(weight)
-        return bool(is_level and not is_dwarfed and not estimate.is_ill_conditioned)
+        allowed = max(solver.tol, 1e-6) * estimate.rank * np.sqrt(weight)
+        if not solution.converged or solution.distance > allowed:
+            return False
+        diagonal = np.asarray(estimate.information).diagonal()
+        if self.firth or not (is_huge := diagonal > _DWARFING * weight).any():
+            return True
+        # A wild row that is still losing its weight dwarfs what the others have left to say.
+        likelihood = Summed(estimate.model, self.plain.data)
+        step = estimate.inverse_information @ likelihood.evaluate(estimate.theta, 1).score
+        after = np.asarray(likelihood.evaluate(estimate.theta + step, 2).information).diagonal()
+        return np.allclose(after[is_huge], diagonal[is_huge], rtol=1e-4)
 
     def verdicts(self, quick: Estimate | None) -> Iterator[Separation | None]:
         """Yield the separations worth trying, surest first, and at last that there is none."""
@@ -180,11 +200,18 @@ class Climb:
             yield quick.separation
         yield None
 
-    def by_qr(self, separation: Separation | None) -> Estimate:
+    def by_qr(self, separation: Separation | None, quick: Estimate | None) -> Estimate:
         observed = replace(self.plain, model=replace(self.model, expected_information=False))
         likelihood = limit_likelihood(observed, separation)
-        start = self.start if separation is None else separation.unbounded.factor_out(self.start)
-        solution = WeightedQR().maximize(likelihood, likelihood.axes.T @ start)
+        starts = [self.start]
+        if quick is not None and quick.solution.converged:
+            starts.append(quick.theta)
+        if separation is not None:
+            starts = [
+                separation.unbounded.factor_out(own)[separation.unbounded.free] for own in starts
+            ]
+        start = max(starts, key=lambda own: likelihood.evaluate(own, 0).loglik)
+        solution = WeightedQR().maximize(likelihood, start)
         estimate = self.record(solution.mapped(likelihood.embed), separation)
         reported = replace(likelihood, inner=Summed(estimate.model, self.plain.data))
         if not (len(solution.theta) and np.isfinite(solution.loglik)):
