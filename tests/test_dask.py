@@ -28,7 +28,12 @@ TERMS = "center(x) + poly(z, 2) + g + standardize(t):h + C(f)"
 @pytest.fixture(scope="module")
 def cluster():
     local = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=50,
     )
     with local:
         yield local
