@@ -198,11 +198,12 @@ def _reading(options: argparse.Namespace) -> readers.Reading:
     given = {name: value for name, value in vars(options).items() if value is not None}
     roles = checked_roles(**{own.name: given.get(own.name) for own in fields(Roles)})
 
-    def used_among(names: Sequence[str]) -> list[str]:
-        formula = parse(options.formula, tuple(names), roles.names)
-        used = Request.resolve(formula, names, {}, "binary", roles, None, False).columns
-        Frame(pd.DataFrame(columns=list(names))).keys_of(used)
-        return used
+    def request(header: Sequence[str]) -> Request:
+        names = tuple(filter(None, header))
+        formula = parse(options.formula, names, roles.names)
+        found = Request.resolve(formula, names, {}, "binary", roles, None, False)
+        Frame(pd.DataFrame(columns=list(names))).keys_of(found.columns)
+        return found
 
     # A word such as `day.year` may be a column's attribute, and one such as `pi` is a constant.
     words = {part for word in names_in(options.formula) for part in (word, word.split(".")[0])}
@@ -212,7 +213,7 @@ def _reading(options: argparse.Namespace) -> readers.Reading:
     groups = {*roles.cluster, *filter(None, [roles.strata])}
     return readers.Reading(
         wanted=wanted | {*roles.names},
-        used_among=used_among,
+        request=request,
         groups=factors_in(options.formula) | groups,
         amounts={*roles.names} - groups,
         **{own.name: given[own.name] for own in fields(readers.Reading) if own.name in given},

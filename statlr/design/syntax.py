@@ -71,3 +71,7 @@ def references(
     else:
         for child in ast.iter_child_nodes(node):
             yield from references(child, columns, isinstance(node, ast.Call) and child is node.func)
+
+
+def reads_rows(node: ast.AST, columns: Collection[str]) -> bool:
+    return any(is_column for _, is_column in references(node, columns))

@@ -5,18 +5,24 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from statlr.arrays import Array
+from statlr.errors import listing, warn
 from statlr.readers.numerals import number
 from statlr.readers.options import Reading, clean
 
 PREVIEW_ROWS = 500
 _FOOTER_ROWS = 20
+# Subtotals belong to tables that are made to be read, and searching all text is slow.
+_MOST_ROWS_WITH_SUBTOTALS = 50_000
 _PADDING = " \t\n\xa0\ufeff"
 # Names that Qualtrics gives its own columns, each with the text that it puts underneath.
 _QUALTRICS = {("ResponseId", "Response ID"), ("StartDate", "Start Date"), ("V1", "ResponseID")}
 _TOTAL = re.compile(
-    r"\b(tota+l\w*|sum(m?[ae])?|somme|gesamt\w*|all|overall|итого)\b|合計|合计", re.I
+    r"\b((sub)?tota+l\w*|(zwischen)?sum(m?[ae])?|somme|gesamt\w*|all|overall|итого)\b|[合小][計计]",
+    re.I,
 )
 
 
@@ -50,12 +56,21 @@ def rows_under_header(header: Sequence[Any], below: Sequence[Sequence[Any]]) -> 
 
 
 def data_rows(body: pd.DataFrame, header: Sequence[Any], used: Collection[int]) -> pd.DataFrame:
-    """Drop blank rows, the header where joined files repeat it, and what follows the table."""
+    """Drop blank rows, the header where joined files repeat it, totals, and final remarks."""
     blank = _rows_reading(body, dict.fromkeys([*used, *body.columns], ""))
     repeated = _rows_reading(body, {at: str(header[at]).strip(_PADDING) for at in used})
     body = body[~body.index.isin(blank.union(repeated))]
     margin = next(at for at, name in enumerate(header) if clean(name))
-    return body[: min(_footer(body, used, margin), default=len(body))]
+
+    def without_footer(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[: min(_footer(rows, used, margin), default=len(rows))]
+
+    body = without_footer(body)
+    for at in body.columns[::-1] if len(body) <= _MOST_ROWS_WITH_SUBTOTALS else ():
+        if totals := _subtotals(body, at, used):
+            warn(f"Left out as totals of other rows: rows {listing(totals)}.")
+            body = without_footer(body.drop(totals))
+    return body
 
 
 def _rows_reading(body: pd.DataFrame, texts: Mapping[Any, str]) -> "pd.Index[Any]":
@@ -80,6 +95,30 @@ def _footer(body: pd.DataFrame, used: Collection[int], margin: int) -> Iterator[
         if not (is_remark or is_total):
             return
         yield at
+
+
+def _subtotals(body: pd.DataFrame, label: Any, used: Collection[int]) -> list[int]:
+    """Return the rows that a column calls totals, if they all are so in some column in use."""
+    cells = body[label].unique().tolist() if body[label].dtype.kind == "O" else []
+    named = [cell for cell in cells if isinstance(cell, str) and _TOTAL.search(cell)]
+    marked = body[label].isin(named).to_numpy()
+    columns = (np.array([_amount(cell) or 0 for cell in body[at]], dtype=float) for at in used)
+    summed = [_rows_summed(values, marked) for values in columns] if named else []
+    # Two numbers may add up to a third by chance.
+    return body.index[marked].tolist() if sum(count for count in summed if count > 1) > 2 else []
+
+
+def _rows_summed(values: Array, marked: Array) -> int:
+    """Return the most values that a marked one sums, if each sums its group or the whole table."""
+    groups = np.cumsum(marked)[~marked]
+    sums, counts = (
+        np.bincount(groups, own[~marked], marked.sum() + 1) for own in (values, values != 0)
+    )
+    is_grand = np.isclose(values[marked], sums.sum(), rtol=1e-4, atol=0)
+    for side in (slice(None, -1), slice(1, None)):
+        if np.all(is_grand | np.isclose(values[marked], sums[side], rtol=1e-4, atol=0)):
+            return int(counts.sum() if is_grand.any() else counts[side].max())
+    return 0
 
 
 def _adds_up(body: pd.DataFrame, used: Collection[int]) -> bool:

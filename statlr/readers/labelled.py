@@ -6,7 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from statlr.design.request import Request
 from statlr.errors import listing, warn
+from statlr.readers.codes import means_codes
 from statlr.readers.opening import File
 from statlr.readers.options import Dataset, Reading, clean
 from statlr.readers.typed import refuse_text, whole_if_possible, without_codes
@@ -38,14 +40,14 @@ def from_labelled(file: File, how: Reading) -> Dataset:
     declared = about.variable_value_labels or _from_catalog(
         file, about.original_variable_types, how
     )
-    columns, value_labels = {}, {}
+    columns, value_labels, request = {}, {}, how.request(how.names(header))
     for key, name in used.items():
         column = _plain(frame[key], about.readstat_variable_types[key])
         labels = _labels(declared.get(key, {}), column)
         named = [code for code, label in labels.items() if label in how.na]
         column = without_codes(column.mask(column.isin(named)) if named else column, how.na)
         if labels and name not in (*how.amounts, *how.codes):
-            column, value_labels[name] = _with_labels(column, labels, name, how)
+            column, value_labels[name] = _with_labels(column, labels, name, how, request)
         columns[name] = column
     described = {name: clean(about.column_names_to_labels[key]) for key, name in used.items()}
     return Dataset(
@@ -96,9 +98,9 @@ def _labels(declared: Mapping[Any, str], column: "pd.Series[Any]") -> dict[Any, 
 
 
 def _with_labels(
-    column: "pd.Series[Any]", labels: Mapping[Any, str], name: str, how: Reading
+    column: "pd.Series[Any]", labels: Mapping[Any, str], name: str, how: Reading, request: Request
 ) -> tuple["pd.Series[Any]", dict[Any, str]]:
-    """Return a factor in the order of its codes, unless they are numbers that lack labels."""
+    """Return a factor in the order of its codes, unless some lack labels or the formula uses them."""
     codes = sorted(column.dropna().unique().tolist())
     unlabelled = [code for code in codes if code not in labels]
     if unlabelled and column.dtype.kind in "iuf":
@@ -111,6 +113,8 @@ def _with_labels(
             )
         return column, _told_apart(kept)
     levels = _told_apart({code: labels.get(code, code) for code in codes})
+    if means_codes(name, levels, request.expressions):
+        return column, levels
     factor = column.astype(pd.CategoricalDtype(codes, ordered=True))
     return factor.cat.rename_categories(list(levels.values())), levels
 

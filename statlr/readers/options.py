@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from statlr.design.request import Request
 from statlr.errors import DataError, suggestion
 
 
@@ -18,8 +19,8 @@ def clean(cell: object) -> str:
 class Reading:
     # Words that may name columns, by which the header is found.
     wanted: Collection[str]
-    # Given the names of all columns, those that the model reads.
-    used_among: Callable[[Sequence[str]], Collection[str]]
+    # What the model asks of a file with these columns.
+    request: Callable[[Sequence[str]], Request]
     # The columns whose values only tell groups apart, and those that must hold numbers.
     groups: Collection[str]
     amounts: Collection[str]
@@ -62,7 +63,7 @@ class Reading:
                 raise DataError(
                     f"{option} names {name!r}, which is not a column.{suggestion(name, names)}"
                 )
-        used = self.used_among(list(filter(None, names)))
+        used = self.request(names).columns
         return {at: name for at, name in enumerate(names) if name in used}
 
 

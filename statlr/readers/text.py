@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 import pandas as pd
 
@@ -21,6 +21,10 @@ from statlr.readers.options import Dataset, Reading
 _SEPARATORS = ",;\t| "
 # What decoding leaves for a byte that is not text, which matters only in a column that is used.
 _UNDECODED = re.compile(r"\\x[89a-f][0-9a-f]")
+_ESCAPED_QUOTE = '\\"'
+_WELL_QUOTED = re.compile(
+    rf'(?:(?<![^{_SEPARATORS}\ufeff])"(?:[^"]|"")*+"(?![^{_SEPARATORS}\n])|[^"])*+'
+)
 _LONGEST_FIELD = 2**31 - 1
 
 
@@ -36,7 +40,8 @@ class _Layout(NamedTuple):
 
 def from_text(file: File, how: Reading) -> Dataset:
     csv.field_size_limit(_LONGEST_FIELD)
-    with io.TextIOWrapper(file.content, how.encoding or "utf-8", "backslashreplace") as text:
+    with io.TextIOWrapper(file.content, how.encoding or "utf-8", "backslashreplace") as decoded:
+        text = _with_quotes_doubled(decoded)
         lines = list(itertools.islice(text, PREVIEW_ROWS + (how.skip_rows or 0)))
         layout = _layout(lines, file.path, how)
         if _UNDECODED.search("".join(layout.header)):
@@ -69,6 +74,20 @@ def from_text(file: File, how: Reading) -> Dataset:
         if _UNDECODED.search("".join(map(str, body[at].unique().tolist()))):
             raise UnicodeError
     return tidied(body, layout.header, used, how, layout.sep)
+
+
+def _with_quotes_doubled(text: TextIO) -> TextIO:
+    """Respell the \\" of R's write.table as "", in the lines that cannot be read otherwise."""
+
+    def respelt(line: str) -> str:
+        if _ESCAPED_QUOTE not in line or _WELL_QUOTED.fullmatch(line):
+            return line
+        doubled = line.replace(_ESCAPED_QUOTE, '""')
+        return doubled if _WELL_QUOTED.fullmatch(doubled) else line
+
+    has_escapes = any(_ESCAPED_QUOTE in line for line in text)
+    text.seek(0)
+    return io.StringIO("".join(map(respelt, text))) if has_escapes else text
 
 
 def _records(lines: Iterable[str], sep: str, is_padded: bool = True) -> Iterator[list[str]]:
@@ -113,7 +132,7 @@ def _is_ragged(lines: Sequence[str]) -> bool:
     return "" in header[1:] or {len(row) - len(header) for row in rows} not in ({0}, {1})
 
 
-def _at_body(text: io.TextIOWrapper, layout: _Layout) -> io.TextIOWrapper:
+def _at_body(text: TextIO, layout: _Layout) -> TextIO:
     text.seek(0)
     for _ in range(layout.lines_above_body):
         text.readline()

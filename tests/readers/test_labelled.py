@@ -136,3 +136,43 @@ def test_a_sas_file_and_its_catalog(gives, coded, monkeypatch):
 def test_a_file_of_another_kind_is_refused(refuses, table, file):
     table.to_csv(file)
     refuses(f"{file} cannot be read", "low ~ age", file)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(race == 2 | age > 30)",
+        "I(race %in% c(1, 5))",
+        "log(race) + C(race):smoke",
+        "as.numeric(race)",
+        "C(race, Treatment(2))",
+        'relevel(race, ref="5")',
+        "race.isin([2])",
+    ],
+)
+def test_numbers_beside_a_labelled_variable_are_its_codes(gives, coded, term):
+    coded["race"] = coded.race.map({0: 1, 1: 2, 2: 5})
+    save(coded, "d.sav", {"race": {1: "white", 2: "black", 5: "other"}, "low": {0: "no", 1: "yes"}})
+    gives(coded, f"low == 1 ~ {term}", "d.sav")
+
+
+@pytest.mark.parametrize(
+    "term",
+    ['race + I(race == "black"):age', 'relevel(race, "other")', "C(race, Sum)", "race.cat.codes"],
+)
+def test_a_labelled_variable_is_otherwise_a_factor(gives, coded, term):
+    labels = ["white", "black", "other"]
+    save(coded, "d.dta", {"race": dict(enumerate(labels))})
+    gives(coded.assign(race=factor(coded.race, labels)), f"low ~ {term}", "d.dta")
+
+
+def test_codes_may_be_text_and_are_not_mixed_with_labels(gives, refuses, coded):
+    coded["sex"] = ["M", "F", "F"] * 63
+    labels = {"sex": {"M": "male", "F": "female"}, "race": dict(enumerate("abc"))}
+    save(coded, "d.sav", labels)
+    gives(coded, 'low ~ I(sex == "M")', "d.sav")
+    refuses(
+        "a number in I(race ^ 2). Use its labels in both; or give --codes race",
+        "low ~ race + I(race^2)",
+        "d.sav",
+    )

@@ -218,3 +218,56 @@ def test_a_share_as_outcome(gives, table):
     table["share"] = table.age / 50
     save(table, "d.csv")
     gives(table, "share ~ kg", "d.csv", "--fractional", model=statlr.logit, fractional=True)
+
+
+WARDS = [
+    ["N", "a", 3, 20],
+    ["N", "b", 5, 22],
+    ["S", "a", 4, 21],
+    ["S", "b", 9, 30],
+    ["S", "c", 0, 8],
+]
+NORTH, SOUTH, BOTH = [8, 42], [13, 59], [21, 101]
+
+
+@every_grid
+@pytest.mark.parametrize(
+    "totals",
+    [
+        {2: ["N", "Subtotal", *NORTH], 6: ["S", "Subtotal", *SOUTH], 7: ["Total", None, *BOTH]},
+        {
+            2: ["N Total", None, *NORTH],
+            6: ["S Total", None, *SOUTH],
+            7: ["Grand Total", None, *BOTH],
+        },
+        {0: ["N", "All wards", *NORTH], 3: ["S", "All wards", *SOUTH]},
+        {0: ["Total", None, *BOTH]},
+    ],
+)
+def test_totals_among_the_rows_are_left_out_and_named(run, file, totals):
+    names, rows = ["region", "ward", "dead", "n"], list(WARDS)
+    for at, row in totals.items():
+        rows.insert(at, row)
+    save(pd.DataFrame(rows, columns=names), file)
+    status, out, told = run("dead ~ region", file, "--trials", "n")
+    fit = statlr.logit("dead ~ region", pd.DataFrame(WARDS, columns=names), trials="n")
+    assert (status, out) == (0, f"{fit.summary()}\n")
+    assert f"totals of other rows: rows {min(totals) + 2}" in told
+
+
+def test_a_row_that_adds_up_by_chance_is_data(gives):
+    sites = ["knee", "wrist", "Total hip", "spine"]
+    table = pd.DataFrame({"site": sites, "dead": [5, 6, 11, 9], "n": 20})
+    save(table, "d.csv")
+    gives(table, "dead ~ site", "d.csv", "--trials", "n", trials="n")
+
+
+@pytest.mark.parametrize("sep", [" ", ",", "\t"])
+def test_quotation_marks_escaped_as_r_does_and_backslashes_that_escape_nothing(gives, table, sep):
+    table.insert(0, "size", ['5"', 'a "big", one', "none"] * 63)
+    text = table.to_csv(sep=sep, index=False, quoting=2, doublequote=False, escapechar="\\")
+    Path("d.txt").write_text(text)
+    gives(table, "low ~ age + size", "d.txt")
+    table["size"] = ["C:\\", 'say \\"a\\"', "none"] * 63
+    save(table, "d.csv", sep=sep, quoting=2)
+    gives(table, "low ~ age + size", "d.csv")
