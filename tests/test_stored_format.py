@@ -132,7 +132,15 @@ def test_damage_to_version_1_is_refused_unless_the_file_is_another_valid_model(n
         "freq_weights",
         "prob_weights",
     }
-    said_once |= {"norms", "missing", "excluded"}
+    said_once |= {"missing", "excluded"}
     for path, _, fit in found:
         if not said_once.intersection(path):
             close(fit.predict(frame()[:60]), RELEASED[number]["predicted"], 1e-10)
+
+
+def test_a_version_1_polynomial_that_lost_its_norms_is_refused(load):
+    document = json.loads(json.dumps(RELEASED[KINDS[0]]["file"]))
+    (learned,) = document["design"]["factors"][0]["expression"]["learned"].values()
+    learned["state"]["norms"] = None
+    with pytest.raises(statlr.DataError, match="parts of a polynomial"):
+        load(document)

@@ -12,6 +12,7 @@ from statlr.errors import DataError
 HELD = {
     "integer": "numbers",
     "number": "numbers",
+    "single": "numbers",
     "boolean": "truth values",
     "text": "text",
     "category": "categories",
@@ -21,7 +22,7 @@ HELD = {
 
 
 class ColumnType(NamedTuple):
-    kind: str  # a column's kind, or "integer"
+    kind: str  # a column's kind, "integer", or "single" for single precision
     levels: tuple[Label, ...] = ()
     # Set when the caller's own code reads the categories, and so may rely on their places.
     closed: bool = False
@@ -30,6 +31,8 @@ class ColumnType(NamedTuple):
     def of(cls, column: Column, closed: bool) -> "ColumnType":
         if column.kind in ("category", "ordered"):
             return cls(column.kind, column.levels, closed)
+        if column.kind == "number" and column.values.dtype == np.float32:
+            return cls("single")
         is_whole = column.kind == "number" and column.values.dtype.kind in "iu"
         return cls("integer" if is_whole else column.kind)
 
@@ -37,7 +40,7 @@ class ColumnType(NamedTuple):
         """Return a column of any type as this one, matching categories by label."""
         if self.kind in ("category", "ordered"):
             return self._categories(column if column.is_coded else column.coded())
-        if self.kind in ("integer", "number") and column.kind == "number":
+        if HELD[self.kind] == "numbers" and column.kind == "number":
             return self._numbers(column)
         if self.kind == column.kind:
             return column

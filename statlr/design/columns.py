@@ -44,11 +44,16 @@ class Column:
             self, values=self.values[rows] if values is None else values, missing=missing
         )
 
-    def as_written(self) -> "Column":
+    def as_written(self, widened: bool = False) -> "Column":
         """Return narrow floats as the decimals that they stand for, to compare with a constant.
 
-        In single precision 0.1 is 0.10000000149, which is above a threshold of 0.1.
+        In single precision 0.1 is 0.10000000149, which is above a threshold of 0.1. With `widened`,
+        doubles may once have been singles, as those in a row of a frame with mixed types are.
         """
+        if widened and self.kind == "number" and self.values.dtype == np.float64:
+            single = self.values.astype(np.float32)
+            values = np.where(single == self.values, _short_decimals(single), self.values)
+            return replace(self, values=values)
         if self.kind != "number" or self.values.dtype not in _NARROW_FLOATS:
             return self
         return replace(self, values=_short_decimals(self.values))

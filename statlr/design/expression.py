@@ -64,6 +64,8 @@ class Expression:
     row_wise: bool = True
     # What each column was in the fitted rows.
     types: Mapping[str, ColumnType] = field(default_factory=dict)
+    # False in a model of format version 1, which held single precision against thresholds as it was.
+    as_written: bool = True
 
     @property
     def label(self) -> str:
@@ -80,6 +82,12 @@ class Expression:
         return isinstance(call, ast.Call) and bool(
             call.args and column_name(call.args[0], self.columns)
         )
+
+    @property
+    def makes_text(self) -> bool:
+        """Whether this is `as.character(...)`, whose labels may well look like numbers."""
+        call = tree_of(self.piece.code)
+        return isinstance(call, ast.Call) and last_name(call.func) == "_as_character"
 
     @property
     def is_affine(self) -> bool:

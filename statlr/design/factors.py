@@ -99,7 +99,7 @@ def learn_factor(
     if len(columns) > 1:
         raise FormulaError(f"{label} has several columns, so it cannot be a factor.")
     column = columns[0] if columns[0].kind == "boolean" else columns[0].coded()
-    if column.kind == "text" and not declared:
+    if column.kind == "text" and not (declared or expression.makes_text):
         _check_not_numbers(columns[0], label)
         check_distinct_labels(column.levels, label)
     if len(column.levels) > MOST_COEFFICIENTS:

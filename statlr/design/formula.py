@@ -147,8 +147,12 @@ class _Parser:
         return self.tokens[first - 1].text == "~"
 
     def check_removable(self, start: int) -> None:
-        """Refuse `- name` for an unknown name: a misspelling would leave the column in."""
+        """Refuse to remove what is not there, where that would hide a mistake."""
         token = self.tokens[start]
+        if self.texts[start : start + 2] == ["offset", "("]:
+            raise self.error(
+                start, "There is no such offset to remove. To subtract one, write + offset(-x)."
+            )
         name = token.text.strip("`")
         if self.at == start + 1 and token.kind in ("name", "quoted") and name not in self.columns:
             raise self.error(start, f"The data have no column {name!r} to remove.")

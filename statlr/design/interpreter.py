@@ -21,7 +21,7 @@ from statlr.design.builtins import Categorical, Keeping, builtin, follows_r
 from statlr.design.frames import Table
 from statlr.design.labels import Keep, UnseenLabels, is_factor, unwrapped
 from statlr.design.summaries import SUMMARIES
-from statlr.design.syntax import column_name, last_name, outside_name, place_of, references, tree_of
+from statlr.design.syntax import column_name, last_name, outside_name, place_of, reads_rows, tree_of
 from statlr.design.transforms import Transform
 from statlr.errors import DataError, FormulaError, StatlrError, listing
 
@@ -156,7 +156,8 @@ class Run:
 
     def column(self, name: str) -> Any:
         column, fitted = self.table[name], self.expression.types.get(name)
-        column = column.as_written() if self.expression.has_steps else column
+        if self.expression.as_written and self.expression.has_steps:
+            column = column.as_written(widened=fitted is not None and fitted.kind == "single")
         column = column if fitted is None else fitted.conform(column, name)
         values = column.to_series()
         return vectors.truth(values) if column.kind == "boolean" and self.follows_r else values
@@ -351,7 +352,7 @@ class Run:
             )
             if builtin(name) is not None or not (self.learning and is_few):
                 return False
-        return any(is_column for _, is_column in references(node, self.expression.columns))
+        return reads_rows(node, self.expression.columns)
 
     def on_repeated_rows(self, node: ast.Call, unweighted: Any) -> Any:
         if self.weights is None:

@@ -12,7 +12,14 @@ from statlr.design.design import INTERCEPT, Design
 from statlr.design.expression import Expression
 from statlr.design.factors import Factor
 from statlr.design.summaries import SUMMARIES
-from statlr.design.syntax import column_name, outside_name, place_of, references, tree_of
+from statlr.design.syntax import (
+    column_name,
+    outside_name,
+    place_of,
+    reads_rows,
+    references,
+    tree_of,
+)
 from statlr.design.transforms import Transform
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.pipeline import KINDS
@@ -41,8 +48,7 @@ def check_expression(expression: Expression, width: int = 1) -> None:
             columns = _columns_made(call, expression)
             require(columns is None or call is not tree or columns == width, what)
         elif name in SUMMARIES:
-            reads_rows = any(is_column for _, is_column in references(call, read))
-            require(list(learned) == ["value"] * reads_rows, what)
+            require(list(learned) == ["value"] * reads_rows(call, read), what)
             value = np.asarray(learned.get("value", 0))
             require(value.dtype.kind in "biuf" and value.ndim <= (name in _SEVERAL), what)
         else:
@@ -72,6 +78,8 @@ def _columns_made(node: ast.expr, expression: Expression) -> int | None:
     shapes = [own for own in schema.STATES if own.keys() == state.keys()]
     require(shapes, "the parts of a transform")
     schema.check(state, shapes[0], "a transform")
+    is_raw = state.get("norms", ()) is None
+    require(not (is_raw and any(state["centres"])), "the parts of a polynomial")
     widths = [_columns_made(own, expression) for own in node.args[: transform.inputs]]
     if None in widths and (transform.inputs is None or "mean" in state):
         return None

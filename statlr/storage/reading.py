@@ -167,7 +167,12 @@ def _expression(stored: dict[str, Any], functions: Functions) -> Expression:
         for name, (kind, levels, closed) in stored["types"].items()
     }
     expression = Expression(
-        piece, tuple(stored["columns"]), captured, stored["learned"], types=types
+        piece,
+        tuple(stored["columns"]),
+        captured,
+        stored["learned"],
+        types=types,
+        as_written=bool(types),
     )
     # The guard: it raises if the code holds anything that a stored model may not run.
     expression.stored_names()

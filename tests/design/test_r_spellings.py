@@ -220,3 +220,15 @@ def test_ordered_gives_an_outcome_its_order(data):
     same_fit(
         statlr.ologit("ordered(m) ~ x", data), statlr.ologit("as.integer(factor(m)) ~ x", data)
     )
+
+
+def test_numbers_made_text_are_a_factor_in_the_order_of_text(data):
+    as_text = data.assign(n=pd.Categorical(data.num))
+    close(learned("as.character(n)", data)[1], learned("n", as_text)[1])
+
+
+def test_a_subtracted_offset_which_r_would_add_is_refused(data):
+    with pytest.raises(statlr.FormulaError, match=r"write \+ offset\(-x\)"):
+        statlr.logit("y ~ x - offset(t)", data)
+    without = statlr.logit("y ~ x + offset(t)", data).update(". ~ . - offset(t)")
+    same_fit(without, statlr.logit("y ~ x", data))

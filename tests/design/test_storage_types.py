@@ -151,3 +151,11 @@ def test_a_row_of_numbers_has_lost_its_types(study):
     close(pd.concat([fit.predict(row) for _, row in numbers[:9].iterrows()]), fit.predict()[:9])
     with pytest.raises(statlr.DataError, match="A Series stands for one row"):
         fit.predict(numbers.x)
+
+
+@pytest.mark.parametrize("term", ["I(dose > 0.3)", "cut(dose, c(0, 0.1, 0.3, 1))"])
+def test_single_precision_that_a_row_widens_stays_on_its_side_of_a_threshold(births, term):
+    data = births[["low", "age"]].assign(dose=np.float32([0.1, 0.3, 0.7] * 63))
+    fit = statlr.logit(f"low ~ age + {term}", data)
+    assert data.iloc[1].dtype == np.float64
+    close([fit.predict(data.iloc[at]).item() for at in range(3)], fit.predict()[:3])

@@ -27,6 +27,7 @@ TERMS = [
     " + ns(round(x), df=3, Boundary.knots=c(40, 60)) + I(x > max(z, 0)) + offset(round(t, 1))",
     "relevel(n, ref=4) + x %in% (g + h) + ifelse(b, r, 'none') + I(t * pi / T)",
     "te(cr(x, df=3), cc(z, df=2), constraints='center') + bs(t, df=4) + C(g, Helmert) + poly(w, 1)",
+    "I(dose > 0.3) + cut(dose, c(0, 0.2, 1))",
 ]
 MODELS = [
     *(("logit", f"y ~ {terms}", {}) for terms in TERMS),
@@ -47,7 +48,12 @@ BREAKS, NO, T = np.array([0, 1, 1.5, 2]), False, 4
 def frame():
     d = pd.read_csv(HERE / "study.csv")
     grades = pd.Categorical.from_codes(d.o - 1, ["low", "mid", "high", "top"], ordered=True)
-    return d.assign(b=d.h == 1, xm=d.x.mask(d.index % 7 == 0), r=grades)
+    return d.assign(
+        b=d.h == 1,
+        xm=d.x.mask(d.index % 7 == 0),
+        r=grades,
+        dose=np.float32(d.index % 4 + 1) / np.float32(10),
+    )
 
 
 if __name__ == "__main__":
