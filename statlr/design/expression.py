@@ -19,7 +19,7 @@ from statlr.design.column_types import ColumnType
 from statlr.design.frames import Table
 from statlr.design.interpreter import OPERATORS, Run
 from statlr.design.pieces import TOO_DEEP, UNREADABLE, Piece
-from statlr.design.probe import is_row_wise
+from statlr.design.probe import is_row_wise, one_copy
 from statlr.design.syntax import (
     column_name,
     is_affine_in,
@@ -179,6 +179,14 @@ class Expression:
         taught = replace(self, learned=run.learned, types=types)
         if run.mixes_rows or (run.is_opaque and not is_row_wise(taught.evaluate, own, value)):
             taught = replace(taught, row_wise=False)
+            if weights is not None:
+                with run.explained():
+                    value = one_copy(run.repeated(weights).result(), weights.astype(np.intp))
+                if value is None:
+                    raise FormulaError(
+                        f"{self.label} would differ among the rows that one frequency weight "
+                        "stands for. Compute it as a column before fitting."
+                    )
         return taught, value, run
 
     def sketches(self, table: Table, weights: Array | None) -> Sketches:

@@ -358,11 +358,17 @@ class Run:
         if self.weights is None:
             values = np.asarray(unweighted)
             return unweighted if values.dtype.kind in "mM" else values.tolist()
-        if self.weights.sum() > _MOST_REPEATED_ROWS:
-            raise ValueError(f"the weights are too large for {ast.unparse(node)}; write its value")
+        return self.repeated(self.weights).value(node)
+
+    def repeated(self, weights: Array) -> "Run":
+        """Return the run on each row as often as its frequency says."""
+        if weights.sum() > _MOST_REPEATED_ROWS:
+            raise ValueError(
+                "the weights are too large to repeat the rows; write out its summaries"
+            )
         own = Table({name: self.table[name] for name in self.expression.columns}, self.table.index)
-        repeated = own.take(np.repeat(np.arange(len(own)), self.weights.astype(np.intp)))
-        return Run(self.expression, repeated, None, learning=True).value(node)
+        rows = np.repeat(np.arange(len(own)), weights.astype(np.intp))
+        return Run(self.expression, own.take(rows), None, learning=True)
 
 
 def _as_rows(result: Any) -> Any:

@@ -9,7 +9,7 @@ import pandas as pd
 from statlr.arrays import Array
 from statlr.design.builtins import Counts
 from statlr.design.frames import Table
-from statlr.design.labels import unwrapped
+from statlr.design.labels import Categorical, unwrapped
 from statlr.errors import StatlrError
 
 _PARTS, _SINGLE_ROWS, _MOST_ROWS = 7, 6, 100_000
@@ -37,6 +37,19 @@ def is_row_wise(evaluate: Callable[[Table], Any], table: Table, value: Any) -> b
     return True
 
 
+def one_copy(value: Any, repeats: Array) -> Any:
+    """From the values of repeated rows, return one for each row; None if its copies differ."""
+    if isinstance(value, Counts):
+        parts = [one_copy(own, repeats) for own in value]
+        return None if any(own is None for own in parts) else Counts(*parts)
+    first, whole = np.cumsum(repeats) - repeats, _comparable(value)
+    if not _agree(whole, whole[np.repeat(first, repeats)]):
+        return None
+    data = unwrapped(value)
+    data = (data if hasattr(data, "take") else np.asarray(data)).take(first, axis=0)
+    return value._replace(data=data) if isinstance(value, Categorical) else data
+
+
 def _trials(table: Table, whole: Array) -> Iterator[Array]:
     rng = np.random.default_rng(0)
     order = rng.choice(len(table), min(len(table), _MOST_ROWS), replace=False)
@@ -44,7 +57,8 @@ def _trials(table: Table, whole: Array) -> Iterator[Array]:
     yield from (order[order % parts == part] for part in range(parts))
     singles = {0, len(table) - 1, *order[:_SINGLE_ROWS].tolist()}
     inputs = [own.values for own in table.columns.values() if own.kind != "other"]
-    for values in (*inputs, *[whole.reshape(len(table), -1)[:, 0]] * (whole.dtype.kind == "f")):
+    results = whole.reshape(len(table), -1).T[: int(whole.dtype.kind == "f")]
+    for values in (*inputs, *results):
         if not (missing := pd.isna(values)).all():
             singles |= {int(np.nanargmin(values)), int(np.nanargmax(values)), int(missing.argmax())}
     yield from (np.array([row]) for row in sorted(singles))

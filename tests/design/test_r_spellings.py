@@ -232,3 +232,32 @@ def test_a_subtracted_offset_which_r_would_add_is_refused(data):
         statlr.logit("y ~ x - offset(t)", data)
     without = statlr.logit("y ~ x + offset(t)", data).update(". ~ . - offset(t)")
     same_fit(without, statlr.logit("y ~ x", data))
+
+
+def winsorised(values):
+    return values.clip(*values.quantile([0.1, 0.9]))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        'I(x - x.groupby(g).transform("mean"))',
+        "winsorised(x)",
+        "C(x.rank() > 300)",
+        "poly(x.rank(), 2)",
+    ],
+)
+def test_a_term_that_mixes_rows_counts_their_frequencies(data, term):
+    weighted = statlr.logit(f"y ~ {term}", data, freq_weights="f")
+    close(weighted.coef, statlr.logit(f"y ~ {term}", data.loc[data.index.repeat(data.f)]).coef)
+
+
+def test_a_term_that_tells_a_rows_copies_apart_is_refused(data):
+    with pytest.raises(statlr.FormulaError, match="one frequency weight stands for"):
+        statlr.logit("y ~ x.cumsum()", data, freq_weights="f")
+
+
+def test_dummies_that_vanish_in_a_partition_are_refused(data):
+    parts = dd.from_pandas(data.sort_values("g").reset_index(drop=True), npartitions=6)
+    with pytest.raises(statlr.FormulaError, match="cannot be learned across"):
+        statlr.logit("y ~ pd.get_dummies(g, drop_first=True)", parts)
