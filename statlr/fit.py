@@ -49,7 +49,7 @@ class Fit:
         self._analysis = analysis
 
     def __repr__(self) -> str:
-        return f"<{model_title(self._analysis)} of {notes.outcome_statement(self._analysis)}>"
+        return f"<{model_title(self._analysis, notes.outcome_statement(self._analysis))}>"
 
     @property
     def formula(self) -> str:

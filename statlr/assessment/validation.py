@@ -98,11 +98,14 @@ class _Trials:
         return self.measured(Cases.of(estimate, working), tested, metrics)
 
     def measured(self, cases: Cases, tested: Sequence[Array], metrics: Sequence[str]) -> Array:
-        results = (
-            Performance(InMemory(cases.reweighted(own)), self.analysis.recipe.response)
-            for own in tested
-        )
-        return np.array([[getattr(result, metric) for metric in metrics] for result in results])
+        def measure(own: Cases) -> list[float]:
+            # Freed ordinal curves can cross at a row that the refit did not see.
+            if np.isnan(own.log_chances[0]).any():
+                return [np.nan] * len(metrics)
+            result = Performance(InMemory(own), self.analysis.recipe.response)
+            return [getattr(result, metric) for metric in metrics]
+
+        return np.array([measure(cases.reweighted(own)) for own in tested])
 
     def apparent(self) -> Array:
         own = self.analysis.working_rows().whole()
@@ -114,7 +117,8 @@ class _Trials:
         results = np.array(refit_each(self.analysis, trial, range(count), description))
         if np.isnan(results).all():
             raise ConvergenceError(
-                "No resample could be fitted: each lacks an outcome or does not converge."
+                "No resample could be fitted: each lacks an outcome, does not converge, or cannot "
+                "predict some row."
             )
         return results
 

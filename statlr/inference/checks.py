@@ -37,16 +37,17 @@ _CANNOT_FAIL = "{} has nothing to test: this model fits whatever it looks at exa
 def events_per_parameter(analysis: Analysis) -> float:
     """Return the count of the rarest outcome over the slopes of one linear predictor.
 
-    For ordered outcomes, the count is that of all but the commonest.
+    For ordered outcomes, the count is that of all but the commonest, and each freed slope counts.
     """
     if analysis.recipe.response.fractional:
         raise StatlrError("Shares with no trials have no events to count.")
     totals, estimate = outcome_counts(analysis), analysis.estimate
-    events = (
-        totals.sum() - totals.max() if analysis.recipe.response.scale == "ordinal" else totals.min()
-    )
     slopes = estimate.coordinates.design_column[analysis.is_slope & ~estimate.coordinates.aliased]
-    return float(events / len(set(slopes.tolist()))) if len(slopes) else np.inf
+    if not len(slopes):
+        return np.inf
+    if analysis.recipe.response.scale == "ordinal":
+        return float((totals.sum() - totals.max()) / len(slopes))
+    return float(totals.min() / len(np.unique(slopes)))
 
 
 def goodness_of_fit(analysis: Analysis, tests: Any, groups: int) -> pd.DataFrame:

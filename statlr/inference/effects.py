@@ -23,6 +23,9 @@ from statlr.inference.wald import COLUMNS, critical_value, labelled_table, wald_
 from statlr.parallel import on_this_thread, single_threaded_blas, sum_over_blocks
 
 Quantity = Callable[[Population], Array]
+# Its labels, and the places of its quantity and of the one that it is measured from.
+_Effect = tuple[Setting, int, int | None]
+SCALES = ("difference", "ratio")
 _MOST_GROUPS, _BLOCK_VALUES = 1000, 2**17
 _OWN_COLUMNS = {"variable", "contrast", "outcome", *COLUMNS}
 
@@ -30,7 +33,14 @@ _OWN_COLUMNS = {"variable", "contrast", "outcome", *COLUMNS}
 def marginal_effects(
     analysis: Analysis, requested: Any, at: Any, by: Any, scale: str, level: float
 ) -> pd.DataFrame:
-    check_choice("scale", scale, ("difference", "ratio"))
+    check_choice("scale", scale, SCALES)
+    return effects_on_scales(analysis, requested, at, by, (scale,), level)[0]
+
+
+def effects_on_scales(
+    analysis: Analysis, requested: Any, at: Any, by: Any, scales: Sequence[str], level: float
+) -> list[pd.DataFrame]:
+    """Return a table for each scale, from one pass over the rows."""
     if not isinstance(requested, Mapping):
         names = (
             analysis.recipe.design.variables if requested is None else variables.as_list(requested)
@@ -38,16 +48,26 @@ def marginal_effects(
         requested = dict.fromkeys(names)
     if not requested:
         raise StatlrError("There is no variable whose effect could be found.")
-    quantities: list[Quantity] = []
-    effects: list[tuple[Setting, int, int | None]] = []
+    # Every step starts from the rows as observed, which are then predicted only once.
+    places: dict[Quantity, int] = {}
+    effects: list[_Effect] = []
     for name, change in requested.items():
-        base, others = _changes(variables.variable(analysis, name), change, scale)
-        reference = len(quantities) if base else None
-        quantities += [base] if base else []
+        base, others = _changes(variables.variable(analysis, name), change, "ratio" in scales)
+        reference = places.setdefault(base, len(places)) if base else None
         for contrast, quantity in others:
-            effects.append(({"variable": name, "contrast": contrast}, len(quantities), reference))
-            quantities.append(quantity)
-    averaged = _averages(analysis, quantities, at, by)
+            own = places.setdefault(quantity, len(places))
+            effects.append(({"variable": name, "contrast": contrast}, own, reference))
+    averaged = _averages(analysis, list(places), at, by)
+    return [_effects_table(analysis, effects, averaged, scale, level) for scale in scales]
+
+
+def _effects_table(
+    analysis: Analysis,
+    effects: Sequence[_Effect],
+    averaged: Sequence[tuple[Setting, Array]],
+    scale: str,
+    level: float,
+) -> pd.DataFrame:
     descriptions, results = [], []
     for description, own, reference in effects:
         # Even a slope that is estimated as zero has a gradient, unless the term is flat in every row.
@@ -94,7 +114,7 @@ def margins(analysis: Analysis, requested: Any, at: Any, by: Any, level: float) 
 
 
 def _changes(
-    own: Variable, change: Any, scale: str
+    own: Variable, change: Any, needs_step: bool
 ) -> tuple[Quantity | None, list[tuple[str, Quantity]]]:
     """Return what a variable's effects are measured from, and each with its label."""
 
@@ -123,7 +143,7 @@ def _changes(
             )
         (reference, low), *others = levels.items()
         return set_to(low), [(f"{label} vs {reference}", set_to(value)) for label, value in others]
-    if change is None and scale == "difference":
+    if change is None and not needs_step:
         return None, [("slope", lambda rows: rows.slopes(own))]
     step = 1 if change is None else change
     return Population.risks, [(f"{step:+g}", moved)]
@@ -209,6 +229,18 @@ def _groups(table: Table, names: Sequence[str]) -> Iterator[tuple[tuple[Any, ...
         yield tuple(key), np.asarray(rows)
 
 
+def why_undefined(analysis: Analysis) -> str:
+    """Say what can leave an effect of this fit without an estimate."""
+    estimate = analysis.estimate
+    causes = {
+        "depend on aliased coefficients": estimate.coordinates.aliased.any(),
+        "are slopes across a separating boundary, where the probability jumps": estimate.separation,
+        "take a row to where the freed cumulative curves cross": analysis.specification.nonproportional,
+    }
+    found = ", or ".join(cause for cause, applies in causes.items() if applies)
+    return found or "are ratios of probabilities too small to hold"
+
+
 def _by_outcome(
     analysis: Analysis, descriptions: Sequence[tuple[Setting, Setting]], results: Sequence[Array]
 ) -> tuple[dict[str, list[Any]], Array, Array]:
@@ -225,10 +257,7 @@ def _by_outcome(
     stacked = np.vstack([own[is_binary:] for own in results])
     values = stacked[:, 0]
     if np.isnan(values).any():
-        warn(
-            "Some effects are NaN: they depend on aliased coefficients, or are slopes across a "
-            "separating boundary, where the probability jumps."
-        )
+        warn(f"Some effects are NaN: they {why_undefined(analysis)}.")
     errors = standard_errors(analysis, np.nan_to_num(stacked[:, 1:], posinf=0, neginf=0))
     errors[~np.isfinite(stacked).all(axis=1)] = np.nan
     if analysis.estimate.separation is not None:

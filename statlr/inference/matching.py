@@ -217,17 +217,24 @@ def check_same_rows(first: Analysis, second: Analysis) -> Match:
     return match
 
 
-def comparability(analyses: Sequence[Analysis]) -> str | None:
-    """Return a sentence on why the fits' likelihoods are not, or may not be, comparable."""
-    held = [own for own in analyses if own.data is not None]
-    if not (
-        all(_have_same_totals(analyses[0], own) for own in analyses[1:])
-        and all(matched(held[0], own) for own in held[1:])
-    ):
-        return (
-            "The models use different rows, outcomes or weights, so their likelihoods cannot be "
-            "compared."
-        )
-    if len(analyses) > max(len(held), 1):
-        return "A stored model holds no rows, so it is not known that all used the same."
-    return None
+def data_sets(analyses: Sequence[Analysis]) -> list[int]:
+    """Number the fits so that those with the same rows, outcomes and weights share a number.
+
+    A stored model holds no rows, and is judged by its totals.
+    """
+
+    def agree(one: Analysis, other: Analysis) -> bool:
+        if one.data is None or other.data is None:
+            return _have_same_totals(one, other)
+        return matched(one, other) is not None
+
+    sets: list[list[Analysis]] = []
+    numbers = []
+    for own in analyses:
+        # One with rows speaks for its set, since a stored one agrees with more than it should.
+        witnesses = (min(fits, key=lambda fit: fit.data is None) for fits in sets)
+        number = next((at for at, fit in enumerate(witnesses) if agree(fit, own)), len(sets))
+        sets += [[]] * (number == len(sets))
+        sets[number].append(own)
+        numbers.append(number)
+    return numbers

@@ -86,9 +86,10 @@ def contrasts(
     result = as_odds_ratios(table.assign(p_value=p_values))
     result[["estimate", "std_error", "statistic"]] = table[["estimate", "std_error", "statistic"]]
     result.attrs.update(level=level, adjust=adjust or "none")
-    result.columns.name = (
-        f"{100 * level:g}% {table.columns.name.split()[-1]}, adjustment: {adjust or 'none'}"  # type: ignore[attr-defined]
-    )
+    # Holm's tests have no two-sided intervals of their own, and reject more than these do.
+    named = "holm (intervals: bonferroni)" if adjust == "holm" else adjust or "none"
+    kind = str(table.columns.name).split()[-1]
+    result.columns.name = f"{100 * level:g}% {kind}, adjustment: {named}"
     return (
         result.rename_axis(index={"term": name})
         if result.index.nlevels > 1

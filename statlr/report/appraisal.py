@@ -20,7 +20,7 @@ _METRICS = {
     "calibration_intercept": "Calibration intercept",
     "calibration_slope": "Calibration slope",
 }
-_REPLICATES, _FEWEST_REPLICATES = 200, 5
+_REPLICATES, _FEWEST_REPLICATES, _MOST_CURVES = 200, 5, 4
 # Rows times coefficients, over all resamples.
 _BOOTSTRAP_WORK = 4e7
 
@@ -76,7 +76,11 @@ def performance(subject: Subject) -> Iterator[Block]:
     yield Table(
         "Discrimination and calibration.", ["", "Apparent", "Optimism", "Corrected"], rows, note
     )
-    if outcomes <= 4:
+    if outcomes > _MOST_CURVES:
+        subject.shortcuts.append(
+            f"ROC and calibration curves are not drawn for more than {_MOST_CURVES} outcomes."
+        )
+    else:
         result, figure = Evaluation(analysis, None, 0.5, True), subject.figure(7.5, 3.6)
         left, right = figure.subplots(1, 2)
         groups = int(np.clip(analysis.totals.observations // FEWEST_TO_SUMMARISE, 2, 10))

@@ -155,6 +155,8 @@ class _Associations:
             + " Odds are the expected share over the rest."
             * (self.are_ratios and self.response.fractional),
         )
+        if subject.in_offset:
+            note += f" The offset is held fixed, so the effect of {subject.in_offset} is beyond it."
         if self.tests is not None:
             test = hypotheses.name_of(self.analysis, self.test)
             header = ["Adjusted\n(95% CI)", "P"]

@@ -55,7 +55,7 @@ def write_report(
         ("Checks", "The section of checks", diagnostics.model_checks),
         ("Methods", "The methods", _methods),
     ]
-    document = Document(title or f"{model_title(analysis)} of {subject.outcome}")
+    document = Document(title or model_title(analysis, subject.outcome))
     # What the warnings would say, the tables show in place.
     with (
         _DRAWING,
@@ -134,11 +134,11 @@ def _methods(subject: Subject) -> Iterator[Block]:
     likelihood = "exact conditional " * bool(roles.strata) + likelihood_name(analysis).format(
         "likelihood"
     )
-    title = model_title(analysis)
+    on = terms or ("an intercept alone" if design.terms else "no terms")
+    title = model_title(analysis, f"{subject.outcome} on {on}")
     sentences = [
         f"We fitted {'an' if title[0] in 'AEIOU' else 'a'} "
-        f"{as_clause(title)} of {subject.outcome} on "
-        f"{terms or ('an intercept alone' if design.terms else 'no terms')}, "
+        f"{as_clause(title)}, "
         f"by maximising the {'penalised ' * (specification.penalty is not None)}{likelihood}"
         f"{'' if analysis.estimate.solution.converged else ', but stopped before the maximum was reached'}."
     ]

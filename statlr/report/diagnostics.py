@@ -14,6 +14,7 @@ from statlr.inference import (
     proportionality,
     variables,
 )
+from statlr.inference.covariance import covariance
 from statlr.report.document import Block, Paragraph
 from statlr.report.names import in_words
 from statlr.report.numbers import for_print, p_clause
@@ -72,6 +73,9 @@ def _dispersion(subject: Subject) -> str | None:
         if found.p_value < SIGNIFICANT
         else "That is no evidence of overdispersion."
     )
+    if analysis.specification.covariance_kind == "quasi":
+        scale = for_print(covariance(analysis).dispersion, noise=1e-9)
+        verdict += f" The variances are scaled by Pearson's estimate, {scale}."
     return (
         f"The counts' variance is {for_print(found.ratio, noise=1e-9)} times the binomial variance "
         f"({p_clause(found.p_value)} for an excess). {verdict}"

@@ -30,9 +30,8 @@ def risks(subject: Subject) -> Iterator[Block]:
     passes = np.cumsum([2 * len(own.levels or (0, 1)) for own in varied])
     shown = varied[: max(int((passes <= subject.affordable_passes).sum()), 1)]
     changes = {own.name: subject.changes[own.name] for own in shown}
-    differences, ratios = (
-        effects.marginal_effects(analysis, changes, None, None, scale, 0.95)
-        for scale in ("difference", "ratio")
+    differences, ratios = effects.effects_on_scales(
+        analysis, changes, None, None, effects.SCALES, 0.95
     )
     if len(shown) < len(varied):
         subject.shortcuts.append(
@@ -82,6 +81,12 @@ def risks(subject: Subject) -> Iterator[Block]:
         note += " Intervals are by the delta method."
     if heading and analysis.estimate.separation is not None:
         note += " An estimate that rests on an infinite coefficient has none, and may be far off."
+    if differences["estimate"].isna().any():
+        note += f" Effects that are not estimable {effects.why_undefined(analysis)}."
+    if subject.in_offset:
+        note += f" The offset changes with {subject.in_offset} here, unlike in the table before."
+    if analysis.specification.is_firth:
+        note += " Firth's penalty overstates the risk of a rare outcome, and so its differences."
     yield Table(
         f"Adjusted {risk} differences and {risk} ratios.",
         ["", *(f"{risk.title()} {kind}{heading}" for kind in ("difference", "ratio"))],

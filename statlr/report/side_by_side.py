@@ -1,5 +1,6 @@
 """Several models as the columns of one table."""
 
+import itertools
 import operator
 import os
 from collections.abc import Mapping, Sequence
@@ -12,12 +13,14 @@ from statlr.estimation.analysis import Analysis
 from statlr.inference import coefficients, statistics
 from statlr.inference.baselines import is_ratio
 from statlr.inference.covariance import covariance
-from statlr.inference.matching import comparability
+from statlr.inference.matching import data_sets
 from statlr.inference.notes import outcome_statement
 from statlr.report.document import Document, Row, Table, format_of, write
 from statlr.report.names import Names
 from statlr.report.numbers import for_console, for_print, with_interval
-from statlr.report.summary import model_title
+from statlr.report.summary import likelihood_name, model_title
+
+_CRITERIA = ("AIC", "BIC")
 
 
 def coefficient_labels(analysis: Analysis, names: Names, *, qualified: bool = False) -> list[str]:
@@ -69,6 +72,7 @@ def side_by_side(
         for name, level in own.items()
         if all(other.get(name, level) == level for other in references)
     }
+    outcomes = [_outcome(own, names) for own in analyses]
     cells, facts, notes = [], [], []
     for heading, own, reference in zip(headings, analyses, references, strict=True):
         if as_ratios:
@@ -82,10 +86,13 @@ def side_by_side(
             _against(own, names, disputed),
         )
         # A line is shared only by coefficients of one name that compare the same things.
+        if (response := own.recipe.response).scale == "nominal" and len(set(outcomes)) > 1:
+            against = f" (against {response.labels[response.reference]})"
+            named = map(operator.add, named, itertools.repeat(against))
         keys = list(zip(own.flat_names, named, strict=True))
         cells.append({keys[at]: with_interval(*values[at], ratio=as_ratios) for at in shown})
         numbers = {
-            "Log-likelihood": statistics.loglik(own),
+            likelihood_name(own).format("log-likelihood").capitalize(): statistics.loglik(own),
             "AIC": statistics.aic(own),
             "BIC": statistics.bic(own),
         }
@@ -97,7 +104,7 @@ def side_by_side(
         notes.append(
             (
                 heading,
-                f"{model_title(own)} of {outcome_statement(own)}"
+                model_title(own, outcome_statement(own))
                 + f"; {errors}" * (not own.specification.is_shrunk),
             )
         )
@@ -105,15 +112,27 @@ def side_by_side(
         Row([key[1], *(own.get(key, "") for own in cells)])
         for key in dict.fromkeys(k for own in cells for k in own)
     ]
-    rows += [Row([key, *(own[key] for own in facts)]) for key in facts[0]]
+    # The note is not printed with the returned table, so what differs has a line as well.
+    sets = [f"set {number + 1}" for number in data_sets(analyses)]
+    differing = {"Outcome": outcomes, "Data": sets}
+    rows += [Row([key, *own]) for key, own in differing.items() if len(set(own)) > 1]
+    keys_of_facts = sorted(
+        dict.fromkeys(k for own in facts for k in own), key=_CRITERIA.__contains__
+    )
+    rows += [Row([key, *(own.get(key, "") for own in facts)]) for key in keys_of_facts]
     note = " ".join(
         f"{', '.join(heading for heading, own in notes if own == text)}: {text}."
         for text in dict.fromkeys(t for _, t in notes)
     )
     if agreed:
         note += f" Reference levels: {'; '.join(f'{k} = {v}' for k, v in agreed.items())}."
-    if doubt := comparability(analyses):
-        note += f" {doubt}"
+    if len(set(sets)) > 1:
+        note += (
+            " The sets of data have different rows, outcomes or weights, so likelihoods can be "
+            "compared only within one."
+        )
+    if any(own.data is None and sets.count(s) > 1 for own, s in zip(analyses, sets, strict=True)):
+        note += " A stored model holds no rows, so it is not known that it used the same."
     limits = " (95% confidence intervals)" * (
         not all(own.specification.is_shrunk for own in analyses)
     )
@@ -127,6 +146,19 @@ def side_by_side(
     )
     result.attrs["note"] = f"{caption} {note}"
     return result
+
+
+def _outcome(analysis: Analysis, names: Names) -> str:
+    """Say briefly which way the outcome runs, since that sets the direction of every ratio."""
+    response = analysis.recipe.response
+    name, labels = names.column(response.label), response.labels
+    if response.is_counts or response.fractional:
+        return name
+    return {
+        "binary": f"{name} = {labels[-1]}",
+        "nominal": f"{name}, against {labels[response.reference]}",
+        "ordinal": f"{name}, up to {labels[-1]}",
+    }[response.scale]
 
 
 def _against(analysis: Analysis, names: Names, references: Mapping[str, str]) -> list[str]:

@@ -10,7 +10,7 @@ from statlr.errors import StatlrError
 from statlr.estimation.analysis import Analysis
 from statlr.inference import by_variable, coefficients, variables
 from statlr.inference.variables import Variable
-from statlr.report.names import Names
+from statlr.report.names import Names, in_words
 
 MOST_LEVELS, MOST_VARIABLES, MOST_OUTCOMES = 25, 60, 8
 # Rows times coefficients squared, beyond which a profile for each coefficient takes too long.
@@ -63,6 +63,13 @@ class Subject:
             own.name: by_variable.reported_change(self.analysis, own, self.units)
             for own in self.variables
         }
+
+    @property
+    def in_offset(self) -> str:
+        """Name the tables' variables that an offset reads too, if there are any."""
+        recipe = self.analysis.recipe
+        read = {recipe.roles.offset, *(name for own in recipe.offsets for name in own.columns)}
+        return in_words([self.names.column(own.name) for own in self.variables if own.name in read])
 
     @property
     def work(self) -> float:

@@ -26,7 +26,7 @@ from statlr.report.numbers import (
 WIDTH, SIGNIFICANT = 80, 0.05
 _MOST_NAMED = 6
 _TESTS = {
-    "profile": " and likelihood-ratio tests (z is the signed root)",
+    "profile": " and {}likelihood-ratio tests (z is the signed root)",
     "bootstrap": " and p-values",
 }
 _TITLES = {
@@ -113,16 +113,14 @@ def _wrapped(text: str, lead: str) -> str:
     )
 
 
-def model_title(analysis: Analysis) -> str:
+def model_title(analysis: Analysis, outcome: str = "") -> str:
     specification = analysis.specification
     title = _TITLES[specification.model].format(_LINK_NAMES[specification.link])
     title = "fractional " * specification.fractional + title
+    title += f" of {outcome}" * bool(outcome)
     if (penalty := specification.penalty) is not None:
-        title += (
-            " with Firth's penalty"
-            if isinstance(penalty, str)
-            else f" with the {penalty.name} penalty"
-        )
+        name = "Firth's" if isinstance(penalty, str) else f"the {penalty.name}"
+        title += f"{',' * bool(outcome)} with {name} penalty"
     return title[0].upper() + title[1:]
 
 
@@ -176,6 +174,7 @@ def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) 
         if roles[role]
     ]
     tests = _TESTS.get(table.attrs["method"], "") * bool(table["p_value"].notna().any())
+    tests = tests.format("penalised " * specification.is_firth)
     above = [
         ("Formula", textwrap.shorten(specification.formula.text, 600, placeholder=" ...")),
         ("Outcome", notes.outcome_statement(analysis)),

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import statlr
 from statlr.inference.deletion import largest_shifts
-from tests.support import close, every_unconditional_model, repeated
+from tests.support import close, every_unconditional_model, from_r, repeated
 
 
 def dispersion(fit):
@@ -41,6 +41,20 @@ def test_with_sparse_counts_it_keeps_its_level_and_has_power(trials, intercept, 
 
     assert 0.015 <= np.mean([p_value(0) < 0.05 for _ in range(200)]) <= 0.085
     assert p_value(2.5) < 0.001
+
+
+@pytest.mark.parametrize("counts", ["pairs", "litters", "rare", "mixed"])
+def test_with_sparse_counts_it_follows_enumeration_and_simulation(counts):
+    expected = from_r("dispersion")[counts]
+    found = dispersion(statlr.logit("events ~ x", expected["rows"], trials="n"))
+    close(found, expected["test"], 1e-5)
+    assert -0.004 < found.p_value - expected["simulated"] < 0.012
+
+
+def test_each_freed_slope_counts_as_a_parameter(study):
+    fit = statlr.ologit("o ~ x + h", study, nonproportional=["h"])
+    events, cuts = len(study) - study.o.value_counts().max(), study.o.nunique() - 1
+    close(fit.goodness_of_fit("events_per_parameter").statistic, [events / (1 + cuts)])
 
 
 def test_dispersion_is_the_same_however_the_rows_are_held(study, tmp_path):

@@ -147,3 +147,10 @@ def test_pairs_exclude_one_exactly_when_their_tests_reject(births, method, adjus
         for alpha in (0.97 * p, 1.03 * p):
             table = fit.contrasts("race", adjust=adjust, method=method, level=1 - alpha)
             assert list((table.conf_low > 1) | (table.conf_high < 1)) == list(table.p_value < alpha)
+
+
+def test_holms_table_says_whose_intervals_it_has(births):
+    fit = statlr.logit("low ~ race", births)
+    holm, bonferroni = (fit.contrasts("race", adjust=own) for own in ("holm", "bonferroni"))
+    close(holm.conf_low, bonferroni.conf_low)
+    assert holm.columns.name == "95% Wald, adjustment: holm (intervals: bonferroni)"

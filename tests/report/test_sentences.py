@@ -32,6 +32,8 @@ def test_overdispersion_is_told_with_what_it_does_to_this_fit(study, tmp_path):
         assert "too narrow" in text
     text = text_of(fit.update(vcov="quasi"), tmp_path)
     assert "The standard errors allow for that" in text
+    pearson = (fit.residuals("pearson") ** 2).sum() / (len(study) - len(fit.coef))
+    assert f"scaled by Pearson's estimate, {pearson:.2f}" in text
     assert "too narrow" not in text
 
 
@@ -92,6 +94,42 @@ def test_side_by_side_keeps_apart_what_differs(births):
     assert "different rows" not in table.attrs["note"]
     halves = (statlr.logit("low ~ age", births[start:188:2]) for start in (0, 1))
     assert "different rows" in statlr.table(*halves).attrs["note"]
+
+
+def test_side_by_side_marks_other_rows_in_the_table_itself(study, tmp_path):
+    fit = statlr.logit("y ~ x", study)
+    stored = statlr.load(fit.save(tmp_path / "model.json"))
+    other = fit.update(data=study.assign(y=study.y.to_numpy()[::-1]))
+    table = statlr.table(stored, fit, other, fit.update(". ~ z"), other.update(". ~ z"))
+    assert list(table.loc["Data"]) == ["set 1", "set 1", "set 2", "set 1", "set 2"]
+    assert "A stored model holds no rows" in table.attrs["note"]
+    assert not {"Data", "Outcome"} & {*statlr.table(fit, fit.update(". ~ z")).index}
+
+
+def test_side_by_side_keeps_apart_outcomes_and_kinds_of_likelihood(births):
+    fit = statlr.mnlogit("race ~ age", births)
+    table = statlr.table(fit, fit.update(reference="other"))
+    assert list(table.loc["black: age (against white)"] != "") == [True, False]
+    assert list(table.loc["black: age (against other)"] != "") == [False, True]
+    fit = statlr.logit("low ~ age", births)
+    table = statlr.table(fit, fit.update(event=0), fit.update(prob_weights="lwt"))
+    assert list(table.loc["Outcome"]) == ["low = 1", "low = 0", "low = 1"]
+    assert list(table.index[-4:]) == ["Log-likelihood", "Weighted log-likelihood", "AIC", "BIC"]
+    assert list(table.loc["Log-likelihood"] != "") == [True, True, False]
+
+
+def test_a_variable_in_the_offset_is_said_to_act_in_two_ways(births, tmp_path):
+    text = text_of(statlr.logit("low ~ lwt + age + offset(log(lwt))", births), tmp_path)
+    assert "The offset is held fixed, so the effect of lwt is beyond it" in text
+    assert "The offset changes with lwt here" in text
+
+
+def test_firths_penalty_is_named_with_what_it_does(births, tmp_path):
+    fit = statlr.logit("low ~ smoke", births, penalty="firth")
+    text = text_of(fit, tmp_path)
+    assert "a logistic regression of low on smoke, with Firth's penalty, by maximising" in text
+    assert "overstates the risk of a rare outcome" in text
+    assert "penalised likelihood-ratio tests" in " ".join(str(fit.summary()).split())
 
 
 def test_the_forest_plot_and_the_summary_mark_conditional_ratios(births):
