@@ -65,21 +65,35 @@ def replicate_coefficients(analysis: Analysis, bootstrap: Bootstrap) -> Array:
     return np.array(refit_each(analysis, coefficients, range(bootstrap.replicates), "Bootstrap"))
 
 
+def _replicate_values(analysis: Analysis, weights: Array, bootstrap: Bootstrap) -> Array:
+    """Return `weights @ coefficients` in each resample that can estimate it."""
+    used = (weights != 0) & ~analysis.estimate.coordinates.aliased
+    with np.errstate(invalid="ignore"):
+        values = (replicate_coefficients(analysis, bootstrap)[:, used] * weights[used]).sum(axis=1)
+    return np.asarray(values[~np.isnan(values) & used.any()])
+
+
+def percentile_p(analysis: Analysis, weights: Array, bootstrap: Bootstrap) -> float:
+    """Return twice the share of resamples beyond zero, counting none as half of one."""
+    if not len(values := _replicate_values(analysis, weights, bootstrap)):
+        return np.nan
+    beyond = min(int((values <= 0).sum()), int((values >= 0).sum()))
+    return min(max(2 * beyond, 1) / len(values), 1)
+
+
 def percentile_limits(
     analysis: Analysis, weights: Array, level: float, bootstrap: Bootstrap
 ) -> Array:
     """Return the lower and the upper percentile limits of `weights @ coefficients`."""
-    draws = replicate_coefficients(analysis, bootstrap)
     limits, most_lost = np.full((2, len(weights)), np.nan), 0
     for at, own in enumerate(weights):
-        used = (own != 0) & ~analysis.estimate.coordinates.aliased
-        with np.errstate(invalid="ignore"):
-            values = (draws[:, used] * own[used]).sum(axis=1)
-        if used.any() and len(values := values[~np.isnan(values)]):
-            most_lost = max(most_lost, len(draws) - len(values))
+        if len(values := _replicate_values(analysis, own, bootstrap)):
+            most_lost = max(most_lost, bootstrap.replicates - len(values))
             limits[:, at] = np.quantile(
                 values, [(1 - level) / 2, (1 + level) / 2], method="inverted_cdf"
             )
     if most_lost:
-        warn(f"Up to {most_lost:,} of {len(draws):,} resamples lack a level, and are left out.")
+        warn(
+            f"Up to {most_lost:,} of {bootstrap.replicates:,} resamples lack a level, and are left out."
+        )
     return limits

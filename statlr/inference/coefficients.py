@@ -10,7 +10,7 @@ from statlr.arrays import Array
 from statlr.errors import ConvergenceError, StatlrError, check_choice
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.specification import Bootstrap
-from statlr.inference.bootstrap import percentile_limits, replicate_coefficients
+from statlr.inference.bootstrap import percentile_limits, percentile_p
 from statlr.inference.covariance import covariance, reported_covariance, standard_errors
 from statlr.inference.profile import Profile, constrained_maximum, objective
 from statlr.inference.refits import refit_each
@@ -128,9 +128,7 @@ def _tests(
     varies = _varies(wald) & (not analysis.specification.is_shrunk)
     statistic, p_value = np.full((2, len(weights)), np.nan)
     if isinstance(method, Bootstrap):
-        draws = replicate_coefficients(analysis, method)
-        estimated = weights * ~analysis.estimate.coordinates.aliased
-        p_value[varies] = [_percentile_p(draws, own) for own in estimated[varies]]
+        p_value[varies] = [percentile_p(analysis, own, method) for own in weights[varies]]
         return {"statistic": statistic, "p_value": p_value}
     functionals = list(weights[varies] @ analysis.estimate.coordinates.functionals)
     falls = refit_each(analysis, partial(_deviance_at_zero, analysis), functionals, "Profile tests")
@@ -155,17 +153,6 @@ def _deviance_at_zero(analysis: Analysis, functional: Array) -> float:
     with suppress(ConvergenceError):
         return Profile(analysis, functional).deviance(0.0)
     return np.nan
-
-
-def _percentile_p(draws: Array, weights: Array) -> float:
-    """Return twice the share of resamples beyond zero, counting none as half of one."""
-    used = weights != 0
-    with np.errstate(invalid="ignore"):
-        values = (draws[:, used] * weights[used]).sum(axis=1)
-    if not (count := np.count_nonzero(~np.isnan(values))):
-        return np.nan
-    beyond = min(int((values <= 0).sum()), int((values >= 0).sum()))
-    return float(min(max(2 * beyond, 1) / count, 1))
 
 
 def intervals(analysis: Analysis, level: float, method: str | Bootstrap | None) -> pd.DataFrame:
