@@ -70,9 +70,9 @@ def largest_shifts(analysis: Analysis) -> Array:
         multiplier[row] -= 1 / rows.each_frequency[row]
         try:
             moved = refit_on(analysis, multiplier).coefficients
-        except StatlrError:
+        except StatlrError as error:
             raise StatlrError(
-                "One row is so important that the model cannot be fitted without it."
+                f"One row is so important that the model cannot be fitted to the others. {error}"
             ) from None
         with np.errstate(invalid="ignore"):
             change = np.abs(moved - estimate.coefficients)

@@ -134,3 +134,9 @@ def test_a_row_of_slight_influence_can_still_hold_a_slope_finite():
     assert fit.influence().dfbetas_x.abs().max() < 0.1
     assert largest_shifts(fit._analysis)[1] == np.inf
     assert largest_shifts(fit.update(data=data.assign(f=2))._analysis)[1] < 0.1
+
+
+def test_a_row_that_alone_has_an_outcome_is_given_as_the_cause(study):
+    study.loc[0, "o"] = 9
+    with pytest.raises(statlr.StatlrError, match=r"One row is so .* lack one of the ordered"):
+        largest_shifts(statlr.ologit("o ~ x", study)._analysis)
