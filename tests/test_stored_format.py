@@ -144,3 +144,8 @@ def test_a_version_1_polynomial_that_lost_its_norms_is_refused(load):
     learned["state"]["norms"] = None
     with pytest.raises(statlr.DataError, match="parts of a polynomial"):
         load(document)
+
+
+def test_the_highest_level_of_an_ordered_factor_is_stored(tmp_path):
+    fit, lower = statlr.logit("y ~ I(r == max(r))", frame()), frame().query("r < 'top'")
+    close(statlr.load(fit.save(tmp_path / "m.json")).predict(lower), fit.predict()[lower.index])

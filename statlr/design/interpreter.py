@@ -185,7 +185,10 @@ class Run:
         match node:
             case ast.Attribute(value=owner, attr=attribute):
                 self.mixes_rows |= attribute in _ACROSS_ROWS
-                return getattr(unwrapped(self.value(owner)), attribute)
+                value = unwrapped(self.value(owner))
+                # What a function gave as an array or a Categorical is held in a Series.
+                is_held = isinstance(value, pd.Series) and not hasattr(value, attribute)
+                return getattr(value.values if is_held else value, attribute)
             case ast.Subscript(value=owner, slice=key):
                 return self.subscript(owner, self.value(key))
             case ast.Slice(lower=lower, upper=upper, step=step):

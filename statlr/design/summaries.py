@@ -7,6 +7,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.design.arguments import checked_length, constants, flag
+from statlr.design.labels import codes_among, is_factor, levels_of, unwrapped
 from statlr.design.vectors import number
 
 
@@ -20,11 +21,19 @@ def _known(na_rm: Any, *columns: Any) -> Array:
     return np.asarray(values[~missing])
 
 
-def _of_all(function: Callable[[Array], Any]) -> Callable[..., Any]:
+def _extreme(function: Callable[[Any], Any]) -> Callable[..., Any]:
     def call(*values: Any, na_rm: Any = True) -> Any:
+        if len(values) == 1 and is_factor(labels := unwrapped(values[0])) and labels.cat.ordered:
+            levels = levels_of(values[0])
+            codes = codes_among(labels, levels)
+            return levels[int(function(_known(na_rm, np.where(codes < 0, np.nan, codes))))]
         return function(_known(na_rm, *values))
 
     return call
+
+
+def _sum(*values: Any, na_rm: Any = True) -> Any:
+    return np.sum(_known(na_rm, *values))
 
 
 def _mean(x: Any, trim: float = 0, na_rm: Any = True) -> Any:
@@ -87,7 +96,7 @@ SUMMARIES: dict[str, Callable[..., Any]] = {
     "quantile": _quantile,
     "IQR": _iqr,
     "range": _range,
-    "min": _of_all(np.min),
-    "max": _of_all(np.max),
-    "sum": _of_all(np.sum),
+    "min": _extreme(np.min),
+    "max": _extreme(np.max),
+    "sum": _sum,
 }

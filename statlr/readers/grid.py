@@ -68,7 +68,7 @@ def data_rows(body: pd.DataFrame, header: Sequence[Any], used: Collection[int]) 
     body = without_footer(body)
     for at in body.columns[::-1] if len(body) <= _MOST_ROWS_WITH_SUBTOTALS else ():
         if totals := _subtotals(body, at, used):
-            warn(f"Left out as totals of other rows: rows {listing(totals)}.")
+            warn(f"These rows are totals of others, and are left out: {listing(totals)}.")
             body = without_footer(body.drop(totals))
     return body
 

@@ -50,7 +50,8 @@ def check_expression(expression: Expression, width: int = 1) -> None:
         elif name in SUMMARIES:
             require(list(learned) == ["value"] * reads_rows(call, read), what)
             value = np.asarray(learned.get("value", 0))
-            require(value.dtype.kind in "biuf" and value.ndim <= (name in _SEVERAL), what)
+            kinds = "biufU" if name in ("min", "max") else "biuf"
+            require(value.dtype.kind in kinds and value.ndim <= (name in _SEVERAL), what)
         else:
             is_known = list(learned) in (["kept"], ["value"])
             require(is_known or place_of(call) not in expression.learned, what)

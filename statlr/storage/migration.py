@@ -110,7 +110,9 @@ class _AsInVersion1(ast.NodeTransformer):
         return node
 
     def cut(self, given: dict[str, ast.expr]) -> ast.expr:
-        node = self.call("cut", given.pop("x"))
+        # It took a categorical of numbers for those numbers.
+        numbers = self.call("np.where", ast.Constant(True), given.pop("x"), ast.Constant(0))
+        node = self.call("cut", numbers)
         node.keywords = [ast.keyword(name, value) for name, value in given.items()]
         labels = ast.unparse(given["labels"]) if "labels" in given else ""
         if (

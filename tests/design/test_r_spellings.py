@@ -261,3 +261,19 @@ def test_dummies_that_vanish_in_a_partition_are_refused(data):
     parts = dd.from_pandas(data.sort_values("g").reset_index(drop=True), npartitions=6)
     with pytest.raises(statlr.FormulaError, match="cannot be learned across"):
         statlr.logit("y ~ pd.get_dummies(g, drop_first=True)", parts)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("I(r == max(r))", 'I(r == "top")'),
+        ("I(r > min(r))", 'I(r != "low")'),
+        ('I(m == max(ordered(m, c("walk", "tram", "car", "bus"))))', 'I(m == "bus")'),
+        ('pd.Categorical(m, ["walk", "tram", "bus", "car"]).codes', "I(as.numeric(q) - 1)"),
+        ("np.where(b, x, 0).reshape(-1, 1)", "I(b * x)"),
+    ],
+)
+def test_extremes_of_an_ordered_factor_and_methods_of_arrays(data, written, meant):
+    recipe, matrix = learned(written, data)
+    close(matrix, learned(meant, data)[1])
+    close(applied(recipe, data[:2]), matrix[:2])

@@ -252,7 +252,7 @@ def test_totals_among_the_rows_are_left_out_and_named(run, file, totals):
     status, out, told = run("dead ~ region", file, "--trials", "n")
     fit = statlr.logit("dead ~ region", pd.DataFrame(WARDS, columns=names), trials="n")
     assert (status, out) == (0, f"{fit.summary()}\n")
-    assert f"totals of other rows: rows {min(totals) + 2}" in told
+    assert f"totals of others, and are left out: {min(totals) + 2}" in told
 
 
 def test_a_row_that_adds_up_by_chance_is_data(gives):

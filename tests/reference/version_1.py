@@ -27,7 +27,7 @@ TERMS = [
     " + ns(round(x), df=3, Boundary.knots=c(40, 60)) + I(x > max(z, 0)) + offset(round(t, 1))",
     "relevel(n, ref=4) + x %in% (g + h) + ifelse(b, r, 'none') + I(t * pi / T)",
     "te(cr(x, df=3), cc(z, df=2), constraints='center') + bs(t, df=4) + C(g, Helmert) + poly(w, 1)",
-    "I(dose > 0.3) + cut(dose, c(0, 0.2, 1))",
+    "I(dose > 0.3) + cut(dose, c(0, 0.2, 1)) + cut(k, c(0, 1, 9))",
 ]
 MODELS = [
     *(("logit", f"y ~ {terms}", {}) for terms in TERMS),
@@ -52,6 +52,7 @@ def frame():
         b=d.h == 1,
         xm=d.x.mask(d.index % 7 == 0),
         r=grades,
+        k=d.f.astype("category"),
         dose=np.float32(d.index % 4 + 1) / np.float32(10),
     )
 
