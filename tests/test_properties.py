@@ -35,10 +35,12 @@ def cause_to_refuse(frame, name, terms, weighted):
         causes.append("infinite|finite")
     values = used[sorted(read)].nunique()
     if (values == 1).any() or ("I(x > 0)" in terms and (used.x > 0).nunique() == 1):
-        causes.append("single value|constant|distinct values")
+        causes.append("single value|constant|distinct values|knot")
     if values.get("x", 9) < 3 and "poly(x, 2)" in terms:
         causes.append("distinct values")
-    if "ns(z, df=2)" in terms and used.z.median() in (used.z.min(), used.z.max()):
+    if "ns(z, df=2)" in terms and (
+        len(used) < 4 or used.z.median() in (used.z.min(), used.z.max())
+    ):
         causes.append("knot")
     return "|".join(causes)
 
