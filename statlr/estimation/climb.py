@@ -201,8 +201,7 @@ class Climb:
         yield None
 
     def by_qr(self, separation: Separation | None, quick: Estimate | None) -> Estimate:
-        observed = replace(self.plain, model=replace(self.model, expected_information=False))
-        likelihood = limit_likelihood(observed, separation)
+        likelihood = limit_likelihood(self.plain.observed(), separation)
         starts = [self.start]
         if quick is not None and quick.solution.converged:
             starts.append(quick.theta)
@@ -250,7 +249,7 @@ class Climb:
     def highest(self, solver: Newton, first: Solution) -> Solution:
         """Go on to the highest peak of Firth's penalised likelihood, if the first is another."""
         everywhere = replace(limit_likelihood(self.plain, None), inner=self.objective)
-        best = peaks(everywhere, first)[0]
+        best = peaks(everywhere, first, [self.start] * (self.pilot is not None))[0]
         return first if best is first else solver.maximize(self.objective, best.theta).after(first)
 
     def limit(

@@ -5,6 +5,7 @@ probability is moderate. So there can be one peak where such a row is held near 
 another where it is let go. The search lets all rows go, then draws the likeliest back one by one.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from statlr.design.rows import Rows
 from statlr.likelihood.firth import Firth
 from statlr.likelihood.model import Model
 from statlr.likelihood.restricted import Restricted
-from statlr.linalg import inverse
+from statlr.linalg import cholesky, inverse
 from statlr.solvers.base import Solution
 from statlr.solvers.newton import Newton
 
@@ -30,8 +31,11 @@ _ROUGH = Newton(tol=1e-3)
 _UNPENALISED = Newton(tol=0.1, max_iter=8)
 
 
-def peaks(held: Restricted, first: Solution) -> list[Solution]:
-    """Return the peaks found from a first one, highest first. Without the penalty there is one."""
+def peaks(held: Restricted, first: Solution, landmarks: Sequence[Array]) -> list[Solution]:
+    """Return the peaks found from a first one, highest first. Without the penalty there is one.
+
+    The search also starts from the points that `held` allows nearest to the `landmarks`.
+    """
     firth = held.inner
     if not (isinstance(firth, Firth) and first.converged and len(first.theta)):
         return [first]
@@ -53,6 +57,10 @@ def peaks(held: Restricted, first: Solution) -> list[Solution]:
             # A long first step from out there could cross a narrow peak.
             climb((loose + peak.theta) / 2)
             climb(loose)
+            for point in landmarks:
+                information = np.asarray(firth.plain.evaluate(point, 2).information)
+                pull = held.axes.T @ (information @ (point - held.origin))
+                climb(cholesky(held.restrict(information)).solve(pull))
         for start in starts or ():
             climb(start)
     return found

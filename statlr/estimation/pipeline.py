@@ -157,6 +157,14 @@ def analyse(
         raise DataError(
             f"{recipe.response.label!r} has only events, or none: there is nothing to model."
         )
+    if (
+        specification.fractional
+        and problem.outcome_totals.min() < 1e-8 * problem.outcome_totals.sum()
+    ):
+        raise DataError(
+            f"{recipe.response.label!r} averages within 1e-8 of 0 or 1, which is too near to fit. "
+            "Rescale it."
+        )
     estimate = estimate_for(specification, problem)
     return Analysis(
         specification, recipe, accounting, totals, problem.outcome_totals, estimate, data

@@ -52,7 +52,7 @@ class _Shrunk:
     @cached_property
     def plain(self) -> Summed:
         data = in_basis(self.problem.data, self.basis, _KEPT_VALUES)
-        return Summed(self.problem.model.on(self.basis.columns), data)
+        return Summed(self.problem.model.on(self.basis.columns), data).observed()
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -218,7 +218,7 @@ def shrink(problem: Problem, penalty: ElasticNet) -> Estimate:
                 "probability. Use a larger lam, or free fewer terms."
             )
     return Estimate(
-        shrunk.plain.model,
+        problem.model.on(shrunk.basis.columns),
         shrunk.coordinates,
         solution,
         loglik,

@@ -16,6 +16,7 @@ from statlr.likelihood.firth import Firth
 from statlr.likelihood.restricted import Restricted, axes_keeping
 from statlr.linalg import cholesky
 from statlr.solvers.base import Solution
+from statlr.solvers.feasible import feasible_step, root_of
 from statlr.solvers.newton import Newton
 from statlr.solvers.weighted_qr import WeightedQR
 
@@ -40,7 +41,7 @@ def check_likelihood_inference(analysis: Analysis, purpose: str) -> None:
 def objective(analysis: Analysis, purpose: str) -> Likelihood:
     """Return the function that the fit maximised."""
     check_likelihood_inference(analysis, purpose)
-    plain = analysis.likelihood(purpose)
+    plain = analysis.likelihood(purpose).observed()
     return Firth(plain) if analysis.specification.is_firth else plain
 
 
@@ -67,8 +68,27 @@ def _other_peaks(analysis: Analysis) -> list[tuple[Array, float]]:
     theta, top = maximum(analysis, likelihood)
     everywhere = replace(limit_likelihood(analysis.likelihood(), None), inner=likelihood)
     return [
-        (own.theta, own.loglik) for own in peaks(everywhere, Solution([theta], [top], True))[1:]
+        (own.theta, own.loglik) for own in peaks(everywhere, Solution([theta], [top], True), [])[1:]
     ]
+
+
+@remembered
+def _landmarks(analysis: Analysis) -> list[Array]:
+    """Return the points near which a held Firth fit may have a peak: no slopes, and each free peak."""
+    if not analysis.specification.is_firth:
+        return []
+    start = starting_point(analysis.rows_for().problem, analysis.likelihood())
+    return [start, analysis.estimate.theta, *(theta for theta, _ in _other_peaks(analysis))]
+
+
+def score_statistic(analysis: Analysis, theta: Array) -> float:
+    """Return twice what the quadratic approximation at `theta` can gain among valid coefficients."""
+    likelihood = analysis.likelihood("A score test")
+    _, score, information = likelihood.evaluate(theta, 2)
+    step: Array | None = cholesky(np.asarray(information)).solve(score)
+    if step is not None and (broken := likelihood.violated(theta + step)) is not None:
+        step = feasible_step(likelihood, theta, score, root_of(information), broken)
+    return np.nan if step is None else max(float(step @ (2 * score - information @ step)), 0.0)
 
 
 def _far_out(likelihood: Likelihood, theta: Array, direction: Array, height: float) -> Array:
@@ -114,7 +134,9 @@ class Profile:
             way = estimate.inverse_information @ functional
             self._scale = math.sqrt(way @ functional)
             if separation is not None:
-                self._likelihood = limit = limit_likelihood(analysis.likelihood(), separation)
+                self._likelihood = limit = limit_likelihood(
+                    analysis.likelihood().observed(), separation
+                )
                 self._information = limit.restrict(np.asarray(estimate.information))
                 theta = separation.unbounded.factor_out(theta)
                 theta, way, self._functional = (v[estimate.free] for v in (theta, way, functional))
@@ -128,6 +150,7 @@ class Profile:
         self._axes = axes_keeping(self._functional[None])
         self.centre = float(self._functional @ theta)
         self._solved = {self.centre: (theta, self._top)}
+        self._peaks_met: list[Array] = []
 
     def deviance(self, value: float) -> float:
         """Return twice the fall in the log-likelihood when the function is held at `value`."""
@@ -139,10 +162,11 @@ class Profile:
         """At a solved value, move to a higher peak of Firth's objective if there is one."""
         theta, loglik = self._solved[value]
         held = Restricted(self._likelihood, theta, self._axes)
-        best = peaks(held, Solution([np.zeros(len(theta) - 1)], [loglik], True))[0]
+        here = Solution([np.zeros(len(theta) - 1)], [loglik], True)
+        best = peaks(held, here, [*_landmarks(self._analysis), *self._peaks_met])[0]
         if best.loglik > loglik:
-            own = self._solved[self.centre]
-            self._solved = {value: (held.embed(best.theta), best.loglik), self.centre: own}
+            self._peaks_met.append(point := held.embed(best.theta))
+            self._solved = {value: (point, best.loglik), self.centre: self._solved[self.centre]}
         return best.loglik > loglik
 
     def _approach(self, value: float, enough: float) -> tuple[float, float]:
@@ -173,6 +197,11 @@ class Profile:
         """Return the nearest value solved, and a start for `target` unless all are hopeless."""
         nearest, *others = sorted(self._solved, key=lambda known: abs(known - target))
         theta, loglik = self._solved[nearest]
+        if self._peaks_met or _other_peaks(self._analysis):
+            # Each peak has its own curvature, and another's would lead off it.
+            local = cholesky(np.asarray(self._analysis.likelihood().evaluate(theta, 2).information))
+            way = local.solve(self._functional)
+            return nearest, theta + (target - nearest) * way / (way @ self._functional)
         ways = [(self._solved[other][0] - theta) / (other - nearest) for other in others[:1]]
         starts = [theta + (target - nearest) * way for way in (*self._ways, *ways)]
         if not self._is_infinite:
@@ -232,7 +261,7 @@ def constrained_maximum(
     theta, top = maximum(analysis, likelihood)
     if not len(functionals):
         return theta, 0.0
-    separation, plain = estimate.separation, analysis.likelihood()
+    separation, plain = estimate.separation, analysis.likelihood().observed()
     start = starting_point(problem, plain)
     values = np.zeros(len(functionals)) if values is None else values
     if separation is None:
@@ -281,6 +310,6 @@ def _held_maximum(
         held = Restricted(likelihood, start, axes_keeping(functionals))
         curvature = None if information is None else held.restrict(information)
         if (solution := _climb(analysis, held, curvature, 1e-6)).converged:
-            solution = peaks(held, solution)[0]
+            solution = peaks(held, solution, _landmarks(analysis))[0]
             return held.embed(solution.theta), solution.loglik
     raise ConvergenceError("The model could not be fitted under the hypothesis.")

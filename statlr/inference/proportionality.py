@@ -20,6 +20,7 @@ from statlr.linalg import inverse
 
 ALL_TERMS = "all terms"
 _MOST_OUTCOMES = 20
+_MOST_INFLATION = 1e11
 
 
 def proportional_odds(analysis: Analysis, test: str) -> pd.DataFrame:
@@ -77,32 +78,29 @@ def _by_brant(analysis: Analysis, model: OrdinalModel, groups: list[list[int]]) 
             "Brant's test is undefined: the data are separated at a cut point. Use test='lr'."
         )
     working: Rows = rows.with_matrix(basis.apply(rows.matrix))
-    to_theta = np.linalg.inv(
-        np.asarray(basis.to_design @ np.eye(len(basis.columns)))[basis.columns]
-    )
-    thetas = [to_theta @ np.nan_to_num(fit.coefficients) for fit in fits]
+    functionals = np.asarray(basis.to_design @ np.eye(len(basis.columns)))[basis.columns]
+    thetas = np.linalg.solve(functionals, np.nan_to_num([fit.coefficients for fit in fits]).T).T
     above = [binary.probabilities(working, theta)[1] for theta in thetas]
-    weights = rows.each_weight
-    width = len(basis.columns)
-    breads = [
-        np.linalg.solve(to_theta, inverse(working.matrix.gram(weights * p * (1 - p))))
-        for p in above
-    ]
+    weights, width = rows.each_weight, len(basis.columns)
+    breads = [inverse(working.matrix.gram(weights * p * (1 - p))) for p in above]
     variance = np.zeros((cuts, width, cuts, width))
     for low in range(cuts):
         for high in range(low, cuts):
             # Separate fits can cross. Ordering each row's two keeps this a true covariance.
             smaller, larger = np.sort([above[low], above[high]], axis=0)
             meat = working.matrix.gram(weights * smaller * (1 - larger))
-            variance[low, :, high] = breads[low] @ meat @ breads[high].T
+            variance[low, :, high] = breads[low] @ meat @ breads[high]
             variance[high, :, low] = variance[low, :, high].T
-    slopes = np.array([np.nan_to_num(fit.coefficients) for fit in fits])
-    differences, spread = np.diff(slopes, axis=0), np.diff(np.diff(variance, axis=0), axis=2)
+    differences, spread = np.diff(thetas, axis=0), np.diff(np.diff(variance, axis=0), axis=2)
 
     def agreement(columns: list[int]) -> Tested:
-        own = np.isin(basis.columns, columns)
-        gaps = differences[:, own].ravel()
-        matrix = spread[:, own][..., own].reshape(len(gaps), len(gaps))
-        return referred(analysis, "wald", float(gaps @ inverse(matrix) @ gaps), len(gaps))
+        axes = np.linalg.qr(functionals[np.isin(basis.columns, columns)].T)[0]
+        gaps = (differences @ axes).ravel()
+        matrix = np.einsum("ia,kilj,jb->kalb", axes, spread, axes, optimize=True)
+        matrix = matrix.reshape(len(gaps), len(gaps))
+        precision = inverse(matrix)
+        # A binary fit that is all but separated leaves the rest to rounding.
+        is_sure = precision.diagonal() @ matrix.diagonal() < _MOST_INFLATION
+        return referred(analysis, "wald", gaps @ precision @ gaps if is_sure else np.nan, len(gaps))
 
     return list(map(agreement, groups))

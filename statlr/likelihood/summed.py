@@ -23,6 +23,10 @@ class Summed:
         model = self.model
         return self.data.total(lambda rows: model.evaluate(rows, theta, order))
 
+    def observed(self) -> "Summed":
+        """Return this with the true curvature. Fisher scoring crawls where the model fits badly."""
+        return replace(self, model=replace(self.model, expected_information=False))
+
     def violated(self, theta: Array) -> Inequalities | None:
         model = self.model
         if not model.can_cross:

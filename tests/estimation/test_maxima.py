@@ -169,3 +169,28 @@ def test_brant_is_never_negative_when_the_binary_fits_cross():
         except statlr.StatlrError as error:
             assert "separated at a cut point" in str(error)
     assert min(found) > 0
+
+
+def test_firths_limits_are_where_its_test_rejects():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        data = pd.DataFrame(rng.pareto(1.2, (35, 2)), columns=["a", "b"])
+        data["y"] = rng.logistic(size=35) < data.a - 1.5
+        fit = statlr.logit("y ~ a + b", data, penalty="firth")
+        for limit in fit.confint().loc["Intercept"]:
+            close(fit.test(f"Intercept = {limit}", test="lr").p_value, 0.05, 1e-3)
+
+
+@pytest.mark.parametrize("link", ["probit", "cloglog"])
+def test_refits_and_penalties_cope_with_a_model_that_fits_badly(study, link):
+    fit = statlr.logit("y ~ z + g + offset(10 * z)", study, link=link)
+    close(fit.anova().statistic["z"], fit.update(". ~ . - z").deviance - fit.deviance, 1e-7)
+    spread = statlr.logit("y ~ z + offset(8 * t)", study, link=link)
+    close(spread.update(penalty=statlr.Ridge(1e-9)).coef, spread.coef, 1e-5)
+
+
+def test_the_score_test_takes_no_credit_for_pressing_on_the_edge(crossing):
+    data = crossing.assign(z=np.random.default_rng(0).normal(size=len(crossing)))
+    fit = held("y ~ x + z", data, nonproportional=["x"])
+    close(fit.test(f"z = {fit.coef['z']}", test="score").statistic, 0, absolute=1e-8)
+    close(fit.anova(test="score").statistic["z"], fit.anova().statistic["z"], 0.2)

@@ -63,6 +63,7 @@ def test_a_level_whose_shares_are_all_zero_is_separated(shares):
     ("formula", "keywords", "message"),
     [
         ("I(100 * share) ~ x", {}, "Divide percentages by 100"),
+        ("I(share / 1e14) ~ x", {}, "too near to fit"),
         ("share ~ x", {"trials": "n"}, "shares with no trials"),
         ("cbind(s, n - s) ~ x", {}, "cbind gives the trials itself"),
         ("share ~ x", {"event": 1}, "drop event="),
