@@ -50,6 +50,10 @@ def update(
     specification = _specify(
         earlier.model, ". ~ ." if formula is None else formula, frame, keywords, earlier.formula
     )
+    if "nonproportional" not in changes:
+        # A freed term that leaves the formula is no longer there to be freed.
+        freed = (own for own in earlier.nonproportional if _has_term(specification, analysis, own))
+        specification = replace(specification, nonproportional=tuple(freed))
     if data is not None:
         return finished(
             analyse(specification, frame, ChainMap(analysis.recipe.captured, dict(scope)))
@@ -58,6 +62,13 @@ def update(
     if lost := analysis.accounting.used - result.accounting.used:
         warn(f"The refit drops {lost:,} more rows, so it cannot be compared with the earlier fit.")
     return finished(result)
+
+
+def _has_term(specification: Specification, earlier: Analysis, name: str) -> bool:
+    design = earlier.recipe.design
+    factors = design.terms[design.term_number(name)].factors
+    wanted = {design.factors[at].expression.label for at in factors}
+    return any({piece.label for piece in term} == wanted for term in specification.formula.terms)
 
 
 def finished(analysis: Analysis) -> Analysis:

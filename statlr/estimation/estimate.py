@@ -154,9 +154,9 @@ class Estimate:
         solved = functionals @ self.inverse_information
         exposure = (np.abs(solved) @ np.sqrt(np.abs(self.information.diagonal()))) ** 2
         if self.inverse_root is not None and not sandwich:
-            # A QR keeps twice the digits, but large variances may still cancel in a function.
+            # A root keeps nearly twice the digits, both in the factorisation and in a function.
             cancelling = (np.abs(functionals) @ np.sqrt(self.inverse_information.diagonal())) ** 2
-            exposure = np.maximum(exposure * 1e-10, cancelling)
+            exposure = np.maximum(exposure, cancelling) * 1e-10
         return np.asarray(
             exposure > _MOST_AMPLIFICATION * np.abs((solved * functionals).sum(axis=-1))
         )

@@ -128,11 +128,26 @@ def lost_to_rounding(analysis: Analysis, functionals: Array) -> Array:
 def predictor_covariance(analysis: Analysis, matrix: Matrix) -> Callable[[Block], Array]:
     """Return the function that gives each row's predictors' covariance; NaN if rounding has it."""
     estimate, own = analysis.estimate, covariance(analysis)
-    if estimate.inverse_root is not None and not _is_robust(analysis):
+    if _root(analysis) is not None and not lost_to_rounding(analysis, np.eye(estimate.rank)).any():
         by_model = estimate.predictor_covariance(matrix)
         return lambda block: own.dispersion * by_model(block)
     withheld = np.nan if estimate.is_ill_conditioned else 1
     return estimate.model.predictor_covariance(matrix, own.matrix * withheld)
+
+
+def _root(analysis: Analysis) -> Array | None:
+    """Return a root of the covariance, where large entries of the matrix itself would cancel."""
+    root = analysis.estimate.inverse_root
+    if root is None or _is_robust(analysis):
+        return None
+    return np.asarray(root * np.sqrt(covariance(analysis).dispersion))
+
+
+def covariance_of(analysis: Analysis, functionals: Array) -> Array:
+    """Return the covariance of linear functions of the working coefficients."""
+    if (root := _root(analysis)) is None:
+        return np.asarray(functionals @ covariance(analysis).matrix @ functionals.T)
+    return np.asarray((own := functionals @ root) @ own.T)
 
 
 def without_sure_errors(analysis: Analysis) -> Array:
@@ -177,7 +192,10 @@ def reported_covariance(analysis: Analysis) -> Array:
     if estimate.shrinkage is not None:
         return covariance(analysis).matrix
     with blas_for(estimate.rank):
-        matrix = estimate.coordinates.covariance_to_reported(covariance(analysis).matrix)
+        if estimate.inverse_root is None:
+            matrix = estimate.coordinates.covariance_to_reported(covariance(analysis).matrix)
+        else:
+            matrix = covariance_of(analysis, estimate.coordinates.functionals)
     matrix = (matrix + matrix.T) / 2
     undefined = ~np.isfinite(estimate.coefficients) | without_sure_errors(analysis)
     undefined |= without_replication(analysis)
@@ -191,7 +209,10 @@ def standard_errors(analysis: Analysis, gradients: Array) -> Array:
     def under(matrix: Array) -> Array:
         return np.asarray(np.einsum("...i,...i->...", gradients @ matrix, gradients))
 
-    variances = under(covariance(analysis).matrix)
+    root = _root(analysis)
+    variances = (
+        under(covariance(analysis).matrix) if root is None else ((gradients @ root) ** 2).sum(-1)
+    )
     lost = lost_to_rounding(analysis, gradients)
     lost = lost | is_unreplicated(
         analysis, variances, lambda: under(analysis.estimate.inverse_information)

@@ -84,7 +84,8 @@ def _effects_table(
     labels, values, errors = _by_outcome(analysis, descriptions, results)
     columns = wald_columns(values, errors, level, covariance(analysis).df)
     if scale == "ratio":
-        columns |= {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}
+        with np.errstate(over="ignore"):
+            columns |= {own: np.exp(columns[own]) for own in ("estimate", "conf_low", "conf_high")}
         columns["std_error"] = errors * columns["estimate"]
     table = labelled_table(labels | columns, None, level, "wald")
     table.attrs["scale"] = scale

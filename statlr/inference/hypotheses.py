@@ -15,13 +15,13 @@ from statlr.inference.coefficients import function_columns
 from statlr.inference.covariance import (
     check_has_errors,
     covariance,
+    covariance_of,
     is_unreplicated,
     lost_to_rounding,
 )
-from statlr.inference.profile import constrained_maximum
+from statlr.inference.profile import constrained_maximum, score_statistic
 from statlr.inference.refits import refit_each
 from statlr.inference.wald import chi_squared_p
-from statlr.solvers.base import distance_to_maximum
 
 _NAMES = {"lr": "likelihood ratio", "wald": "Wald", "score": "score"}
 
@@ -57,12 +57,12 @@ def chi_squared(
     theta, fall = constrained_maximum(analysis, functionals, values)
     if test == "lr":
         return fall
-    return distance_to_maximum(analysis.likelihood("A score test").evaluate(theta, 2)) ** 2
+    return score_statistic(analysis, theta)
 
 
 def _wald(analysis: Analysis, functionals: Array, values: Array) -> float:
     """NaN if the hypothesis involves an infinite coefficient, or more than the clusters can test."""
-    matrix, estimate = covariance(analysis).matrix, analysis.estimate
+    estimate = analysis.estimate
     if not np.isfinite(estimate.value_of(functionals)).all():
         return np.nan
     if (
@@ -72,7 +72,7 @@ def _wald(analysis: Analysis, functionals: Array, values: Array) -> float:
         return np.nan
     axes, triangle = np.linalg.qr(functionals.T)
     departure = axes.T @ estimate.theta - np.linalg.solve(triangle.T, values)
-    variance = axes.T @ matrix @ axes
+    variance = covariance_of(analysis, axes.T)
     spread = np.sqrt(np.abs(variance.diagonal()))
     eigenvalues, vectors = np.linalg.eigh(variance / np.maximum(np.outer(spread, spread), 1e-300))
     if (eigenvalues < 1e-12).any():

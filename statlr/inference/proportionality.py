@@ -20,7 +20,8 @@ from statlr.linalg import inverse
 
 ALL_TERMS = "all terms"
 _MOST_OUTCOMES = 20
-_MOST_INFLATION = 1e11
+# The variance of a standardised slope, beyond which its fit is all but separated.
+_UNDETERMINED = 1e6
 
 
 def proportional_odds(analysis: Analysis, test: str) -> pd.DataFrame:
@@ -73,9 +74,9 @@ def _by_brant(analysis: Analysis, model: OrdinalModel, groups: list[list[int]]) 
         solve(Problem.of(binary, replace(rows, y=(rows.y > k).view(np.int8)), True))
         for k in range(cuts)
     ]
-    if any(fit.separation is not None for fit in fits):
+    if any(fit.separation or fit.inverse_information.max() > _UNDETERMINED for fit in fits):
         raise StatlrError(
-            "Brant's test is undefined: the data are separated at a cut point. Use test='lr'."
+            "Brant's test is undefined: the data are separated at a cut point, or nearly. Use test='lr'."
         )
     working: Rows = rows.with_matrix(basis.apply(rows.matrix))
     functionals = np.asarray(basis.to_design @ np.eye(len(basis.columns)))[basis.columns]
@@ -98,9 +99,6 @@ def _by_brant(analysis: Analysis, model: OrdinalModel, groups: list[list[int]]) 
         gaps = (differences @ axes).ravel()
         matrix = np.einsum("ia,kilj,jb->kalb", axes, spread, axes, optimize=True)
         matrix = matrix.reshape(len(gaps), len(gaps))
-        precision = inverse(matrix)
-        # A binary fit that is all but separated leaves the rest to rounding.
-        is_sure = precision.diagonal() @ matrix.diagonal() < _MOST_INFLATION
-        return referred(analysis, "wald", gaps @ precision @ gaps if is_sure else np.nan, len(gaps))
+        return referred(analysis, "wald", float(gaps @ inverse(matrix) @ gaps), len(gaps))
 
     return list(map(agreement, groups))

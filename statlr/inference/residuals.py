@@ -16,7 +16,13 @@ from statlr.errors import StatlrError, check_choice, checked_seed
 from statlr.estimation.analysis import Analysis
 from statlr.inference.covariance import covariance
 from statlr.inference.prediction import probability_variances
-from statlr.inference.row_statistics import Misfit, leverage_of, ratio, residual_share
+from statlr.inference.row_statistics import (
+    Misfit,
+    leverage_of,
+    pearson_chi_squared,
+    ratio,
+    residual_share,
+)
 
 KINDS = ("response", "pearson", "deviance", "standardized", "standardized_pearson", "quantile")
 
@@ -49,6 +55,10 @@ class _Diagnosed:
     @cached_property
     def dispersion(self) -> float:
         self.analysis.estimate.model.check_rows_independent(self.purpose)
+        if self.analysis.specification.fractional:
+            # Shares have no variance of their own to be measured against.
+            residual_df = self.analysis.totals.observations - self.analysis.estimate.rank
+            return pearson_chi_squared(self.analysis) / max(residual_df, 1)
         return covariance(self.analysis).dispersion
 
     @cached_property

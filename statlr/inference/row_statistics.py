@@ -12,6 +12,7 @@ from statlr.design.block import Block
 from statlr.design.rows import Rows, part
 from statlr.estimation.analysis import Analysis
 from statlr.estimation.estimate import Estimate
+from statlr.families.base import weigh
 from statlr.parallel import by_blocks
 
 _LOW_LEVERAGE = 0.01
@@ -131,11 +132,16 @@ def leverage_of(estimate: Estimate, rows: Rows) -> Callable[[Block, slice], Leve
     variance = estimate.predictor_covariance(rows.matrix)
 
     def by_row(block: Block, at: slice) -> Leverage:
-        terms = model.family.terms(predict(block, at), rows.y[at], part(weights, at), 2, True)
+        eta, y, weight = predict(block, at), rows.y[at], part(weights, at)
+        terms = model.family.terms(eta, y, weight, 1 if model.can_cross else 2, True)
         score = np.asarray(terms.score)
         curvature = np.zeros((len(score), *score.shape))
         for a, b, values in terms.curvature:
             curvature[a, b] = curvature[b, a] = values
+        if model.can_cross:
+            # The expected curvature has no bound where two cut points draw together.
+            roots = model.family.curvature_roots(eta, y, False)
+            curvature = weigh(np.einsum("ran,rbn->abn", roots, roots), weight)
         return Leverage(score, curvature, variance(block))
 
     return by_row

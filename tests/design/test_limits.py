@@ -1,7 +1,7 @@
 """A formula past the limit is refused before it is expanded; a large one below it is quick."""
 
+import cProfile
 import itertools
-import time
 from contextlib import contextmanager
 
 import dask.dataframe as dd
@@ -22,10 +22,11 @@ def wide():
 
 
 @contextmanager
-def within_a_second(slack=1):
-    start = time.thread_time()
-    yield
-    assert time.thread_time() - start < slack
+def with_little_work(slack=1):
+    """Count calls, not seconds, so that a busy machine changes nothing. A second is some 4 million."""
+    with cProfile.Profile() as profile:
+        yield
+    assert sum(entry.callcount for entry in profile.getstats()) < 4_000_000 * slack
 
 
 SHAPES = {
@@ -51,13 +52,13 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_formula_past_the_limit_is_refused_quickly(wide, shape):
-    with within_a_second(), pytest.raises(statlr.StatlrError, match="limit"):
+    with with_little_work(), pytest.raises(statlr.StatlrError, match="limit"):
         statlr.logit(f"y ~ {SHAPES[shape]}", wide)
 
 
 def test_wide_splines_are_refused_before_their_columns_are_made(wide):
     long, terms = pd.concat([wide] * 100), "+".join(f"bs({name}, df=500)" for name in NAMES)
-    with within_a_second(), pytest.raises(statlr.DataError, match="limit"):
+    with with_little_work(), pytest.raises(statlr.DataError, match="limit"):
         statlr.logit(f"y ~ {terms}", long)
 
 
@@ -65,8 +66,8 @@ def test_terms_that_are_all_written_out_are_counted_as_they_are_read(wide):
     triples = "+".join(map(":".join, itertools.combinations(NAMES[:51], 3)))
     calls = "+".join(f"log(v0, {j})" for j in range(21_000))
     for right in (triples, f"v1 + ({calls}) - 1"):
-        # Reading 300,000 characters takes most of a second, so a slow machine gets longer.
-        with within_a_second(slack=3), pytest.raises(statlr.FormulaError, match="limit"):
+        # These are 300,000 characters, which must at least be read.
+        with with_little_work(slack=3), pytest.raises(statlr.FormulaError, match="limit"):
             statlr.logit(f"y ~ {right}", wide)
 
 
@@ -84,15 +85,15 @@ def test_terms_that_are_all_written_out_are_counted_as_they_are_read(wide):
     ids=lambda value: value[:20],
 )
 def test_other_limits_are_named(wide, term, message):
-    with within_a_second(), pytest.raises(statlr.FormulaError, match=message):
+    with with_little_work(), pytest.raises(statlr.FormulaError, match=message):
         statlr.logit(f"y ~ {term}", wide)
 
 
 def test_update_and_step_have_the_same_limit(wide):
     fit = statlr.logit("y ~ .", wide, penalty=statlr.Ridge(1.0))
-    with within_a_second(), pytest.raises(statlr.FormulaError, match="limit"):
+    with with_little_work(), pytest.raises(statlr.FormulaError, match="limit"):
         fit.update(". ~ .^4")
-    with within_a_second(), pytest.raises(statlr.FormulaError, match="limit"):
+    with with_little_work(), pytest.raises(statlr.FormulaError, match="limit"):
         statlr.step(statlr.logit("y ~ v0", wide), scope=f"~ ({'+'.join(NAMES)})^4")
 
 
@@ -101,14 +102,14 @@ def test_update_and_step_have_the_same_limit(wide):
     [(".^2", 199, 19_900), (".^3", 49, 19_649), (".^14", 14, 16_383), (".", 20_000, 20_000)],
 )
 def test_a_large_formula_below_the_limit_is_expanded_quickly(right, columns, terms):
-    with within_a_second():
+    with with_little_work():
         assert len(parse(f"y ~ {right}", ("y", *(f"v{j}" for j in range(columns)))).terms) == terms
 
 
 def test_several_outcomes_and_partitions_are_refused_as_quickly(wide):
     signs = (wide > 0).assign(y=np.arange(100) % 3)
-    with within_a_second(), pytest.raises(statlr.DataError, match="limit"):
+    with with_little_work(), pytest.raises(statlr.DataError, match="limit"):
         statlr.mnlogit(f"y ~ {'*'.join(NAMES[:14])}", signs)
     parts = dd.from_pandas(signs.iloc[:, 11:], npartitions=2)
-    with within_a_second(), pytest.raises(statlr.DataError, match="limit"):
+    with with_little_work(), pytest.raises(statlr.DataError, match="limit"):
         statlr.mnlogit("y ~ .^3", parts)

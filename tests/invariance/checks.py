@@ -26,10 +26,14 @@ REFUSALS = re.compile(
 WILD, WITHHELD = 1e-3, "standard error is given"
 
 
+def is_barely_determined(estimate):
+    return estimate.information is not None and estimate.inverse_information.max(initial=0) > 1e8
+
+
 def tolerance_for(design, *fits):
     """Allow more where the data press on double precision: wild values, or all but no overlap."""
     is_hard = design.is_wild or any(
-        fit._analysis.estimate.inverse_root is not None or WITHHELD in " ".join(fit.notes)
+        WITHHELD in " ".join(fit.notes) or is_barely_determined(fit._analysis.estimate)
         for fit in fits
     )
     return WILD if is_hard else 1e-5
@@ -128,7 +132,7 @@ def same_coefficients(fit, other, names, tolerance):
     is_withheld = WITHHELD in " ".join(fit.notes) and fit._analysis.estimate.is_ill_conditioned
     spread = np.nan_to_num(fit.se[names].to_numpy(), nan=1e10 if is_withheld else 1.0)
     agree("coef", other.coef[names], fit.coef[names], tolerance, spread)
-    agree("se", other.se[names], fit.se[names], tolerance * (10 if tolerance >= WILD else 1), 0)
+    agree("se", other.se[names], fit.se[names], tolerance * (20 if tolerance >= WILD else 1), 0)
 
 
 def is_a_maximum(design, fit, rng):

@@ -79,3 +79,9 @@ def test_what_has_no_meaning_for_shares_is_refused(shares, formula, keywords, me
 def test_shares_without_the_keyword_are_told_of_it(shares):
     with pytest.raises(statlr.DataError, match="fractional=True"):
         statlr.logit("share ~ x", shares)
+
+
+def test_influence_is_measured_against_the_shares_own_dispersion(shares):
+    expected = by_statsmodels(shares, scale="X2").get_influence()
+    table = statlr.logit("share ~ g + x", shares, fractional=True).influence()
+    close(table.cooks_distance, expected.cooks_distance[0], 1e-6)

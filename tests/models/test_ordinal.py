@@ -128,3 +128,15 @@ def test_crossed_curves_give_nan_not_negative_probabilities(study):
     with pytest.warns(statlr.StatlrWarning, match="cross"):
         predicted = fit.predict({"z": [3, 500, -500]})
     assert list(predicted.isna().all(axis=1)) == [False, True, True]
+
+
+def test_a_freed_term_can_leave_by_update(study):
+    fit = statlr.ologit("o ~ x + z + h", study, nonproportional=["h", "z"])
+    same_fit(fit.update(". ~ . - h"), statlr.ologit("o ~ x + z", study, nonproportional=["z"]))
+
+
+def test_leverages_of_freed_slopes_add_up_to_the_coefficients(study):
+    fit = statlr.ologit("o ~ x + z", study, link="probit", nonproportional=["z"])
+    leverage = fit.influence().leverage
+    close(leverage.sum(), len(fit.coef))
+    assert leverage.between(0, 2).all()
