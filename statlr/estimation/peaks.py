@@ -50,7 +50,7 @@ def peaks(held: Restricted, first: Solution, landmarks: Sequence[Array]) -> list
 
     while len(searched) < _MOST_PEAKS and (left := [own for own in found if own not in searched]):
         searched.append(peak := left[0])
-        starts = _drawn_back(held, firth, peak.theta)
+        starts = _drawn_back(held, firth, peak)
         if starts is not None and peak is first:
             plain = replace(held, inner=firth.plain)
             loose = _UNPENALISED.maximize(plain, peak.theta, height_only=True).theta
@@ -66,17 +66,17 @@ def peaks(held: Restricted, first: Solution, landmarks: Sequence[Array]) -> list
     return found
 
 
-def _drawn_back(held: Restricted, firth: Firth, phi: Array) -> list[Array] | None:
+def _drawn_back(held: Restricted, firth: Firth, peak: Solution) -> list[Array] | None:
     """Return starts that each put one row at even odds, or None if no row could make a peak."""
-    theta, model = held.embed(phi), firth.plain.model
-    information = held.restrict(np.asarray(firth.plain.evaluate(theta, 2).information))
+    phi, information, plain = peak.theta, peak.information, firth.plain
+    theta, model = held.embed(phi), plain.model
+    if information is None:
+        information = held.restrict(np.asarray(plain.evaluate(theta, 2).information))
     covariance = inverse(information)
     whole = held.axes @ (held.axes @ covariance).T
-    variances, candidates = firth.plain.data.total(
-        lambda rows: _candidates(model, rows, theta, whole)
-    )
-    if max(variances) < _SURELY_CONCAVE:
+    if max(plain.data.total(lambda rows: _variance_bounds(model, rows, whole))) < _SURELY_CONCAVE:
         return None
+    candidates = plain.data.total(lambda rows: _candidates(model, rows, theta, whole))
     starts: list[Array] = []
     for _, log_odds, functional in sorted(candidates, key=lambda own: own[0]):
         way = covariance @ (restricted := held.axes.T @ functional)
@@ -87,10 +87,18 @@ def _drawn_back(held: Restricted, firth: Firth, phi: Array) -> list[Array] | Non
     return starts[:_MOST_STARTS]
 
 
+def _variance_bounds(model: Model, rows: Rows, covariance: Array) -> list[float]:
+    """Return, for each block of rows, what the variance of no log-odds there exceeds."""
+    count, spread = model.family.predictors, model.predictor_covariance(rows.matrix, covariance)
+    return rows.matrix.sum_blocks(
+        lambda block, _: [min(count, 2) * spread(block).trace().max(initial=0)], count**2
+    )
+
+
 def _candidates(
     model: Model, rows: Rows, theta: Array, covariance: Array
-) -> tuple[list[float], list[tuple[float, float, Array]]]:
-    """Return the largest variance of a log-odds, and the cheapest of them to draw back.
+) -> list[tuple[float, float, Array]]:
+    """Return the log-odds that are cheapest to draw back.
 
     Each comes as its cost, its value and its gradient. It is of one outcome against the likeliest.
     """
@@ -124,5 +132,4 @@ def _candidates(
     contrasts = (slopes[outcome] - slopes[log_odds[:, row].argmax(axis=0)]).T
     columns = rows.matrix.take(row).to_columns() if len(row) else np.zeros((rows.matrix.width, 0))
     gradients = model.layout.by_row(contrasts, columns).T
-    cheapest = zip(cost[chosen], log_odds[outcome, row], gradients, strict=True)
-    return [variance.max(initial=0)], list(cheapest)
+    return list(zip(cost[chosen], log_odds[outcome, row], gradients, strict=True))
