@@ -12,8 +12,9 @@ from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.specification import Bootstrap
 from statlr.inference.bootstrap import percentile_limits, percentile_p
 from statlr.inference.covariance import covariance, reported_covariance, standard_errors
-from statlr.inference.profile import Profile, constrained_maximum, objective
+from statlr.inference.profile import Profile
 from statlr.inference.refits import refit_each
+from statlr.inference.restricted_fits import constrained_maximum, objective
 from statlr.inference.wald import critical_value, labelled_table, two_sided_p, wald_columns
 
 

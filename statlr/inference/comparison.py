@@ -11,7 +11,7 @@ from statlr.inference import statistics
 from statlr.inference.covariance import check_has_errors
 from statlr.inference.hypotheses import Tested, chosen_test, columns_test, referred
 from statlr.inference.matching import Match, check_same_rows
-from statlr.inference.profile import check_likelihood_inference
+from statlr.inference.restricted_fits import check_likelihood_inference
 from statlr.likelihood.model import irregular
 from statlr.linalg import inverse
 

@@ -19,8 +19,8 @@ from statlr.inference.covariance import (
     is_unreplicated,
     lost_to_rounding,
 )
-from statlr.inference.profile import constrained_maximum, score_statistic
 from statlr.inference.refits import refit_each
+from statlr.inference.restricted_fits import constrained_maximum, score_statistic
 from statlr.inference.wald import chi_squared_p
 
 _NAMES = {"lr": "likelihood ratio", "wald": "Wald", "score": "score"}

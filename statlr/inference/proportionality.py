@@ -12,8 +12,8 @@ from statlr.estimation.problem import Problem
 from statlr.estimation.solve import solve
 from statlr.families.binomial import Logistic
 from statlr.inference.hypotheses import Tested, referred
-from statlr.inference.profile import check_likelihood_inference
 from statlr.inference.refits import refit_each
+from statlr.inference.restricted_fits import check_likelihood_inference
 from statlr.likelihood.model import Model
 from statlr.likelihood.ordinal import OrdinalModel
 from statlr.linalg import inverse
