@@ -119,3 +119,8 @@ def test_no_model_keyword_or_method_breaks_an_invariance(turn):
     """The start of the long run, `python -m tests.invariance 20000`."""
     seeds = range(turn, 30 * len(INVARIANCES), len(INVARIANCES))
     assert sum(map(check, seeds)) >= len(seeds) / 2
+
+
+@pytest.mark.parametrize("seed", [1063, 1584, 1630, 2521, 3109, 4929, 11059, 15471, 16380, 19612])
+def test_designs_that_need_care(seed):
+    assert check(seed)

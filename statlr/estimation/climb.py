@@ -176,7 +176,7 @@ class Climb:
     def is_level(self, estimate: Estimate, solver: Newton) -> bool:
         """Tell whether the score is zero, by an information that can be trusted to say so."""
         solution, weight = estimate.solution, self.problem.outcome_totals.sum()
-        allowed = max(solver.tol, 1e-6) * estimate.rank * np.sqrt(weight)
+        allowed = max(max(solver.tol, 1e-6) * estimate.rank * np.sqrt(weight), 1e-4)
         if not solution.converged or solution.distance > allowed:
             return False
         diagonal = np.asarray(estimate.information).diagonal()

@@ -6,6 +6,8 @@ Any such d is flat in the information where Newton's method comes to rest, so on
 directions are searched, and a fit that has none is known to be finite at no further cost.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +18,7 @@ from statlr.design.frames import needs_all_rows
 from statlr.design.rows import Rows, Source
 from statlr.estimation.cones import (
     Undecided,
+    Vertex,
     best_direction,
     strict_constraints,
     strict_vertex,
@@ -161,18 +164,42 @@ def decide_finely(model: Model, data: Source[Rows], gains: Array) -> Separation 
     constraints[np.abs(constraints) < 1e-14 * gains] = 0
     constraints = constraints[constraints.any(axis=1)]
     magnitudes = np.maximum(np.abs(constraints), np.where(constraints, gains, 1e-10))
-    axes, sure, strict = strict_vertex(constraints, magnitudes)
-    if not (strict.any() and axes.size):
-        return None
-    try:
-        shares = widest_margin(constraints[strict] @ axes)
-    except Undecided:
-        shares = np.ones(axes.shape[1])
-    # Rounding in an axis may be what keeps a wild row still, or what moves it.
-    for own in (axes * sure, axes):
-        drift = constraints @ (own @ shares)
-        if (least := drift[strict].min()) > 10 * np.abs(drift[~strict]).max(initial=0):
-            unbounded = Subspace.spanned_by(own.T, 1e-13)
-            cone = constraints[strict] @ unbounded.directions.T
-            return Separation(unbounded, own @ shares * 3 * TIE / least, cone)
+    # The bound on rounding is an estimate. Too wide, it ties rows that move; too narrow, it
+    # follows noise. Either way the direction fails its check.
+    for widening in (1, 0.1, 0.01, 10):
+        with suppress(Undecided):
+            return _checked_separation(
+                constraints, strict_vertex(constraints, magnitudes * widening)
+            )
     raise Undecided
+
+
+def _checked_separation(constraints: Array, vertex: Vertex) -> Separation | None:
+    if not (vertex.strict.any() and vertex.axes.size):
+        return None
+    for axes, strict, rounding in _readings(constraints, vertex):
+        try:
+            direction = axes @ widest_margin(constraints[strict] @ axes)
+        except Undecided:
+            direction = axes.sum(axis=1)
+        drift = constraints @ direction
+        if (least := drift[strict].min()) > 10 * np.abs(drift[~strict]).max(initial=0):
+            unbounded = Subspace.spanned_by(axes.T, rounding)
+            cone = constraints[strict] @ unbounded.directions.T
+            return Separation(unbounded, direction * 3 * TIE / least, cone)
+    raise Undecided
+
+
+def _readings(constraints: Array, vertex: Vertex) -> Iterator[tuple[Array, Array, float]]:
+    """Yield the axes, the rows that they move and the rounding left in them, read in each way."""
+    axes, sure, strict = vertex
+    # Rounding may be what moves a wild row, or what keeps one still.
+    yield axes * sure, strict, 1e-13
+    yield axes, strict, 1e-13
+    if np.count_nonzero(~strict) >= len(axes):
+        # A few rows that are nearly alike fix the axes poorly, and all overlapping rows well.
+        null = np.linalg.svd(unit_rows(constraints[~strict]), full_matrices=False)[2]
+        axes = null[-axes.shape[1] :].T @ (null[-axes.shape[1] :] @ axes)
+        drift = constraints @ axes.sum(axis=1)
+        if (moved := drift > 100 * np.abs(drift[~strict]).max()).any():
+            yield axes, moved, TIE / 10

@@ -155,7 +155,7 @@ class Profile:
             slope = (root - last_root) / (distance - last) if distance != last else 0
             proposal = distance + (critical - root) / slope if slope > 0 else math.inf
             is_root = abs(root - critical) < _CLOSE_ENOUGH and slope > 0
-            if is_root or outside - inside < 1e-6 * inside:
+            if is_root or outside - inside < 1e-10 * inside:
                 if not self._takes_higher_peak(reached):
                     return self.centre + side * (proposal if is_root else distance)
                 root = math.sqrt(max(2 * (self._top - self._solved[reached][1]), 0))

@@ -17,7 +17,7 @@ from statlr.solvers.base import (
 )
 from statlr.solvers.feasible import feasible_start, feasible_step, root_of
 
-_DEFAULT_LIMIT = 300
+_DEFAULT_LIMIT, _PATIENCE = 300, 40
 # A log-likelihood this near zero shows complete separation.
 PERFECT = 1e-4
 _SLOWEST_RATE, _LONG_STEP = 0.7, 0.3
@@ -96,7 +96,10 @@ class Newton:
             gains_nothing = decrement <= 1e-12 + 1e-15 * abs(current.loglik)
             is_perfect = -PERFECT < current.loglik <= 0 and size > _LONG_STEP and not height_only
             flat = flat + 1 if gains_nothing or is_perfect else 0
-            done = settled or flat >= (3 if size > 1e-4 else 20)
+            # Wild values can leave more rounding in the score than those allow for.
+            is_idle = len(path) > _PATIENCE and logliks[-1] - logliks[-_PATIENCE] < 1e-8
+            is_idle = is_idle and decrement < (1e-6 if height_only else 1e-8)
+            done = settled or is_idle or flat >= (3 if size > 1e-4 else 20)
             if done and (height_only or current.information is not None):
                 # The last step is taken unchecked, so not if it is a long one along a flat direction.
                 if settled and np.abs(step).max(initial=0) < 0.1:

@@ -51,7 +51,8 @@ BY_COEFFICIENT = {
     "vif": lambda fit, rows: 1 / fit.vif(),
 }
 OF_THE_FIT = {
-    "glance": lambda fit, rows: fit.glance().drop(columns=["n_iter", "converged"]),
+    # A huge Wald statistic has few sure digits, and it is the p-value that is read.
+    "glance": lambda fit, rows: fit.glance().drop(columns=["n_iter", "converged", "statistic"]),
     "predict_interval": lambda fit, rows: fit.predict_interval(rows),
     "residuals": lambda fit, rows: first_of_each(fit.residuals("pearson")),
     "leverage": lambda fit, rows: first_of_each(fit.influence(dfbetas=False).leverage),
