@@ -72,7 +72,10 @@ class Newton:
         metric = Metric()
         metric.reset(curvature if current.information is None else current.information)
         path, logliks = [start], [current.loglik]
-        previous_size, flat, futile = math.inf, 0, 0
+        previous_size = least = math.inf
+        flat = futile = idle = 0
+        # The decrement that may be left to rounding: none, if a weighted QR can take over.
+        noise = 1e-6 if height_only else 0 if likelihood.information_is_hessian else 1e-8
         while math.isfinite(current.loglik):
             step = metric.solve(current.score)
             if (broken := likelihood.violated(path[-1] + step)) is not None:
@@ -97,8 +100,8 @@ class Newton:
             is_perfect = -PERFECT < current.loglik <= 0 and size > _LONG_STEP and not height_only
             flat = flat + 1 if gains_nothing or is_perfect else 0
             # Wild values can leave more rounding in the score than those allow for.
-            is_idle = len(path) > _PATIENCE and logliks[-1] - logliks[-_PATIENCE] < 1e-8
-            is_idle = is_idle and decrement < (1e-6 if height_only else 1e-8)
+            least, idle = (decrement, 0) if decrement < 0.99 * least else (least, idle + 1)
+            is_idle = idle > _PATIENCE and decrement < noise
             done = settled or is_idle or flat >= (3 if size > 1e-4 else 20)
             if done and (height_only or current.information is not None):
                 # The last step is taken unchecked, so not if it is a long one along a flat direction.
