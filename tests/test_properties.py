@@ -121,6 +121,8 @@ def test_no_model_keyword_or_method_breaks_an_invariance(turn):
     assert sum(map(check, seeds)) >= len(seeds) / 2
 
 
-@pytest.mark.parametrize("seed", [1063, 1584, 1630, 2521, 3109, 4929, 11059, 16380, 19612])
+@pytest.mark.parametrize(
+    "seed", [1063, 1584, 1630, 2521, 3109, 4929, 11059, 11521, 11947, 16380, 19612]
+)
 def test_designs_that_need_care(seed):
     assert check(seed)

@@ -195,7 +195,7 @@ def _readings(constraints: Array, vertex: Vertex) -> Iterator[tuple[Array, Array
     axes, sure, strict = vertex
     # Rounding may be what moves a wild row, or what keeps one still.
     yield axes * sure, strict, 1e-13
-    yield axes, strict, 1e-13
+    yield axes, strict, 1e-10
     if np.count_nonzero(~strict) >= len(axes):
         # A few rows that are nearly alike fix the axes poorly, and all overlapping rows well.
         null = np.linalg.svd(unit_rows(constraints[~strict]), full_matrices=False)[2]

@@ -19,6 +19,8 @@ from statlr.solvers.feasible import feasible_step, root_of
 from statlr.solvers.newton import Newton
 from statlr.solvers.weighted_qr import WeightedQR
 
+_LONG_REST = 100
+
 
 def check_likelihood_inference(analysis: Analysis, purpose: str) -> None:
     """Refuse what rests on likelihood ratios, where they are not valid."""
@@ -96,11 +98,16 @@ def far_out(likelihood: Likelihood, theta: Array, direction: Array, height: floa
 def climb(analysis: Analysis, held: Restricted, curvature: Array | None, tol: float) -> Solution:
     """Maximise from the origin of `held`, with more care where the information needs it."""
     origin = np.zeros(held.axes.shape[1])
+    quick = None
     if analysis.estimate.inverse_root is None or not len(origin):
-        solution = Newton(tol=tol).maximize(held, origin, curvature, height_only=True)
-        if solution.converged or analysis.specification.is_firth or not len(origin):
-            return solution
-    return WeightedQR(tol).maximize(held, origin)
+        quick = Newton(tol=tol).maximize(held, origin, curvature, height_only=True)
+        if quick.converged or analysis.specification.is_firth or not len(origin):
+            return quick
+    careful = WeightedQR(tol).maximize(held, origin)
+    # If the careful climb finds only rounding to follow, the quick one's long rest was the top.
+    if not careful.converged and quick is not None and len(quick.logliks) > _LONG_REST:
+        return replace(quick, converged=bool(np.ptp(quick.logliks[-_LONG_REST:]) < 1e-8))
+    return careful
 
 
 def constrained_maximum(

@@ -75,7 +75,7 @@ class Newton:
         previous_size = least = math.inf
         flat = futile = idle = 0
         # The decrement that may be left to rounding: none, if a weighted QR can take over.
-        noise = 1e-6 if height_only else 0 if likelihood.information_is_hessian else 1e-8
+        noise = 0 if likelihood.information_is_hessian else 1e-8
         while math.isfinite(current.loglik):
             step = metric.solve(current.score)
             if (broken := likelihood.violated(path[-1] + step)) is not None:
