@@ -133,7 +133,7 @@ def _tests(
         return {"statistic": statistic, "p_value": p_value}
     functionals = list(weights[varies] @ analysis.estimate.coordinates.functionals)
     falls = refit_each(analysis, partial(_deviance_at_zero, analysis), functionals, "Profile tests")
-    statistic[varies] = np.copysign(np.sqrt(falls), wald["estimate"][varies])
+    statistic[varies] = np.copysign(np.sqrt(falls), wald["estimate"][varies]) + 0.0
     return {"statistic": statistic, "p_value": two_sided_p(statistic)}
 
 
