@@ -47,10 +47,6 @@ class Formula:
         return Formula(text, self.response, self.intercept, ordered, self.offsets)
 
 
-def term_label(term: Term) -> str:
-    return ":".join(piece.label for piece in term)
-
-
 @functools.lru_cache(maxsize=256)
 def parse(
     text: str,

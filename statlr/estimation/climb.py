@@ -13,7 +13,7 @@ from statlr.design.rows import Rows, Source
 from statlr.errors import StatlrError
 from statlr.estimation.cones import Undecided
 from statlr.estimation.estimate import Coordinates, Estimate
-from statlr.estimation.peaks import peaks
+from statlr.estimation.peaks import free_peaks
 from statlr.estimation.problem import Problem
 from statlr.estimation.separation import (
     Separation,
@@ -248,8 +248,7 @@ class Climb:
 
     def highest(self, solver: Newton, first: Solution) -> Solution:
         """Go on to the highest peak of Firth's penalised likelihood, if the first is another."""
-        everywhere = replace(limit_likelihood(self.plain, None), inner=self.objective)
-        best = peaks(everywhere, first, [self.start] * (self.pilot is not None))[0]
+        best = free_peaks(self.objective, first, [self.start] * (self.pilot is not None))[0]
         return first if best is first else solver.maximize(self.objective, best.theta).after(first)
 
     def limit(

@@ -13,9 +13,10 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.design.block import Block
 from statlr.design.rows import Rows
+from statlr.likelihood.base import Likelihood
 from statlr.likelihood.firth import Firth
 from statlr.likelihood.model import Model
-from statlr.likelihood.restricted import Restricted
+from statlr.likelihood.restricted import Restricted, coordinate_axes
 from statlr.linalg import cholesky, inverse
 from statlr.solvers.base import Solution
 from statlr.solvers.newton import Newton
@@ -64,6 +65,15 @@ def peaks(held: Restricted, first: Solution, landmarks: Sequence[Array]) -> list
         for start in starts or ():
             climb(start)
     return found
+
+
+def free_peaks(
+    objective: Likelihood, first: Solution, landmarks: Sequence[Array]
+) -> list[Solution]:
+    """Return `peaks` with no coefficient held."""
+    size = len(first.theta)
+    free = Restricted(objective, np.zeros(size), coordinate_axes(size, np.arange(size)))
+    return peaks(free, first, landmarks)
 
 
 def _drawn_back(held: Restricted, firth: Firth, peak: Solution) -> list[Array] | None:

@@ -8,7 +8,7 @@ from statlr.arrays import Array
 from statlr.errors import ConvergenceError, StatlrError
 from statlr.estimation.analysis import Analysis, remembered
 from statlr.estimation.climb import limit_likelihood
-from statlr.estimation.peaks import peaks
+from statlr.estimation.peaks import free_peaks, peaks
 from statlr.estimation.start import starting_point
 from statlr.likelihood.base import Likelihood
 from statlr.likelihood.firth import Firth
@@ -61,10 +61,8 @@ def other_peaks(analysis: Analysis) -> list[tuple[Array, float]]:
         return []
     likelihood = objective(analysis, "A profile likelihood")
     theta, top = maximum(analysis, likelihood)
-    everywhere = replace(limit_likelihood(analysis.likelihood(), None), inner=likelihood)
-    return [
-        (own.theta, own.loglik) for own in peaks(everywhere, Solution([theta], [top], True), [])[1:]
-    ]
+    found = free_peaks(likelihood, Solution([theta], [top], True), [])
+    return [(own.theta, own.loglik) for own in found[1:]]
 
 
 @remembered
