@@ -16,7 +16,7 @@ from scipy.special import expit
 import statlr
 from benchmarks.measure import Table, duration
 from benchmarks.workloads import Workload, simulate
-from statlr.design.partitions import Partitions
+from statlr.data.partitions import Partitions
 
 FILE_ROWS = 500_000
 # dask-ml holds its whole matrix in memory: it needs more than 1 GB even for this many rows.

@@ -3,8 +3,8 @@
 from statlr import datasets
 from statlr.assessment.splitting import split
 from statlr.errors import ConvergenceError, DataError, FormulaError, StatlrError, StatlrWarning
-from statlr.estimation.penalties import ElasticNet, Lasso, Ridge
-from statlr.estimation.specification import Bootstrap
+from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
+from statlr.estimators.specification import Bootstrap
 from statlr.fit import Fit
 from statlr.models import clogit, logit, mnlogit, ologit
 from statlr.solvers.gradient import GradientAscent

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from statlr.design.formula import Formula, names_in, parse
-from statlr.design.frames import Frame
-from statlr.design.sample import Roles
+from statlr.data.frames import Frame
 from statlr.errors import FormulaError, StatlrError, listing, warn
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.pipeline import KINDS, SHARED_KEYWORDS, analyse, keywords_of, refit
-from statlr.estimation.specification import ModelName, Specification, checked_roles
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.pipeline import KINDS, SHARED_KEYWORDS, analyse, keywords_of, refit
+from statlr.estimators.specification import ModelName, Specification, checked_roles
+from statlr.formula.parser import Formula, names_in, parse
 from statlr.inference.covariance import covariance
 from statlr.inference.notes import warnings_for
 from statlr.inference.variables import as_list
+from statlr.model_frame.recipe import Roles
 
 _ROLES = [role.name for role in fields(Roles)]
 

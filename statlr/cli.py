@@ -14,21 +14,22 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
-from statlr import calls, datasets, readers
+from statlr import calls, datasets
 from statlr.advice import for_command_line
-from statlr.design.builtins import builtin
-from statlr.design.formula import factors_in, names_in, parse
-from statlr.design.frames import Frame
-from statlr.design.request import Request
-from statlr.design.sample import Roles
+from statlr.data.frames import Frame
 from statlr.errors import StatlrError, StatlrWarning, listing
-from statlr.estimation.penalties import ElasticNet, Lasso, Ridge
-from statlr.estimation.pipeline import KINDS, SHARED_KEYWORDS
-from statlr.estimation.specification import COVARIANCES, SOLVERS, checked_roles
+from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
+from statlr.estimators.pipeline import KINDS, SHARED_KEYWORDS
+from statlr.estimators.specification import COVARIANCES, SOLVERS, checked_roles
 from statlr.families.links import LINKS
 from statlr.fit import Fit
-from statlr.readers.numerals import number
-from statlr.readers.options import clean
+from statlr.formula.builtins import builtin
+from statlr.formula.parser import factors_in, names_in, parse
+from statlr.io import readers
+from statlr.io.readers.numerals import number
+from statlr.io.readers.options import clean
+from statlr.model_frame.recipe import Roles
+from statlr.model_frame.request import Request
 from statlr.report.document import format_of
 
 _SHRINKAGE: dict[str, Any] = {"ridge": Ridge, "lasso": Lasso, "elasticnet": ElasticNet}

@@ -12,8 +12,8 @@ from statlr import calls
 from statlr.arrays import Array
 from statlr.assessment import validation
 from statlr.errors import StatlrError
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.specification import Bootstrap
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.specification import Bootstrap
 from statlr.inference import (
     checks,
     coefficients,
@@ -31,10 +31,10 @@ from statlr.inference import (
     surface,
 )
 from statlr.inference.covariance import check_has_errors, reported_covariance
+from statlr.io.storage import writing
 from statlr.report.evaluation import Evaluation
 from statlr.report.names import Names
 from statlr.report.summary import Summary, model_title, summarise
-from statlr.storage import writing
 
 if TYPE_CHECKING:
     from statlr.report.plots import Plots

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from statlr import calls
-from statlr.estimation.specification import Method, ModelName, Penalty, Vcov
+from statlr.estimators.specification import Method, ModelName, Penalty, Vcov
 from statlr.fit import Fit
 
 

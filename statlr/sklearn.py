@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from statlr import calls
 from statlr.arrays import Array
-from statlr.design.formula import column_piece
-from statlr.design.frames import Frame
+from statlr.data.frames import Frame
 from statlr.errors import DataError
-from statlr.estimation.specification import Method, Penalty
+from statlr.estimators.specification import Method, Penalty
 from statlr.fit import Fit, analyses_of
+from statlr.formula.pieces import column_piece
 from statlr.inference.prediction import probabilities_for_all
 from statlr.parallel import sum_over_blocks
 

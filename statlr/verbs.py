@@ -11,9 +11,9 @@ from statlr.assessment import paired, selection
 from statlr.fit import Fit, analyses_of
 from statlr.inference import comparison
 from statlr.inference.variables import as_list
+from statlr.io.storage import reading
 from statlr.report.names import Names
 from statlr.report.side_by_side import side_by_side
-from statlr.storage import reading
 
 
 def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:

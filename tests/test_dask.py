@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 import statlr
 from benchmarks.workloads import Workload, simulate
 from statlr.cli import main
-from statlr.design import partitions
+from statlr.data import partitions
 from tests.support import REFERENCE, close, every_unconditional_model, same_fit, separated
 
 # Dask's own shutdown of worker processes leaves warnings that are not ours to fix.
@@ -47,8 +47,8 @@ def client(cluster):
 
 @pytest.fixture(autouse=True)
 def small_pilot(monkeypatch):
-    monkeypatch.setattr("statlr.estimation.distributed._PILOT_VALUES", 0)
-    monkeypatch.setattr("statlr.estimation.distributed._FEWEST_PILOT_ROWS", 150)
+    monkeypatch.setattr("statlr.estimators.distributed._PILOT_VALUES", 0)
+    monkeypatch.setattr("statlr.estimators.distributed._FEWEST_PILOT_ROWS", 150)
 
 
 @pytest.fixture

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.rows import Rows, Source
-from statlr.design.sample import Sample
+from statlr.data.sources import Source
 from statlr.errors import DataError
-from statlr.estimation.estimate import Estimate
+from statlr.estimators.maximum import Maximum
 from statlr.families.base import FAR
 from statlr.inference.units import Entries
+from statlr.model_frame.recipe import ModelFrame
+from statlr.model_frame.rows import Rows
 from statlr.parallel import by_blocks
 
 
@@ -24,11 +25,11 @@ class Cases:
     # How many independent observations share each entry's weight.
     counts: Array
     # Where the entries come from, if a variance may be wanted; and which are left, if not all.
-    sample: Sample | None = None
+    sample: ModelFrame | None = None
     kept: Array | None = None
 
     @classmethod
-    def of(cls, estimate: Estimate, rows: Rows) -> "Cases":
+    def of(cls, estimate: Maximum, rows: Rows) -> "Cases":
         """Predict for working rows."""
         model = estimate.model
         model.check_rows_independent("Measuring predictions")
@@ -83,10 +84,10 @@ class Cases:
         return by_blocks(against_the_rest, len(self.outcome))
 
 
-def cases_of(estimate: Estimate, samples: Source[Sample], are_new: bool) -> Source[Cases]:
+def cases_of(estimate: Maximum, samples: Source[ModelFrame], are_new: bool) -> Source[Cases]:
     """Predict for every row of some samples."""
 
-    def predicted(own: Sample) -> Cases:
+    def predicted(own: ModelFrame) -> Cases:
         cases = Cases.of(estimate, estimate.working_rows(own.rows))
         if np.isnan(cases.log_chances[0]).any() or (
             are_new and estimate.inestimable(own.rows) is not None

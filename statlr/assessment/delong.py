@@ -6,7 +6,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.assessment.cases import Cases
-from statlr.design.rows import Source
+from statlr.data.sources import Source
 from statlr.inference.units import Entries, Sampling, Way, sampled_units, squared_totals, ways_of
 
 # Cases, with what each entry's whole weight adds to the error.

@@ -8,13 +8,13 @@ import pandas as pd
 from statlr.assessment.cases import cases_of
 from statlr.assessment.performance import Performance, paired_auc_error
 from statlr.assessment.tested import Declared, rows_to_test
-from statlr.design.rows import InMemory
-from statlr.design.sample import Sample
+from statlr.data.sources import InMemory
 from statlr.errors import DataError, StatlrError
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference.matching import check_same_rows
 from statlr.inference.units import Sampling
 from statlr.inference.wald import labelled_table, wald_columns
+from statlr.model_frame.recipe import ModelFrame
 
 
 def compare_auc(
@@ -46,7 +46,7 @@ def compare_auc(
     )
 
 
-def _check_alike(one: Sample, other: Sample) -> None:
+def _check_alike(one: ModelFrame, other: ModelFrame) -> None:
     """Refuse new rows that two fits read differently."""
     if not np.array_equal(one.places, other.places):
         raise StatlrError(

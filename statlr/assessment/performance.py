@@ -12,13 +12,13 @@ from statlr.assessment.cases import Cases
 from statlr.assessment.delong import Error, Influence, auc_error
 from statlr.assessment.ranking import Ranking
 from statlr.caching import cached_property
-from statlr.design.response import Response
-from statlr.design.rows import InMemory, Source
+from statlr.data.sources import InMemory, Source
 from statlr.errors import StatlrError, check_choice, check_fraction, check_positive, listing
 from statlr.inference.prediction import classify
 from statlr.inference.row_statistics import ratio
 from statlr.inference.units import Entries, Sampling, effective_sizes
 from statlr.inference.wald import critical_value
+from statlr.model_frame.response import Response
 from statlr.parallel import CACHED_ROWS, THREADED_ROWS, gather, sum_over_blocks
 
 # Rows held in partitions are ranked on a grid of log-odds this fine, so that tables stay small.

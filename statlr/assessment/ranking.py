@@ -13,9 +13,9 @@ from statlr.arrays import Array, quantile_groups, renumbered
 from statlr.caching import cached_property
 from statlr.families.binomial import Logistic
 from statlr.inference.row_statistics import ratio
-from statlr.likelihood.base import Evaluation
 from statlr.parallel import CACHED_ROWS, gather, sum_over_blocks
 from statlr.solvers.newton import Newton
+from statlr.solvers.objective import Derivatives
 
 # Log-odds this close are a tie: equal rows can differ by rounding with their place in a block.
 _TIED = 1e-11
@@ -39,15 +39,15 @@ class _Recalibration:
     information_cost = 0.0
     information_is_hessian = True
 
-    def evaluate(self, theta: Array, order: int) -> Evaluation:
-        def visit(at: slice) -> Evaluation:
+    def evaluate(self, theta: Array, order: int) -> Derivatives:
+        def visit(at: slice) -> Derivatives:
             columns = self.columns[:, at]
             eta = (theta @ columns + self.offset[at])[None]
             loglik, score, ((_, _, curvature),) = Logistic().terms(
                 eta, self.shares[at], self.weights[at], 2, True
             )
             information = np.array([columns @ (own * curvature) for own in columns])
-            return Evaluation(loglik, columns @ np.asarray(score)[0], information)
+            return Derivatives(loglik, columns @ np.asarray(score)[0], information)
 
         return sum_over_blocks(visit, len(self.shares), CACHED_ROWS)
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlr.design.contrasts import plan_subterms
-from statlr.design.formula import Formula, parse
 from statlr.errors import DataError, StatlrError, check_choice
-from statlr.estimation.analysis import Analysis, Search, Stepped
-from statlr.estimation.estimate import Estimate
-from statlr.estimation.pipeline import refit
-from statlr.estimation.problem import Problem
-from statlr.estimation.solve import solve
+from statlr.estimators.analysis import Analysis, Search, Stepped
+from statlr.estimators.maximum import Maximum
+from statlr.estimators.pipeline import refit
+from statlr.estimators.problem import Problem
+from statlr.estimators.solve import solve
+from statlr.formula.contrasts import plan_subterms
+from statlr.formula.parser import Formula, parse
 from statlr.inference.variables import as_list
 from statlr.parallel import THREADED_ROWS, each
 from statlr.progress import with_progress
@@ -128,7 +128,7 @@ class Candidates:
 
 def select(
     candidates: Candidates, problem_of: Callable[[Analysis], Problem]
-) -> tuple[Terms, Estimate, Analysis, list[Step]]:
+) -> tuple[Terms, Maximum, Analysis, list[Step]]:
     """Take the best single change until none improves the criterion.
 
     Return the terms, their estimate, the fit whose design that is on, and the steps.
@@ -136,7 +136,7 @@ def select(
     search, design = candidates.search, candidates.search.design
     problem_of = functools.lru_cache(_MOST_KEPT_DESIGNS)(problem_of)
 
-    def fitted(terms: Terms) -> tuple[float, Estimate]:
+    def fitted(terms: Terms) -> tuple[float, Maximum]:
         host, columns = candidates.located(terms)
         own = problem_of(host)
         estimate = solve(

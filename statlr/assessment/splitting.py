@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlr.design.frames import Frame
+from statlr.data.frames import Frame
 from statlr.errors import (
     DataError,
     check_fraction,
     checked_seed,
 )
-from statlr.estimation.folds import shuffled_ranks
+from statlr.estimators.folds import shuffled_ranks
 
 
 def split(

@@ -6,16 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from statlr.design.frames import Frame, Table
-from statlr.design.partitions import samples_of
-from statlr.design.request import Request
-from statlr.design.rows import Source
-from statlr.design.sample import Roles, Sample
+from statlr.data.frames import Frame, Table
+from statlr.data.sources import Source
 from statlr.errors import DataError, StatlrError, listing
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.specification import checked_roles
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.specification import checked_roles
 from statlr.inference.covariance import covariance
 from statlr.inference.units import Sampling, tables_of
+from statlr.model_frame.recipe import ModelFrame, Roles
+from statlr.model_frame.request import Request, samples_of
 
 
 class Declared(NamedTuple):
@@ -28,7 +27,7 @@ class Declared(NamedTuple):
 
 
 class Tested(NamedTuple):
-    samples: Source[Sample]
+    samples: Source[ModelFrame]
     sampling: Sampling
     dropped: int
 

@@ -10,8 +10,7 @@ from statlr.arrays import Array
 from statlr.assessment.cases import Cases
 from statlr.assessment.performance import Performance, check_has_events
 from statlr.assessment.selection import Candidates, select
-from statlr.design.rows import InMemory, Rows
-from statlr.design.sample import Sample
+from statlr.data.sources import InMemory
 from statlr.errors import (
     ConvergenceError,
     DataError,
@@ -20,17 +19,19 @@ from statlr.errors import (
     check_fraction,
     check_positive,
 )
-from statlr.estimation.analysis import Analysis, Totals
-from statlr.estimation.folds import (
+from statlr.estimators.analysis import Analysis, Totals
+from statlr.estimators.folds import (
     Folds,
     check_fold_count,
     labelled_folds,
     random_folds,
     training_sets,
 )
-from statlr.estimation.problem import Problem
+from statlr.estimators.problem import Problem
 from statlr.inference.bootstrap import group_codes, population, resample
 from statlr.inference.refits import refit_each, refit_on
+from statlr.model_frame.recipe import ModelFrame
+from statlr.model_frame.rows import Rows
 
 SHARES = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 METRICS = ("auc", "brier", "log_loss", "accuracy", "calibration_intercept", "calibration_slope")
@@ -123,7 +124,7 @@ class _Trials:
         return results
 
 
-def _sample(analysis: Analysis) -> Sample:
+def _sample(analysis: Analysis) -> ModelFrame:
     """Return the rows to resample. Trials that a fit takes as independent are drawn one by one."""
     sample = analysis.rows_for("Validation").samples.whole("Validation")
     rows = sample.rows

@@ -10,18 +10,18 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.design.columns import Column
-from statlr.design.design import Values
-from statlr.design.factors import Factor, as_columns
-from statlr.design.frames import Table
-from statlr.design.matrix import Matrix
-from statlr.design.rows import Rows
-from statlr.design.sample import Recipe
+from statlr.data.columns import Column
+from statlr.data.frames import Table
 from statlr.errors import StatlrError
-from statlr.estimation.estimate import Estimate
-from statlr.estimation.problem import KEPT_FOR_REFITS
+from statlr.estimators.maximum import Maximum
+from statlr.estimators.problem import KEPT_FOR_REFITS
 from statlr.families.base import TIE
+from statlr.formula.design import Values
+from statlr.formula.factors import Factor, as_columns
 from statlr.inference.variables import Variable
+from statlr.matrix.matrix import Matrix
+from statlr.model_frame.recipe import Recipe
+from statlr.model_frame.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Population:
     """Rows to average over, perhaps with some variables set to other values."""
 
     recipe: Recipe
-    estimate: Estimate
+    estimate: Maximum
     table: Table
     weights: Array
     # The same rows as they were observed, if these differ.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.rows import Rows
-from statlr.estimation.analysis import Analysis, remembered
+from statlr.estimators.analysis import Analysis, remembered
+from statlr.model_frame.rows import Rows
 
 
 @remembered

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.rows import Rows
-from statlr.design.sample import Sample
 from statlr.errors import ConvergenceError, DataError, StatlrError, checked_seed, warn
-from statlr.estimation.analysis import Analysis, remembered
-from statlr.estimation.specification import Bootstrap
+from statlr.estimators.analysis import Analysis, remembered
+from statlr.estimators.specification import Bootstrap
 from statlr.inference.refits import refit_each, refit_on
 from statlr.inference.units import units_drawn
+from statlr.model_frame.recipe import ModelFrame
+from statlr.model_frame.rows import Rows
 
 
-def group_codes(sample: Sample, names: Sequence[str]) -> Array | None:
+def group_codes(sample: ModelFrame, names: Sequence[str]) -> Array | None:
     """Return each row's group, for resampling that keeps groups whole."""
     if len(names) > 1:
         raise StatlrError("Resampling can respect one cluster column, not two.")

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from statlr.arrays import Array, weighted_quantiles
-from statlr.design.sample import Sample
-from statlr.design.transforms import quantile_sketch
 from statlr.errors import StatlrError
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
+from statlr.formula.transforms import quantile_sketch
 from statlr.inference import variables
 from statlr.inference.baselines import are_comparisons
 from statlr.inference.coefficients import function_columns
 from statlr.inference.odds import NO_RATIO, Comparison, design_changes, steps_of, under_conditions
 from statlr.inference.variables import Setting, Variable
+from statlr.model_frame.recipe import ModelFrame
 
 Interval = tuple[float, float, float]
 
@@ -43,7 +43,7 @@ def reported_change(analysis: Analysis, own: Variable, units: Mapping[str, Any])
     if variables.is_linear(analysis.recipe.design, own.name):
         return 1 if 0.1 <= own.sd < 1000 or not own.sd else 10.0 ** math.floor(math.log10(own.sd))
 
-    def sketch(sample: Sample) -> list[tuple[Array, Array]]:
+    def sketch(sample: ModelFrame) -> list[tuple[Array, Array]]:
         values = sample.table[own.name].values.astype(np.float64)
         return [
             quantile_sketch(values[~np.isnan(values)], sample.rows.each_weight[~np.isnan(values)])
@@ -129,7 +129,7 @@ def describe_by_outcome(
     """
     design, levels = analysis.recipe.design, own.levels
 
-    def sums(sample: Sample) -> Array:
+    def sums(sample: ModelFrame) -> Array:
         rows = sample.rows
         shares = [
             1 if k is None else rows.y == k if rows.trials is None else abs(1 - k - rows.y)

@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array, quantile_groups
-from statlr.design.formula import column_piece, parse
-from statlr.design.frames import Frame
-from statlr.design.rows import Rows
+from statlr.data.frames import Frame
 from statlr.errors import (
     ConvergenceError,
     DataError,
@@ -19,14 +17,17 @@ from statlr.errors import (
     check_choice,
     check_positive,
 )
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.pipeline import analyse, refit
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.pipeline import analyse, refit
+from statlr.formula.parser import parse
+from statlr.formula.pieces import column_piece
 from statlr.inference import dispersion, variables
 from statlr.inference.hypotheses import Tested, chosen_test, columns_test
 from statlr.inference.refits import refit_each
 from statlr.inference.row_statistics import Misfit, ratio
 from statlr.inference.statistics import deviance, outcome_counts
 from statlr.inference.wald import chi_squared_p, two_sided_p
+from statlr.model_frame.rows import Rows
 
 Results = Iterator[tuple[str, tuple[float, float, float]]]
 _FEWEST_VALUES_FOR_A_CURVE = 5

@@ -8,8 +8,8 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.errors import ConvergenceError, StatlrError, check_choice
-from statlr.estimation.analysis import Analysis, remembered
-from statlr.estimation.specification import Bootstrap
+from statlr.estimators.analysis import Analysis, remembered
+from statlr.estimators.specification import Bootstrap
 from statlr.inference.bootstrap import percentile_limits, percentile_p
 from statlr.inference.covariance import covariance, reported_covariance, standard_errors
 from statlr.inference.profile import Profile

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from statlr.errors import StatlrError, listing
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference.covariance import check_has_errors, covariance, reported_covariance
-from statlr.linalg import inverse
+from statlr.matrix.linalg import inverse
 
 
 def vif(analysis: Analysis) -> pd.DataFrame:

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from statlr.errors import StatlrError
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference import statistics
 from statlr.inference.covariance import check_has_errors
 from statlr.inference.hypotheses import Tested, chosen_test, columns_test, referred
 from statlr.inference.matching import Match, check_same_rows
 from statlr.inference.restricted_fits import check_likelihood_inference
 from statlr.likelihood.model import irregular
-from statlr.linalg import inverse
+from statlr.matrix.linalg import inverse
 
 
 def compare(analyses: Sequence[Analysis], test: str | None) -> pd.DataFrame:

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.block import Block
-from statlr.design.matrix import Matrix
 from statlr.errors import DataError, StatlrError
-from statlr.estimation.analysis import Analysis, remembered
-from statlr.estimation.estimate import SHRUNK
-from statlr.estimation.specification import Bootstrap
+from statlr.estimators.analysis import Analysis, remembered
+from statlr.estimators.maximum import SHRUNK
+from statlr.estimators.specification import Bootstrap
 from statlr.inference.bootstrap import group_codes, population, replicate_coefficients
 from statlr.inference.row_statistics import pearson_chi_squared
 from statlr.inference.sandwich import clustered_meat, row_meat
 from statlr.inference.units import units_drawn
+from statlr.matrix.block import Block
+from statlr.matrix.matrix import Matrix
 from statlr.parallel import blas_for
 
 # A robust variance below this share of the model's is zero but for rounding.

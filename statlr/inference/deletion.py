@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.block import Block
-from statlr.design.rows import Rows
 from statlr.errors import StatlrError
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.estimate import Estimate
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.maximum import Maximum
 from statlr.inference.covariance import reported_covariance
 from statlr.inference.refits import refit_each, refit_on
 from statlr.inference.row_statistics import leverage_of
+from statlr.matrix.block import Block
+from statlr.model_frame.rows import Rows
 
 # Rows times coefficients squared for the screen, and rows times coefficients over all refits.
 _SCREEN_WORK, _REFIT_WORK = 1e10, 5e7
@@ -83,7 +83,7 @@ def largest_shifts(analysis: Analysis) -> Array:
     return np.where(np.isnan(errors), np.nan, np.max([approximate, bound, *exact], axis=0))
 
 
-def _steps(estimate: Estimate, rows: Rows) -> _Steps:
+def _steps(estimate: Maximum, rows: Rows) -> _Steps:
     count, leverage = estimate.model.family.predictors, leverage_of(estimate, rows)
 
     def by_row(block: Block, at: slice) -> Array:
@@ -101,7 +101,7 @@ def _steps(estimate: Estimate, rows: Rows) -> _Steps:
 
 
 def _leaders(
-    estimate: Estimate, rows: Rows, screened: Array, scores: Array, to_shifts: Array
+    estimate: Maximum, rows: Rows, screened: Array, scores: Array, to_shifts: Array
 ) -> tuple[Array, Array]:
     """Return, by coefficient, each block's largest shift in either direction, and whose it is."""
     matrix, layout = rows.matrix.take(screened), estimate.model.layout

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.rows import Rows
-from statlr.estimation.analysis import Analysis, remembered
-from statlr.estimation.estimate import Estimate
+from statlr.estimators.analysis import Analysis, remembered
+from statlr.estimators.maximum import Maximum
 from statlr.inference.row_statistics import leverage_of
 from statlr.inference.wald import chi_squared_p
+from statlr.model_frame.rows import Rows
 
 # Cochran's rule: a row that expects this many of each outcome has a nearly normal residual.
 _ENOUGH_EXPECTED = 5
@@ -61,7 +61,7 @@ def dispersion_test(analysis: Analysis) -> Dispersion | None:
     )
 
 
-def _sums(estimate: Estimate, rows: Rows) -> Array:
+def _sums(estimate: Maximum, rows: Rows) -> Array:
     """Sum each row's squared Pearson residual less its mean, and the moments of that term.
 
     A sparse row's square mostly reflects the skewness of its count, so that part is taken out, as

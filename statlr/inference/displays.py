@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array, quantile_groups, renumbered
-from statlr.design.columns import number_column
-from statlr.design.frames import Table
-from statlr.design.rows import InMemory
+from statlr.data.columns import number_column
+from statlr.data.frames import Table
+from statlr.data.sources import InMemory
 from statlr.errors import StatlrError, check_positive, suggestion
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference import variables
 from statlr.inference.covariance import covariance
 from statlr.inference.profile import Profile

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.design.columns import joint_codes
-from statlr.design.frames import Table
-from statlr.design.sample import Sample
+from statlr.data.columns import joint_codes
+from statlr.data.frames import Table
 from statlr.errors import StatlrError, check_choice, checked_name, warn
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference import variables
 from statlr.inference.averages import Population, no_slope
 from statlr.inference.covariance import covariance, standard_errors
 from statlr.inference.prediction import probability_limits
 from statlr.inference.variables import Setting, Variable, shown
 from statlr.inference.wald import COLUMNS, critical_value, labelled_table, wald_columns
+from statlr.model_frame.recipe import ModelFrame
 from statlr.parallel import on_this_thread, single_threaded_blas, sum_over_blocks
 
 Quantity = Callable[[Population], Array]
@@ -169,7 +169,7 @@ def _averages(
     if clash := set(names) & set(set_variables):
         raise StatlrError(f"{min(clash)!r} cannot both be set to a value and group the rows.")
 
-    def sums(sample: Sample) -> dict[tuple[Any, ...], tuple[float, Array]]:
+    def sums(sample: ModelFrame) -> dict[tuple[Any, ...], tuple[float, Array]]:
         every_weight = sample.rows.each_weight
 
         def visit(at: slice) -> dict[tuple[Any, ...], tuple[float, Array]]:

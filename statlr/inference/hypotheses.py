@@ -8,9 +8,9 @@ import pandas as pd
 import scipy
 
 from statlr.arrays import Array
-from statlr.design.formula import linear_constraints
 from statlr.errors import StatlrError, check_choice
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
+from statlr.formula.parser import linear_constraints
 from statlr.inference.coefficients import function_columns
 from statlr.inference.covariance import (
     check_has_errors,

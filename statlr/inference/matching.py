@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.design.columns import Column, Label, read_column
-from statlr.design.partitions import samples_of
-from statlr.design.sample import Sample
+from statlr.data.columns import Column, Label, read_column
 from statlr.errors import DataError, StatlrError
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
+from statlr.model_frame.recipe import ModelFrame
+from statlr.model_frame.request import samples_of
 
 R = TypeVar("R")
 _MOST_WITNESSES = 20
@@ -31,7 +31,7 @@ class Match(NamedTuple):
     by_label: bool = False
     edited: tuple[str, ...] = ()
 
-    def hashes(self, sample: Sample) -> Array:
+    def hashes(self, sample: ModelFrame) -> Array:
         index = sample.table.index
         labels = (
             read_column(pd.Series(index.get_level_values(level)), "index")
@@ -40,10 +40,10 @@ class Match(NamedTuple):
         columns = itertools.chain((_column(sample, name) for name in self.columns), labels)
         return functools.reduce(_mixed, map(_hashed, columns), np.ones(len(index), np.uint64))
 
-    def in_order_of(self, first: Sample, second: Sample) -> Sample:
+    def in_order_of(self, first: ModelFrame, second: ModelFrame) -> ModelFrame:
         """Return the second sample with its rows where the first has them."""
 
-        def keys(sample: Sample) -> tuple[Array, Array, Array]:
+        def keys(sample: ModelFrame) -> tuple[Array, Array, Array]:
             rows, hashes = sample.rows, self.hashes(sample)
             # Outcomes are ranked by their rows, since which is the event may differ.
             rank = np.argsort(np.argsort(_digest(sample, hashes)))
@@ -56,7 +56,7 @@ class Match(NamedTuple):
         return second.take(np.lexsort(other)[np.argsort(np.lexsort(one))])
 
 
-def _column(sample: Sample, name: str) -> Column:
+def _column(sample: ModelFrame, name: str) -> Column:
     if name in sample.table.columns:
         return sample.table[name]
     column = sample.frame.read([name])[name]
@@ -87,7 +87,7 @@ def _mixed(hashes: Array, more: Array) -> Array:
     return pd.util.hash_array(hashes * np.uint64(1_000_003) + more)
 
 
-def _digest(sample: Sample, hashes: Array, outcomes: int = 2) -> Array:
+def _digest(sample: ModelFrame, hashes: Array, outcomes: int = 2) -> Array:
     """Sum each outcome's weights, each times a number near zero that its row's hash decides."""
     rows = sample.rows
     terms = rows.each_weight * (hashes / 2.0**64 - 0.5)
@@ -96,7 +96,7 @@ def _digest(sample: Sample, hashes: Array, outcomes: int = 2) -> Array:
     return np.bincount(rows.y, terms, outcomes)
 
 
-def _total(analysis: Analysis, names: Sequence[str], function: Callable[[Sample], R]) -> R:
+def _total(analysis: Analysis, names: Sequence[str], function: Callable[[ModelFrame], R]) -> R:
     """Add a function over the rows used, whose frames hold these columns too."""
     data = analysis.rows_for("Comparing fits")
     if data.frame.is_partitioned:
@@ -111,7 +111,7 @@ def _agree(one: Array, other: Array, rows: int) -> bool:
 
 
 def _holds(
-    fits: Sequence[Analysis], hashes: Callable[[Sample], Array], names: Sequence[str] = ()
+    fits: Sequence[Analysis], hashes: Callable[[ModelFrame], Array], names: Sequence[str] = ()
 ) -> bool:
     """Tell whether the same outcomes and weights go with the same hashes in both fits."""
 
@@ -165,7 +165,7 @@ def _despite_edits(
     """
     names, rows = [*shared, *others], fits[0].accounting.used
 
-    def digests(sample: Sample) -> dict[str, Array]:
+    def digests(sample: ModelFrame) -> dict[str, Array]:
         labels, found = Match((), True).hashes(sample), {}
         for name in names:
             # A column that no model uses may hold anything.

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from statlr.errors import listing
-from statlr.estimation.analysis import Analysis, remembered
-from statlr.estimation.estimate import SHRUNK
-from statlr.estimation.penalties import ElasticNet
+from statlr.estimators.analysis import Analysis, remembered
+from statlr.estimators.maximum import SHRUNK
+from statlr.estimators.penalties import ElasticNet
 from statlr.inference.covariance import covariance, without_replication, without_sure_errors
 
 _FEW_CLUSTERS = 20

@@ -9,8 +9,8 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.errors import StatlrError, listing
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.specification import Bootstrap
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.specification import Bootstrap
 from statlr.inference import variables
 from statlr.inference.baselines import are_comparisons, is_ratio
 from statlr.inference.coefficients import (

@@ -10,8 +10,8 @@ import scipy
 
 from statlr.arrays import Array
 from statlr.errors import StatlrError, check_choice
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.specification import Bootstrap
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.specification import Bootstrap
 from statlr.inference import variables
 from statlr.inference.baselines import are_comparisons
 from statlr.inference.coefficients import as_odds_ratios, check_has_odds, interval_method

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from statlr.errors import StatlrError
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.penalties import ElasticNet
-from statlr.estimation.shrinkage import penalty_path
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.penalties import ElasticNet
+from statlr.estimators.shrinkage import penalty_path
 from statlr.parallel import single_threaded_blas
 
 

@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.design.block import Block
-from statlr.design.frames import Frame, is_partitioned
-from statlr.design.rows import Rows
-from statlr.design.selection import Selection
+from statlr.data.frames import Frame, is_partitioned
+from statlr.data.selection import Selection
 from statlr.errors import StatlrError, check_choice, check_fraction, warn
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.families.base import Family
 from statlr.families.links import LINKS
 from statlr.inference.covariance import (
@@ -24,6 +22,8 @@ from statlr.inference.covariance import (
     predictor_covariance,
 )
 from statlr.inference.wald import critical_value, labelled_table
+from statlr.matrix.block import Block
+from statlr.model_frame.rows import Rows
 from statlr.parallel import single_threaded_blas
 
 

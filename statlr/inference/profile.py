@@ -6,9 +6,9 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import ConvergenceError
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.climb import limit_likelihood
-from statlr.estimation.peaks import peaks
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.climb import limit_likelihood
+from statlr.estimators.peaks import peaks
 from statlr.inference.restricted_fits import (
     climb,
     far_out,
@@ -17,9 +17,9 @@ from statlr.inference.restricted_fits import (
     objective,
     other_peaks,
 )
-from statlr.likelihood.restricted import Restricted, axes_keeping
-from statlr.linalg import cholesky
+from statlr.matrix.linalg import cholesky
 from statlr.solvers.base import Solution
+from statlr.solvers.restricted import Restricted, axes_keeping
 
 # Leaves an error of about 1e-8 in the log-likelihood.
 _TOLERANCE = 1e-4

@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from statlr.design.rows import Rows
 from statlr.errors import StatlrError, check_choice
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.problem import Problem
-from statlr.estimation.solve import solve
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.problem import Problem
+from statlr.estimators.solve import solve
 from statlr.families.binomial import Logistic
 from statlr.inference.hypotheses import Tested, referred
 from statlr.inference.refits import refit_each
 from statlr.inference.restricted_fits import check_likelihood_inference
 from statlr.likelihood.model import Model
 from statlr.likelihood.ordinal import OrdinalModel
-from statlr.linalg import inverse
+from statlr.matrix.linalg import inverse
+from statlr.model_frame.rows import Rows
 
 ALL_TERMS = "all terms"
 _MOST_OUTCOMES = 20

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from statlr.design.contrasts import Coding
-from statlr.design.design import Design, Subterm
+from statlr.formula.contrasts import Coding
+from statlr.formula.design import Design, Subterm
 
 
 def qualifiers(design: Design, name_of: Callable[[int], str] | None = None) -> list[str]:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import TypeVar
 
 from statlr.arrays import Array
-from statlr.design.rows import InMemory
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.estimate import Estimate
-from statlr.estimation.pipeline import estimate_for
-from statlr.estimation.problem import Problem
-from statlr.estimation.separation import flat_directions
+from statlr.data.sources import InMemory
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.maximum import Maximum
+from statlr.estimators.pipeline import estimate_for
+from statlr.estimators.problem import Problem
+from statlr.estimators.separation import flat_directions
 from statlr.parallel import each, single_threaded_blas
 from statlr.progress import with_progress
 from statlr.solvers.newton import Newton
@@ -38,7 +38,7 @@ def refit_each(
         return list(with_progress(results, description, len(items)))
 
 
-def refit_on(analysis: Analysis, multiplier: Array) -> Estimate:
+def refit_on(analysis: Analysis, multiplier: Array) -> Maximum:
     """Fit the same model to reweighted rows, tuning any penalty afresh."""
     data = analysis.rows_for("A refit")
     estimate = analysis.estimate

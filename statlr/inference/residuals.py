@@ -9,11 +9,8 @@ import scipy
 
 from statlr.arrays import Array, weighted_sum
 from statlr.caching import cached_property
-from statlr.design.block import Block
-from statlr.design.rows import Rows
-from statlr.design.sample import Sample
 from statlr.errors import StatlrError, check_choice, checked_seed
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference.covariance import covariance
 from statlr.inference.prediction import probability_variances
 from statlr.inference.row_statistics import (
@@ -23,6 +20,9 @@ from statlr.inference.row_statistics import (
     ratio,
     residual_share,
 )
+from statlr.matrix.block import Block
+from statlr.model_frame.recipe import ModelFrame
+from statlr.model_frame.rows import Rows
 
 KINDS = ("response", "pearson", "deviance", "standardized", "standardized_pearson", "quantile")
 
@@ -33,7 +33,7 @@ class _Diagnosed:
     purpose: str
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> ModelFrame:
         return self.analysis.rows_for(self.purpose).samples.whole(self.purpose)
 
     @cached_property

@@ -6,17 +6,17 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import ConvergenceError, StatlrError
-from statlr.estimation.analysis import Analysis, remembered
-from statlr.estimation.climb import limit_likelihood
-from statlr.estimation.peaks import free_peaks, peaks
-from statlr.estimation.start import starting_point
-from statlr.likelihood.base import Likelihood
+from statlr.estimators.analysis import Analysis, remembered
+from statlr.estimators.climb import limit_likelihood
+from statlr.estimators.peaks import free_peaks, peaks
+from statlr.estimators.start import starting_point
 from statlr.likelihood.firth import Firth
-from statlr.likelihood.restricted import Restricted, axes_keeping
-from statlr.linalg import cholesky
+from statlr.matrix.linalg import cholesky
 from statlr.solvers.base import Solution
 from statlr.solvers.feasible import feasible_step, root_of
 from statlr.solvers.newton import Newton
+from statlr.solvers.objective import Objective
+from statlr.solvers.restricted import Restricted, axes_keeping
 from statlr.solvers.weighted_qr import WeightedQR
 
 _LONG_REST = 100
@@ -33,14 +33,14 @@ def check_likelihood_inference(analysis: Analysis, purpose: str) -> None:
         raise StatlrError(f"{purpose} needs a fit that has converged; raise or remove max_iter.")
 
 
-def objective(analysis: Analysis, purpose: str) -> Likelihood:
+def objective(analysis: Analysis, purpose: str) -> Objective:
     """Return the function that the fit maximised."""
     check_likelihood_inference(analysis, purpose)
     plain = analysis.likelihood(purpose).observed()
     return Firth(plain) if analysis.specification.is_firth else plain
 
 
-def maximum(analysis: Analysis, likelihood: Likelihood) -> tuple[Array, float]:
+def maximum(analysis: Analysis, likelihood: Objective) -> tuple[Array, float]:
     """Return the top of the objective, finishing the climb if the solver only came near it."""
     estimate = analysis.estimate
     if isinstance(analysis.specification.solver, Newton) or not len(estimate.free):
@@ -84,7 +84,7 @@ def score_statistic(analysis: Analysis, theta: Array) -> float:
     return np.nan if step is None else max(float(step @ (2 * score - information @ step)), 0.0)
 
 
-def far_out(likelihood: Likelihood, theta: Array, direction: Array, height: float) -> Array:
+def far_out(likelihood: Objective, theta: Array, direction: Array, height: float) -> Array:
     """Return a finite point whose likelihood is that of the limit from `theta`."""
     for doublings in range(80):
         point = theta + 2.0**doublings * direction
@@ -140,7 +140,7 @@ def constrained_maximum(
 
 def _held_maximum(
     analysis: Analysis,
-    likelihood: Likelihood,
+    likelihood: Objective,
     functionals: Array,
     values: Array,
     plain_start: Array,

@@ -8,11 +8,11 @@ import numpy as np
 import scipy
 
 from statlr.arrays import Array, weighted_sum
-from statlr.design.block import Block
-from statlr.design.rows import Rows, part
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.estimate import Estimate
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.maximum import Maximum
 from statlr.families.base import weigh
+from statlr.matrix.block import Block
+from statlr.model_frame.rows import Rows, part
 from statlr.parallel import by_blocks
 
 _LOW_LEVERAGE = 0.01
@@ -43,7 +43,7 @@ class Misfit(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, estimate: Estimate, rows: Rows) -> "Misfit":
+    def of(cls, estimate: Maximum, rows: Rows) -> "Misfit":
         expected = estimate.model.fitted(rows, estimate.theta)
         return cls(observed_shares(rows, len(expected)), expected, own_weights(rows))
 
@@ -126,7 +126,7 @@ def residual_share(hat: Array) -> Array:
     return np.asarray(np.sqrt(_complement(hat)))
 
 
-def leverage_of(estimate: Estimate, rows: Rows) -> Callable[[Block, slice], Leverage]:
+def leverage_of(estimate: Maximum, rows: Rows) -> Callable[[Block, slice], Leverage]:
     model, weights = estimate.model, own_weights(rows)
     predict = model.predictor(rows, estimate.theta)
     variance = estimate.predictor_covariance(rows.matrix)

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.design.block import Block, Indicators
-from statlr.design.columns import joint_codes
-from statlr.design.matrix import Matrix
-from statlr.design.rows import Rows
-from statlr.design.sample import Sample
+from statlr.data.columns import joint_codes
 from statlr.errors import DataError
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.estimate import Estimate
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.maximum import Maximum
 from statlr.inference.row_statistics import leverage_of
 from statlr.inference.units import units_drawn, ways_of
 from statlr.likelihood.model import gram_pieces
+from statlr.matrix.block import Block, Indicators
+from statlr.matrix.matrix import Matrix
+from statlr.model_frame.recipe import ModelFrame
+from statlr.model_frame.rows import Rows
 
 _VALUES_AT_ONCE = 2**19
 
@@ -73,7 +73,7 @@ def clustered_meat(analysis: Analysis) -> tuple[Array, list[int]]:
 
 
 def _cluster_scores(
-    estimate: Estimate, sample: Sample, names: tuple[str, ...]
+    estimate: Maximum, sample: ModelFrame, names: tuple[str, ...]
 ) -> Iterator[tuple["pd.Index[Any]", Array]]:
     """Yield the labels and summed scores of a batch of clusters at a time."""
     rows, layout = estimate.working_rows(sample.rows), estimate.model.layout

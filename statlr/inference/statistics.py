@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.estimation.analysis import Analysis, remembered
-from statlr.estimation.solve import solve
+from statlr.estimators.analysis import Analysis, remembered
+from statlr.estimators.solve import solve
 from statlr.inference.hypotheses import chosen_test, columns_test, name_of, referred
 
 

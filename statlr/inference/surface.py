@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.design.basis import Basis
 from statlr.errors import StatlrError, listing
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.problem import in_basis
-from statlr.likelihood.base import Evaluation
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.problem import in_basis
 from statlr.likelihood.summed import Summed
+from statlr.matrix.basis import Basis
+from statlr.solvers.objective import Derivatives
 
 
-def evaluate_at(analysis: Analysis, coefficients: Any, order: int) -> Evaluation:
+def evaluate_at(analysis: Analysis, coefficients: Any, order: int) -> Derivatives:
     """Return the unpenalised log-likelihood, and its score, at reported coefficients.
 
     NaN for an aliased coefficient counts as zero. Infinities like those of a separated fit stand

@@ -10,14 +10,14 @@ import pandas as pd
 import scipy
 
 from statlr.arrays import Array
-from statlr.design.columns import joint_codes
-from statlr.design.frames import Frame, Table
-from statlr.design.partitions import frames_of
-from statlr.design.rows import InMemory, Keyed, Source
-from statlr.design.sample import Recipe, Roles, Sample
-from statlr.design.selection import Selection
-from statlr.estimation.analysis import Analysis
+from statlr.data.columns import joint_codes
+from statlr.data.frames import Frame, Table
+from statlr.data.partitions import frames_of
+from statlr.data.selection import Selection
+from statlr.data.sources import InMemory, Keyed, Source
+from statlr.estimators.analysis import Analysis
 from statlr.inference.wald import critical_value
+from statlr.model_frame.recipe import ModelFrame, Recipe, Roles
 
 T = TypeVar("T")
 Way = tuple[str, ...]
@@ -103,7 +103,7 @@ def units_drawn(analysis: Analysis, way: Way, used: int) -> int:
 class Entries(NamedTuple):
     """Values that each belong to a row of a sample, and to one of some cells."""
 
-    sample: Sample
+    sample: ModelFrame
     row: Array
     cell: Array
     values: Array  # quantities by entries

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.design.columns import Column, Label, plain_label
-from statlr.design.design import Design
-from statlr.design.frames import Table
-from statlr.design.sample import Sample
+from statlr.data.columns import Column, Label, plain_label
+from statlr.data.frames import Table
 from statlr.errors import DataError, StatlrError, checked_name, listing, suggestion
-from statlr.estimation.analysis import Analysis, remembered
+from statlr.estimators.analysis import Analysis, remembered
+from statlr.formula.design import Design
+from statlr.model_frame.recipe import ModelFrame
 
 Setting = dict[str, Any]
 
@@ -125,7 +125,7 @@ def _merged(found: Sequence[Mapping[Any, _Level]], in_offset: bool) -> dict[Labe
 
 
 def _describe(
-    design: Design, sample: Sample, name: str
+    design: Design, sample: ModelFrame, name: str
 ) -> tuple[list[Column], list[Any], list[Any]]:
     """Return, each in a list so that partitions add: the type, any levels, and any moments."""
     column, weights = sample.table[name], sample.rows.weights

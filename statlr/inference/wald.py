@@ -8,7 +8,7 @@ import scipy
 
 from statlr.arrays import Array
 from statlr.errors import check_fraction
-from statlr.estimation.specification import Bootstrap
+from statlr.estimators.specification import Bootstrap
 
 COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
 

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from statlr.arrays import Array, renumbered
-from statlr.design.basis import robust_scales
-from statlr.design.matrix import Matrix
-from statlr.design.rows import Rows
 from statlr.errors import DataError
 from statlr.families.base import FAR, TIE
 from statlr.families.conditional import ABSENT, Choice, choose, covariance_roots, within_reach
-from statlr.likelihood.base import NOTHING, Evaluation
 from statlr.likelihood.model import Model, distinct_constraints
-from statlr.linalg import triangle_of
+from statlr.matrix.basis import robust_scales
+from statlr.matrix.linalg import triangle_of
+from statlr.matrix.matrix import Matrix
+from statlr.model_frame.rows import Rows
 from statlr.parallel import THREADED_ROWS, add_all, gather
+from statlr.solvers.objective import NOTHING, Derivatives
 
 # A stratum's rows times its events, or its non-events if they are fewer.
 MOST_STRATUM_STATES = 25_000_000
@@ -233,11 +233,11 @@ class ConditionalModel(Model):
     def information_root(self, rows: Rows, theta: Array) -> Array:
         return triangle_of(self._sweep(rows, theta, 2, lambda roots: [triangle_of(roots)])[2])
 
-    def evaluate(self, rows: Rows, theta: Array, order: int) -> Evaluation:
+    def evaluate(self, rows: Rows, theta: Array, order: int) -> Derivatives:
         loglik, chance, information = self._sweep(rows, theta, order)
         if not order:
-            return Evaluation(loglik)
-        return Evaluation(
+            return Derivatives(loglik)
+        return Derivatives(
             loglik, rows.matrix.transposed_times(_residual(rows, chance))[0], information
         )
 

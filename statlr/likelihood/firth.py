@@ -6,16 +6,16 @@ from typing import NoReturn
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.block import Block
-from statlr.design.rows import Rows, part
 from statlr.errors import StatlrError
 from statlr.families.base import weigh
 from statlr.families.binomial import Logistic
 from statlr.families.multinomial import Multinomial
-from statlr.likelihood.base import Evaluation
 from statlr.likelihood.model import Model
 from statlr.likelihood.summed import Summed
-from statlr.linalg import cholesky
+from statlr.matrix.block import Block
+from statlr.matrix.linalg import cholesky
+from statlr.model_frame.rows import Rows, part
+from statlr.solvers.objective import Derivatives
 
 # With so little information, the penalty is hopeless and its derivative would overflow.
 _VANISHED = 1e-100
@@ -28,20 +28,20 @@ class Firth:
     information_cost = 0.0
     information_is_hessian = False
 
-    def evaluate(self, theta: Array, order: int) -> Evaluation:
+    def evaluate(self, theta: Array, order: int) -> Derivatives:
         loglik, score, information = self.plain.evaluate(theta, 2)
         assert information is not None
         factor = cholesky(information)
         if factor.pivots.min(initial=1) < _VANISHED:
-            return Evaluation(-np.inf, np.zeros(len(theta)), information)
+            return Derivatives(-np.inf, np.zeros(len(theta)), information)
         penalised = loglik + float(np.log(factor.pivots).sum()) / 2
         if not order:
-            return Evaluation(penalised)
+            return Derivatives(penalised)
         model, covariance = self.plain.model, factor.inverse()
         slope = self.plain.data.total(
             lambda rows: _determinant_slope(model, rows, theta, covariance)
         )
-        return Evaluation(penalised, score + slope / 2, information)
+        return Derivatives(penalised, score + slope / 2, information)
 
     def violated(self, theta: Array) -> None:
         return None

@@ -10,15 +10,15 @@ import pandas as pd
 
 from statlr.arrays import Array, spread_rows
 from statlr.caching import cached_property
-from statlr.design.block import GRAMS_AT_ONCE, Block
-from statlr.design.matrix import Matrix
-from statlr.design.rows import Rows, part
 from statlr.errors import StatlrError
 from statlr.families.base import TIE, Family
 from statlr.families.multinomial import Multinomial
-from statlr.likelihood.base import NOTHING, Evaluation
 from statlr.likelihood.layout import Layout
-from statlr.linalg import triangle_of
+from statlr.matrix.block import GRAMS_AT_ONCE, Block
+from statlr.matrix.linalg import triangle_of
+from statlr.matrix.matrix import Matrix
+from statlr.model_frame.rows import Rows, part
+from statlr.solvers.objective import NOTHING, Derivatives
 
 Predictor = Callable[[Block, slice], Array]
 
@@ -181,7 +181,7 @@ class Model:
         """Return the probabilities that the observed outcomes are to be held against."""
         return self.probabilities(rows, theta)
 
-    def evaluate(self, rows: Rows, theta: Array, order: int) -> Evaluation:
+    def evaluate(self, rows: Rows, theta: Array, order: int) -> Derivatives:
         predict = self.predictor(rows, theta)
 
         def visit(block: Block, at: slice) -> tuple[float, Array, dict[tuple[int, int], Any]]:
@@ -197,9 +197,9 @@ class Model:
 
         loglik, score, pieces = rows.matrix.sum_blocks(visit, self.family.outcomes)
         if not order:
-            return Evaluation(loglik)
+            return Derivatives(loglik)
         information = self.assemble(rows.matrix, pieces) if order == 2 else None
-        return Evaluation(loglik, self.layout.pull(rows.matrix.wide.narrow(score)), information)
+        return Derivatives(loglik, self.layout.pull(rows.matrix.wide.narrow(score)), information)
 
     def information_root(self, rows: Rows, theta: Array) -> Array:
         """Return R, where R'R is the information, by a weighted QR: it keeps twice the digits."""

@@ -10,13 +10,13 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.design.block import Block, Indicators
-from statlr.design.rows import Rows, part
 from statlr.families.base import TIE, push_out
 from statlr.families.cumulative import END, Cumulative, IntervalTerms
-from statlr.likelihood.base import NOTHING, Evaluation
 from statlr.likelihood.layout import Layout
 from statlr.likelihood.model import Model, Predictor
+from statlr.matrix.block import Block, Indicators
+from statlr.model_frame.rows import Rows, part
+from statlr.solvers.objective import NOTHING, Derivatives
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +160,7 @@ class OrdinalModel(Model):
 
         return ends
 
-    def evaluate(self, rows: Rows, theta: Array, order: int) -> Evaluation:
+    def evaluate(self, rows: Rows, theta: Array, order: int) -> Derivatives:
         """Visit only the two predictors that bound each row's outcome, however many there are."""
         if self.expected_information and order == 2:
             return super().evaluate(rows, theta, order)
@@ -197,12 +197,12 @@ class OrdinalModel(Model):
 
         loglik, shared, own, sums = matrix.sum_blocks(visit, 8)
         if not order:
-            return Evaluation(loglik)
+            return Derivatives(loglik)
         (cut, sign), column = self._cut_and_sign, self.layout.column
         place = (np.cumsum(self._varies) - 1)[column]
         score = sign * np.where(cut < 0, matrix.wide.narrow(shared)[0, column], own[place, cut])
         if order == 1:
-            return Evaluation(loglik, score)
+            return Derivatives(loglik, score)
         gram, across, same_cut, next_cut = sums
         across = np.array([matrix.wide.narrow(wide) for wide in across])[place, cut][:, column]
         pair, apart = (place[:, None], place), cut - cut[:, None]
@@ -214,7 +214,7 @@ class OrdinalModel(Model):
             [matrix.wide.narrow_gram(gram)[np.ix_(column, column)], across, across.T],
             between,
         )
-        return Evaluation(loglik, score, information * np.outer(sign, sign))
+        return Derivatives(loglik, score, information * np.outer(sign, sign))
 
 
 def _by_cut(as_upper: Array, as_lower: Array) -> Array:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.design.rows import InMemory, Rows, Source
-from statlr.likelihood.base import Evaluation, Inequalities
+from statlr.data.sources import InMemory, Source
 from statlr.likelihood.model import Model
-from statlr.linalg import triangle_of
+from statlr.matrix.linalg import triangle_of
+from statlr.model_frame.rows import Rows
+from statlr.solvers.objective import Derivatives, Inequalities
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class Summed:
 
     information_is_hessian = True
 
-    def evaluate(self, theta: Array, order: int) -> Evaluation:
+    def evaluate(self, theta: Array, order: int) -> Derivatives:
         model = self.model
         return self.data.total(lambda rows: model.evaluate(rows, theta, order))
 

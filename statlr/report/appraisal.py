@@ -6,7 +6,7 @@ import numpy as np
 
 from statlr.assessment.validation import validate
 from statlr.errors import StatlrError
-from statlr.estimation.penalties import ElasticNet
+from statlr.estimators.penalties import ElasticNet
 from statlr.report.document import Block, Picture, Row, Table
 from statlr.report.evaluation import Evaluation
 from statlr.report.numbers import decimals_for, for_print

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from statlr.caching import cached_property
-from statlr.design.design import Term
 from statlr.errors import ConvergenceError, StatlrError
+from statlr.formula.design import Term
 from statlr.inference import by_variable, hypotheses, variables
 from statlr.inference.baselines import is_ratio
 from statlr.inference.by_variable import Effect

@@ -10,15 +10,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from statlr.design.request import NOT_IN_EARLIER_FIT
 from statlr.errors import StatlrError, StatlrWarning
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.penalties import ElasticNet
-from statlr.estimation.pipeline import keywords_of
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.penalties import ElasticNet
+from statlr.estimators.pipeline import keywords_of
 from statlr.inference import notes
 from statlr.inference.covariance import covariance
 from statlr.inference.odds import check_units
 from statlr.inference.statistics import outcome_counts
+from statlr.model_frame.request import NOT_IN_EARLIER_FIT
 from statlr.progress import with_progress
 from statlr.report import appraisal, associations, diagnostics, risks, sample
 from statlr.report.document import Block, Code, Document, Heading, Paragraph, format_of, write

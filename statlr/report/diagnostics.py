@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from statlr.errors import StatlrError
-from statlr.estimation.pipeline import refit
+from statlr.estimators.pipeline import refit
 from statlr.inference import (
     checks,
     collinearity,

@@ -7,7 +7,7 @@ from typing import Any
 from statlr.assessment.cases import cases_of
 from statlr.assessment.performance import Performance
 from statlr.assessment.tested import Declared, rows_to_test
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference.prediction import check_threshold
 from statlr.report.numbers import for_console, for_print
 from statlr.report.summary import Summary

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from statlr.design.design import Design, Term
 from statlr.errors import StatlrError, suggestion
+from statlr.formula.design import Design, Term
 from statlr.inference.qualifiers import qualifiers
 from statlr.report.numbers import exact
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statlr.errors import StatlrError
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference import coefficients, statistics
 from statlr.inference.baselines import is_ratio
 from statlr.inference.covariance import covariance

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from statlr.caching import cached_property
-from statlr.design.design import Term
 from statlr.errors import StatlrError
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
+from statlr.formula.design import Term
 from statlr.inference import by_variable, coefficients, variables
 from statlr.inference.variables import Variable
 from statlr.report.names import Names, in_words

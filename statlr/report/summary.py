@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from statlr.estimation.analysis import Analysis
-from statlr.estimation.specification import Bootstrap
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.specification import Bootstrap
 from statlr.inference import baselines, coefficients, dispersion, notes, statistics
 from statlr.inference.covariance import covariance
 from statlr.inference.qualifiers import qualifiers

@@ -8,8 +8,8 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import check_positive
-from statlr.likelihood.base import Evaluation, Likelihood, Objective
-from statlr.linalg import cholesky
+from statlr.matrix.linalg import cholesky
+from statlr.solvers.objective import Derivatives, Objective, Scored
 
 _MOST_UPDATES = 20
 _NOISE = 1e-8
@@ -53,7 +53,7 @@ class Solver(Protocol):
     def max_iter(self) -> int | None:
         """The caller's own limit, at which stopping is no error."""
 
-    def maximize(self, likelihood: Likelihood, start: Array) -> Solution: ...
+    def maximize(self, likelihood: Objective, start: Array) -> Solution: ...
 
 
 def check_limits(max_iter: int | None, tol: float) -> None:
@@ -74,13 +74,13 @@ def is_futile(decrement: float, logliks: list[float]) -> bool:
 
 
 def search_line(
-    likelihood: Objective,
+    likelihood: Scored,
     theta: Array,
-    current: Evaluation,
+    current: Derivatives,
     step: Array,
     order: int,
     noise: float = _NOISE,
-) -> tuple[Array, Evaluation] | None:
+) -> tuple[Array, Derivatives] | None:
     """Halve `step` until it gains enough; return the step taken and the evaluation there."""
     slope = float(current.score @ step)
     for halvings in range(60):
@@ -94,7 +94,7 @@ def search_line(
     return None
 
 
-def distance_to_maximum(evaluation: Evaluation) -> float:
+def distance_to_maximum(evaluation: Derivatives) -> float:
     """Return the root of the Newton decrement: no coefficient is more standard errors away."""
     assert evaluation.information is not None
     step = cholesky(evaluation.information).solve(evaluation.score)

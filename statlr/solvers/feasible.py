@@ -3,8 +3,8 @@
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.likelihood.base import Curved, Inequalities
-from statlr.linalg import inverse_root_of
+from statlr.matrix.linalg import inverse_root_of
+from statlr.solvers.objective import Curved, Inequalities
 
 _MOST_ROUNDS = 100
 # An outcome with few rows leaves directions that only the conditions bound. Each condition that is

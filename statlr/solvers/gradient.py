@@ -7,8 +7,6 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import ConvergenceError, check_positive
-from statlr.likelihood.base import Likelihood
-from statlr.likelihood.restricted import Restricted
 from statlr.solvers.base import (
     Solution,
     check_limits,
@@ -16,6 +14,8 @@ from statlr.solvers.base import (
     search_line,
     whitening_axes,
 )
+from statlr.solvers.objective import Objective
+from statlr.solvers.restricted import Restricted
 
 _DEFAULT_LIMIT = 50_000
 
@@ -48,7 +48,7 @@ class GradientAscent:
         if self.learning_rate is not None:
             check_positive("learning_rate", self.learning_rate)
 
-    def maximize(self, likelihood: Likelihood, start: Array) -> Solution:
+    def maximize(self, likelihood: Objective, start: Array) -> Solution:
         axes = whitening_axes(likelihood.evaluate(start, 2).information)
         if self.learning_rate is not None:
             return self._climb(likelihood, start, axes)
@@ -57,7 +57,7 @@ class GradientAscent:
             whitened.embed
         )
 
-    def _climb(self, likelihood: Likelihood, start: Array, axes: Array) -> Solution:
+    def _climb(self, likelihood: Objective, start: Array, axes: Array) -> Solution:
         current = likelihood.evaluate(start, 1)
         path, logliks = [start], [current.loglik]
         rate = self.learning_rate or 1.0

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.likelihood.base import Curved
 from statlr.solvers.base import (
     MOST_FUTILE_STEPS,
     Metric,
@@ -16,6 +15,7 @@ from statlr.solvers.base import (
     search_line,
 )
 from statlr.solvers.feasible import feasible_start, feasible_step, root_of
+from statlr.solvers.objective import Curved
 
 _DEFAULT_LIMIT, _PATIENCE = 300, 40
 # A log-likelihood this near zero shows complete separation.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.likelihood.base import Evaluation, Likelihood
-from statlr.linalg import cholesky
+from statlr.matrix.linalg import cholesky
 from statlr.solvers.base import Solution, rounding_of
+from statlr.solvers.objective import Derivatives, Objective
 
 _LIMIT = 500
 
@@ -28,7 +28,7 @@ class ProximalNewton:
     leaves one pass over the rows for each.
     """
 
-    def __init__(self, likelihood: Likelihood, start: Array) -> None:
+    def __init__(self, likelihood: Objective, start: Array) -> None:
         self._likelihood = likelihood
         self._theta = start
         self._current = likelihood.evaluate(start, 2)
@@ -74,7 +74,7 @@ class ProximalNewton:
             step, decrement = step / 2, decrement / 2
         return False
 
-    def _learn(self, step: Array, trial: Evaluation) -> None:
+    def _learn(self, step: Array, trial: Derivatives) -> None:
         if trial.information is not None:
             self._curvature = trial.information
             return

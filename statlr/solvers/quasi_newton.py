@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.likelihood.base import Evaluation, Likelihood
 from statlr.solvers.base import Metric, Solution, search_line
+from statlr.solvers.objective import Derivatives, Objective
 from statlr.solvers.proximal import PenaltyWeights
 
 _LIMIT = 20_000
@@ -14,18 +14,18 @@ _LIMIT = 20_000
 
 @dataclass(frozen=True, eq=False)
 class _Ridged:
-    inner: Likelihood
+    inner: Objective
     penalty: PenaltyWeights
 
-    def evaluate(self, theta: Array, order: int) -> Evaluation:
+    def evaluate(self, theta: Array, order: int) -> Derivatives:
         loglik, score, _ = self.inner.evaluate(theta, 1)
-        return Evaluation(loglik - self.penalty.at(theta), score - self.penalty.l2 * theta)
+        return Derivatives(loglik - self.penalty.at(theta), score - self.penalty.l2 * theta)
 
 
 class LimitedMemory:
     """Has the interface of `ProximalNewton`, for penalties with no l1 part."""
 
-    def __init__(self, likelihood: Likelihood, start: Array, spreads: Array) -> None:
+    def __init__(self, likelihood: Objective, start: Array, spreads: Array) -> None:
         """`spreads` are the standard deviations of the coefficients' columns."""
         self._likelihood, self._theta, self._variances = likelihood, start, spreads**2
 

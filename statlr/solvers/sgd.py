@@ -6,8 +6,8 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import check_positive, checked_seed
-from statlr.likelihood.base import Likelihood
 from statlr.solvers.base import Solution, check_limits, distance_to_maximum, whitening_axes
+from statlr.solvers.objective import Objective
 
 _DEFAULT_LIMIT = 2_000
 
@@ -49,7 +49,7 @@ class SGD:
         if self.learning_rate is not None:
             check_positive("learning_rate", self.learning_rate)
 
-    def maximize(self, likelihood: Likelihood, start: Array) -> Solution:
+    def maximize(self, likelihood: Objective, start: Array) -> Solution:
         units = likelihood.units()
         batch_size = min(self.batch_size or max(32, units // 200), units)
         batches = -(-units // batch_size)

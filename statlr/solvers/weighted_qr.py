@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.likelihood.base import Likelihood
-from statlr.linalg import inverse_root_of
+from statlr.matrix.linalg import inverse_root_of
 from statlr.solvers.base import MOST_FUTILE_STEPS, Solution, is_futile, search_line
 from statlr.solvers.feasible import feasible_start, feasible_step
+from statlr.solvers.objective import Objective
 
 _LIMIT = 200
 # Wild values can leave this much noise in a log-likelihood; steps are then judged by the score.
@@ -25,7 +25,7 @@ class WeightedQR:
     name = "Newton"
     max_iter = None
 
-    def maximize(self, likelihood: Likelihood, start: Array) -> Solution:
+    def maximize(self, likelihood: Objective, start: Array) -> Solution:
         start = feasible_start(likelihood, start)
         current = likelihood.evaluate(start, 1)
         path, logliks = [start], [current.loglik]

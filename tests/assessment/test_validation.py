@@ -82,9 +82,9 @@ def test_selection_is_repeated_so_noise_validates_as_noise():
 
 def test_tuning_is_repeated_in_each_resample(study, monkeypatch):
     fit, tuned = statlr.logit("y ~ x + z", study, penalty=statlr.Lasso(folds=3)), []
-    original = statlr.estimation.shrinkage.penalty_path
+    original = statlr.estimators.shrinkage.penalty_path
     monkeypatch.setattr(
-        "statlr.estimation.shrinkage.penalty_path",
+        "statlr.estimators.shrinkage.penalty_path",
         lambda problem, own: tuned.append(problem.rows) or original(problem, own),
     )
     fit.validate(folds=3)

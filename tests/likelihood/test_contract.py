@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import statlr
-from statlr.design import matrix
-from statlr.design.rows import InMemory
+from statlr.data.sources import InMemory
 from statlr.likelihood.firth import Firth
-from statlr.likelihood.restricted import Restricted, axes_keeping
+from statlr.matrix import matrix
+from statlr.solvers.restricted import Restricted, axes_keeping
 from tests.support import close, repeated
 
 TERMS = "x + z * g + C(wave)"
@@ -47,8 +47,8 @@ WRAPPERS = {
 @pytest.fixture(params=["expanded", "coded"])
 def rows(request, study, monkeypatch):
     if request.param == "coded":
-        monkeypatch.setattr("statlr.design.design._FEW_ROWS", 0)
-        monkeypatch.setattr("statlr.design.design.MOST_EXPANDED_COLUMNS", 0)
+        monkeypatch.setattr("statlr.formula.design._FEW_ROWS", 0)
+        monkeypatch.setattr("statlr.formula.design.MOST_EXPANDED_COLUMNS", 0)
     return study
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from statlr.assessment import validation
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference import coefficients
 from statlr.inference.baselines import is_ratio
 from statlr.inference.variables import as_list

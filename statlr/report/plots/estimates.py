@@ -7,7 +7,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import StatlrError, listing
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference import by_variable, displays, effects, paths, variables
 from statlr.inference.wald import critical_value
 from statlr.report.names import Names

@@ -9,7 +9,7 @@ import pandas as pd
 from statlr.arrays import spread_rows
 from statlr.assessment.performance import Performance
 from statlr.errors import StatlrError
-from statlr.estimation.analysis import Analysis
+from statlr.estimators.analysis import Analysis
 from statlr.inference import displays, residuals
 from statlr.report.plots.estimates import outcome_code
 from statlr.report.plots.style import (

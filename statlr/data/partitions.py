@@ -1,0 +1,146 @@
+"""A Dask frame as a source whose pieces are its partitions. Dask does all the scheduling."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array
+from statlr.data.frames import Frame, needs_all_rows
+from statlr.data.sources import Keyed, Source
+from statlr.parallel import add_all, on_this_thread
+from statlr.progress import bar_settings, is_watched, with_progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_FAN_IN, _MOST_BUCKETS = 8, 16
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Any:
+    import dask
+
+    return dask.delayed(function, pure=False)(*arguments)
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions(Source[T]):
+    """Pieces that are read afresh on every pass, so that memory holds only those in use."""
+
+    parts: Sequence[Any]
+    # Applied in order to each part. A piece that becomes None is empty, and is passed over.
+    steps: tuple[Callable[[Any], Any], ...] = ()
+
+    def map(self, function: Callable[[T], R]) -> "Partitions[R]":
+        return Partitions(self.parts, (*self.steps, function))
+
+    def tasks(self, function: Callable[[T], Any]) -> list[Any]:
+        # Wrapped once, so that a function with large arrays is sent once.
+        import dask
+
+        steps = dask.delayed(_Steps((*self.steps, function)), traverse=False, pure=False)
+        return [task(_run, steps, part) for part in self.parts]
+
+    def total(self, function: Callable[[T], R]) -> R:
+        leaves = self.tasks(function)
+        result: R = computed(tree_sum(leaves), leaves)
+        return result
+
+    def total_by_key(self, keyed: Callable[[T], Keyed], function: Callable[[Array], R]) -> R:
+        count = min(len(self.parts), _MOST_BUCKETS)
+        dealt = self.tasks(lambda piece: _into_buckets(keyed(piece), count))
+        buckets = ([task(_bucket, own, number) for own in dealt] for number in range(count))
+        leaves = [task(functools.partial(_sum_by_key, function), *own) for own in buckets]
+        result: R = computed(tree_sum(leaves), leaves)
+        return result
+
+    def whole(self, purpose: str = "This") -> T:
+        raise needs_all_rows(purpose)
+
+
+@dataclass(frozen=True, eq=False)
+class _Steps:
+    functions: tuple[Callable[[Any], Any], ...]
+
+
+def _run(steps: _Steps, piece: Any) -> Any:
+    with on_this_thread():
+        for function in steps.functions:
+            piece = None if piece is None else function(piece)
+    return piece
+
+
+def _add(*results: Any) -> Any:
+    return add_all(results)
+
+
+def tree_sum(tasks: Sequence[Any]) -> Any:
+    """Add results on the workers, in an order that does not depend on which finishes first."""
+    while len(tasks) > 1:
+        tasks = [task(_add, *tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
+    return tasks[0]
+
+
+def computed(root: Any, leaves: Sequence[Any], *, keep: bool = False) -> Any:
+    """Compute on the active client or else locally, showing progress over `leaves`.
+
+    With `keep`, the result stays where it was computed, and a task for it is returned.
+    """
+    import dask
+
+    finish = root.persist if keep else root.compute
+    if not is_watched() or len(leaves) < 2:
+        return finish()
+    client: Any = getattr(dask.base.get_scheduler(), "__self__", None)
+    if not hasattr(client, "submit"):
+        from tqdm.dask import TqdmCallback
+
+        with TqdmCallback(**bar_settings("Reading partitions")):
+            return finish()
+    from distributed import as_completed, futures_of
+
+    root, *marks = dask.persist(root, *(task(_nothing, leaf) for leaf in leaves))
+    list(
+        with_progress(
+            as_completed(futures_of(marks), loop=client.loop), "Reading partitions", len(marks)
+        )
+    )
+    return root if keep else root.compute()
+
+
+def _nothing(result: Any) -> None:
+    """Mark a task as done without keeping its result."""
+
+
+def _into_buckets(batches: Keyed, count: int) -> dict[int, pd.DataFrame]:
+    table = pd.concat([pd.DataFrame(rows, keys) for keys, rows in batches])
+    # The same whole number may be a float in one partition and an integer in another.
+    keys = table.index.to_frame(index=False).apply(
+        lambda own: own.astype(float if own.dtype.kind in "iufb" else str)
+    )
+    bucket = pd.util.hash_pandas_object(keys, index=False).to_numpy() % count
+    return {number: table[bucket == number] for number in np.unique(bucket).tolist()}
+
+
+def _bucket(buckets: dict[int, pd.DataFrame] | None, number: int) -> pd.DataFrame | None:
+    return (buckets or {}).get(number)
+
+
+def _sum_by_key(function: Callable[[Array], R], *tables: pd.DataFrame | None) -> R | None:
+    if not (present := [table for table in tables if table is not None]):
+        return None
+    together = pd.concat(present)
+    return function(
+        together.groupby(level=list(range(together.index.nlevels)), sort=False).sum().to_numpy()
+    )
+
+
+def frames_of(frame: Frame, columns: Iterable[str]) -> Partitions[Frame]:
+    """Return a Dask frame's partitions, reading these columns only."""
+    wanted = set(frame.keys_of(columns).values())
+    # In any order but the frame's own, each partition would be copied.
+    in_order = [key for key in frame.native.columns if key in wanted]
+    return Partitions(frame.native[in_order].to_delayed(), (Frame,))

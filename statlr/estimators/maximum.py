@@ -1,0 +1,208 @@
+"""The frozen record of a solved problem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.caching import cached_property
+from statlr.errors import StatlrError
+from statlr.estimators.separation import Separation
+from statlr.families.base import TIE
+from statlr.likelihood.layout import Layout
+from statlr.likelihood.model import Model
+from statlr.matrix.basis import Basis
+from statlr.matrix.block import Block
+from statlr.matrix.linalg import inverse
+from statlr.matrix.matrix import Matrix
+from statlr.model_frame.rows import Rows
+from statlr.parallel import add_all, blas_for
+from statlr.solvers.base import Solution
+
+_MOST_AMPLIFICATION = 1e12
+SHRUNK = (
+    "A shrunk fit has no ordinary standard errors, p-values or AIC: its estimates are biased on "
+    "purpose, so intervals around them would not cover the truth. Judge it by cross-validation "
+    "(validate, in Python)."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """The map between the solver's coefficients, `theta`, and the ones that are reported."""
+
+    basis: Basis
+    working: Layout
+    # The model on every column of the design, aliased ones included.
+    full: Model
+
+    def to_reported(self, theta: Array) -> Array:
+        """Map along the last axis. An aliased coefficient gets zero."""
+        expanded = self.working.expand(theta)
+        flat = expanded.reshape(int(np.prod(expanded.shape[:-1])), self.working.width)
+        on_design = (self.basis.to_design @ flat.T).T[:, self.full.columns]
+        return self.full.layout.extract(
+            on_design.reshape(*expanded.shape[:-1], len(self.full.columns))
+        )
+
+    def covariance_to_reported(self, covariance: Array) -> Array:
+        return self.to_reported(self.to_reported(covariance).T)
+
+    @cached_property
+    def functionals(self) -> Array:
+        """Row i gives reported coefficient i as a linear function of `theta`."""
+        return self.to_reported(np.eye(self.working.size)).T
+
+    @cached_property
+    def design_column(self) -> Array:
+        """The design column that each reported coefficient multiplies."""
+        return np.asarray(self.full.columns[self.full.layout.column])
+
+    @cached_property
+    def aliased(self) -> Array:
+        in_use = np.zeros(len(self.basis.scale), dtype=bool)
+        in_use[self.basis.columns] = True
+        return np.asarray(~in_use[self.design_column])
+
+    def estimable(self, weights: Array) -> Array:
+        """Flag each linear function of the reported coefficients that aliasing leaves determined."""
+        by_column = np.zeros(
+            (*weights.shape[:-1], len(self.full.layout.patterns), len(self.basis.scale))
+        )
+        by_column[..., self.full.layout.pattern, self.design_column] = weights
+        relations = self.basis.relations_in_design.T
+        broken = np.abs(by_column @ relations) > 1e-6 * (np.abs(by_column) @ np.abs(relations))
+        return np.asarray(~broken.any(axis=(-1, -2)))
+
+    @cached_property
+    def from_reported(self) -> Array:
+        """The matrix that maps the reported coefficients that are not aliased to `theta`."""
+        return np.linalg.inv(self.functionals[~self.aliased])
+
+
+@dataclass(frozen=True, eq=False)
+class PenaltyPath:
+    strengths: Array
+    coefficients: Array  # strengths by reported coefficients
+    # The cross-validated mean log loss, if the strength was chosen by it.
+    loss: Array | None = None
+    loss_error: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Shrinkage:
+    lam: float
+    path: PenaltyPath | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    # On the working columns; under separation, the model's limit.
+    model: Model
+    coordinates: Coordinates
+    solution: Solution
+    # Without any penalty, and without the binomial coefficients.
+    loglik: float
+    # None where it says nothing about the estimate's variance.
+    information: Array | None
+    separation: Separation | None = None
+    shrinkage: Shrinkage | None = None
+    # Where the information is too ill-conditioned to invert: a matrix from a weighted QR that,
+    # times its own transpose, is the inverse.
+    inverse_root: Array | None = None
+
+    @property
+    def theta(self) -> Array:
+        return self.solution.theta
+
+    @property
+    def rank(self) -> int:
+        return len(self.theta)
+
+    @cached_property
+    def free(self) -> Array:
+        """The working coordinates that the information determines."""
+        return np.arange(self.rank) if self.separation is None else self.separation.unbounded.free
+
+    @cached_property
+    def inverse_information(self) -> Array:
+        """Zero in the coordinates that separation leaves undetermined."""
+        if self.information is None:
+            raise StatlrError(f"This needs standard errors. {SHRUNK}")
+        if self.inverse_root is not None:
+            return np.asarray(self.inverse_root @ self.inverse_root.T)
+        with blas_for(self.rank):
+            if self.separation is None:
+                return inverse(self.information)
+            result, free = np.zeros((self.rank, self.rank)), np.ix_(self.free, self.free)
+            result[free] = inverse(self.information[free])
+        return result
+
+    @cached_property
+    def is_ill_conditioned(self) -> bool:
+        """Whether rounding in the information could spoil any variance."""
+        if self.information is None:
+            return False
+        inflation = self.inverse_information.diagonal() @ self.information.diagonal()
+        return bool(inflation * self.rank > _MOST_AMPLIFICATION)
+
+    def lost_to_rounding(self, functionals: Array, *, sandwich: bool) -> Array:
+        """Flag the linear functions of `theta` whose variance has fewer than four sure digits."""
+        if self.information is None or not self.is_ill_conditioned:
+            return np.zeros(functionals.shape[:-1], dtype=bool)
+        solved = functionals @ self.inverse_information
+        exposure = (np.abs(solved) @ np.sqrt(np.abs(self.information.diagonal()))) ** 2
+        if self.inverse_root is not None and not sandwich:
+            # A root keeps nearly twice the digits, both in the factorisation and in a function.
+            cancelling = (np.abs(functionals) @ np.sqrt(self.inverse_information.diagonal())) ** 2
+            exposure = np.maximum(exposure, cancelling) * 1e-10
+        return np.asarray(
+            exposure > _MOST_AMPLIFICATION * np.abs((solved * functionals).sum(axis=-1))
+        )
+
+    def predictor_covariance(self, matrix: Matrix) -> Callable[[Block], Array]:
+        """Return the function that gives each row's predictors' covariance under the model."""
+        if self.inverse_root is None:
+            return self.model.predictor_covariance(matrix, self.inverse_information)
+        wide = [matrix.wide.widen(own) for own in self.model.layout.expand(self.inverse_root.T)]
+        return lambda block: add_all(own[:, None] * own for own in map(block.times, wide))
+
+    def value_of(self, functionals: Array) -> Array:
+        """Return linear functions of `theta`: infinite where separation leaves them unbounded."""
+        values = functionals @ self.theta
+        if self.separation is None:
+            return np.asarray(values)
+        drift = functionals @ self.separation.direction
+        falling = drift < -1e-8 * (np.abs(functionals) @ np.abs(self.separation.direction))
+        infinite = np.where(falling, -np.inf, np.inf)
+        return np.where(self.separation.unbounded.moves(functionals), infinite, values)
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """The reported coefficients: NaN if aliased, infinite if separated."""
+        coordinates = self.coordinates
+        if self.separation is None:
+            return np.where(coordinates.aliased, np.nan, coordinates.to_reported(self.theta))
+        return np.where(coordinates.aliased, np.nan, self.value_of(coordinates.functionals))
+
+    def working_rows(self, rows: Rows) -> Rows:
+        """Return any rows of the design as `model` reads them."""
+        rows = self.model.prepare(rows)
+        return rows.with_matrix(self.coordinates.basis.apply(rows.matrix))
+
+    def links(self, rows: Rows) -> Array:
+        """Return the reported linear predictors of working rows: infinite where they are separated."""
+        links = self.model.links(rows, self.theta, self.coordinates.to_reported(self.theta))
+        if (direction := self.model.direction) is None:
+            return links
+        drift = self.model.links(
+            replace(rows, offset=None), direction, self.coordinates.to_reported(direction)
+        )
+        return np.where(np.abs(drift) > TIE, np.copysign(np.inf, drift), links)
+
+    def inestimable(self, rows: Rows) -> Array | None:
+        """Flag the rows of a design whose predictors depend on aliased coefficients, if any do."""
+        basis = self.coordinates.basis
+        flagged = basis.inestimable(self.model.prepare(rows).matrix) if basis.aliased else None
+        return flagged if flagged is not None and flagged.any() else None

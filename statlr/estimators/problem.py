@@ -1,0 +1,96 @@
+"""A model with its rows made ready, from which any subset of the columns can be fitted."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.caching import cached_property
+from statlr.data.sources import InMemory, Source
+from statlr.likelihood.model import Model
+from statlr.matrix.basis import Basis, robust_scales
+from statlr.model_frame.rows import Rows
+
+# Refits read the matrix many times, so up to 64 MB of it is filled once.
+KEPT_FOR_REFITS = 2**23
+_PILOT_SHARE = 16
+_PILOT_ROWS_PER_COEFFICIENT = 40
+_FEWEST_PILOT_ROWS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    model: Model
+    data: Source[Rows]
+    # A weighted subsample to start from. It may cost time, but never changes the answer.
+    pilot: Source[Rows] | None
+    rows: int
+    intercept: bool
+    centre: Array
+    scale: Array
+    outcome_totals: Array
+    information_cost: float
+    # The rows as they were given, if the model has changed their columns.
+    unprepared: Rows | None = None
+
+    @classmethod
+    def of(cls, model: Model, rows: Rows, intercept: bool, *, shortcuts: bool = True) -> "Problem":
+        """Prepare rows in memory; with `shortcuts`, collapse repeated ones and draw a pilot."""
+        given = rows.collapsed() if shortcuts else rows
+        rows = model.prepare(given)
+        totals = model.outcome_totals(rows)
+        wanted = pilot_size(len(rows), model)
+        cost = rows.matrix.gram_cost * (model.layout.size / max(model.layout.width, 1) + 1) / 2
+        # With few rows to a coefficient, a pilot is a poor start, and pays only through its information.
+        is_worthwhile = wanted == max(len(rows) // _PILOT_SHARE, _FEWEST_PILOT_ROWS) or cost > 2
+        pilot = (
+            model.pilot(rows, wanted, totals)
+            if shortcuts and is_worthwhile and 3 * wanted <= len(rows)
+            else None
+        )
+        intercept = intercept and model.uses_intercept
+        centre, scale = robust_scales(rows.matrix, intercept)
+        if pilot is not None:
+            # Made ready once, it serves both to find the rank and to fit.
+            matrix = Basis(centre, scale, model.columns).standardised(pilot.matrix)
+            pilot = pilot.with_matrix(matrix.fused().keep_filled())
+        return cls(
+            model,
+            InMemory(rows),
+            None if pilot is None else InMemory(pilot),
+            len(rows),
+            intercept,
+            centre,
+            scale,
+            totals,
+            cost,
+            None if rows is given else given,
+        )
+
+    def on(self, columns: Array) -> "Problem":
+        """Return the problem with these design columns only."""
+        intercept = self.intercept and 0 in columns
+        centre = self.centre if intercept else np.zeros_like(self.centre)
+        return replace(self, model=self.model.on(columns), intercept=intercept, centre=centre)
+
+    @cached_property
+    def has_offset(self) -> bool:
+        return bool((self.pilot or self.data).total(lambda rows: rows.offset is not None))
+
+    @property
+    def plain_basis(self) -> Basis:
+        return Basis(self.centre, self.scale, self.model.solving_order())
+
+
+def pilot_size(rows: int, model: Model) -> int:
+    per_coefficient = _PILOT_ROWS_PER_COEFFICIENT * model.layout.size
+    return max(rows // _PILOT_SHARE, per_coefficient, _FEWEST_PILOT_ROWS)
+
+
+def in_basis(source: Source[Rows], basis: Basis, most_kept_values: int = 0) -> Source[Rows]:
+    """Return the source with working columns in place of the design's."""
+    return source.map(
+        lambda rows: rows.with_matrix(
+            basis.apply(rows.matrix).fused().keep_filled(most_kept_values)
+        )
+    )

@@ -1,0 +1,83 @@
+"""From a problem to its estimate: find the rank, climb, and certify the result."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.errors import ConvergenceError
+from statlr.estimators.climb import DEFAULT_SOLVER, Climb
+from statlr.estimators.maximum import Coordinates, Maximum
+from statlr.estimators.problem import KEPT_FOR_REFITS, Problem, in_basis
+from statlr.estimators.rank import find_basis
+from statlr.likelihood.summed import Summed
+from statlr.matrix.basis import Basis
+from statlr.model_frame.rows import Rows
+from statlr.parallel import blas_for
+from statlr.solvers.base import Solver
+from statlr.solvers.newton import Newton
+
+
+def solve(problem: Problem, solver: Solver = DEFAULT_SOLVER, *, firth: bool = False) -> Maximum:
+    """Fit a problem. Only a solver that the caller has limited may stop short of the maximum."""
+    check_every_outcome(problem)
+    with blas_for(problem.model.layout.size):
+        basis, gram = find_basis(problem)
+        expected = isinstance(solver, Newton) and solver.expected
+        model = replace(problem.model.on(basis.columns), expected_information=expected)
+        climb = Climb(
+            problem,
+            Summed(
+                model,
+                in_basis(problem.data, basis, KEPT_FOR_REFITS if firth else 0),
+                problem.information_cost,
+            ),
+            problem.pilot and in_basis(problem.pilot, basis),
+            Coordinates(basis, model.layout, problem.model),
+            firth,
+            gram,
+        )
+        estimate = climb.by_newton(solver) if isinstance(solver, Newton) else climb.by(solver)
+        _check_reported(problem, estimate)
+    if not estimate.solution.converged and solver.max_iter is None:
+        other = "" if solver == DEFAULT_SOLVER else " use method='newton',"
+        raise ConvergenceError(
+            f"The fit by {solver.name} did not converge in {len(estimate.solution.path) - 1:,} "
+            f"iterations. Look for extreme predictors or offsets,{other} or set the solver's "
+            "max_iter to see the unfinished fit."
+        )
+    return estimate
+
+
+def check_every_outcome(problem: Problem) -> None:
+    if problem.model.needs_every_outcome and not problem.outcome_totals.all():
+        raise ConvergenceError(
+            "These rows lack one of the ordered outcomes, so it has no cut point."
+        )
+
+
+def _check_reported(problem: Problem, estimate: Maximum) -> None:
+    """Refuse coefficients that, on the design's own columns, do not give the fitted predictors."""
+    coordinates = estimate.coordinates
+    basis, full = coordinates.basis, coordinates.full
+    if not (basis.replaced or basis.aliased):
+        # Then they are the working coefficients in other units.
+        return
+    reported = full.layout.expand(
+        np.where(coordinates.aliased, 0, coordinates.to_reported(estimate.theta))
+    )
+    working = coordinates.working.expand(estimate.theta)
+    as_given = Basis(np.zeros(len(basis.scale)), np.ones(len(basis.scale)), full.columns)
+
+    def squares(rows: Rows) -> tuple[Array, Array, int]:
+        given = as_given.apply(rows.matrix)
+        errors = given.times(reported) - basis.apply(rows.matrix).times(working)
+        return (errors**2).sum(axis=1), given.moments(None)[1], len(rows)
+
+    errors, sizes, count = (problem.pilot or problem.data).total(squares)
+    allowed = 1e-6 * np.sqrt(count) + 1e-12 * np.abs(reported) @ np.sqrt(sizes)
+    if (np.sqrt(errors) > allowed).any():
+        raise ConvergenceError(
+            "The predictors are so nearly collinear that their coefficients cannot be told from "
+            "rounding. Remove some of them."
+        )

@@ -1,0 +1,302 @@
+"""Formula text to terms, by R's rules."""
+
+import functools
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import patsy
+
+from statlr.arrays import Array
+from statlr.errors import FormulaError, listing
+from statlr.formula.algebra import Algebra, Terms
+from statlr.formula.builtins import DOTTED, FACTOR_MAKERS
+from statlr.formula.pieces import TOO_DEEP, Piece, column_piece, read_code, read_piece
+from statlr.formula.tokens import TOKEN, outermost, pointing, tokens_of
+
+# The operators between terms, the loosest first.
+_PRODUCTS = (("*", "/"), ("%in%",), (":",))
+_ALGEBRA = ("+", "-", "*", "/", "%in%", ":", "**", "^")
+# In R these take in the neighbouring terms too: a + b > 1 is the one term I(a + b > 1).
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&", "%%", "%/%")
+_MOST_POWER = 20
+
+Term: TypeAlias = tuple[Piece, ...]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A parsed formula. `terms` are in written order, interactions after main effects."""
+
+    text: str
+    response: Piece
+    intercept: bool
+    terms: tuple[Term, ...]
+    offsets: tuple[Piece, ...]
+
+    def with_terms(self, terms: Sequence[Term]) -> "Formula":
+        """Return this formula with other terms, and its text spelt out."""
+        ordered = tuple(sorted(terms, key=len))
+        parts = [":".join(piece.source for piece in term) for term in ordered]
+        parts = ["0"] * (not self.intercept) + parts + [piece.source for piece in self.offsets]
+        text = f"{self.response.source} ~ {' + '.join(parts) or '1'}"
+        return Formula(text, self.response, self.intercept, ordered, self.offsets)
+
+
+@functools.lru_cache(maxsize=256)
+def parse(
+    text: str,
+    columns: tuple[str, ...],
+    reserved: tuple[str, ...] = (),
+    previous: Formula | None = None,
+) -> Formula:
+    """Parse `text`. A dot is the `previous` formula's side, or else every column not in use."""
+    try:
+        return _Parser(text, columns, reserved, previous).formula()
+    except RecursionError:
+        raise FormulaError(TOO_DEEP) from None
+
+
+class _Parser:
+    def __init__(
+        self, text: str, columns: Sequence[str], reserved: Collection[str], previous: Formula | None
+    ) -> None:
+        self.text = text
+        self.columns = dict.fromkeys(columns)
+        self.reserved = set(reserved)
+        self.previous = previous
+        self.tokens = tokens_of(text)
+        self.texts = [*(token.text for token in self.tokens), ""]
+        self.at = 0
+        self.algebra = Algebra()
+        # By its code, in the order of the algebra's numbers.
+        self.pieces: dict[str, Callable[[], Piece]] = {}
+        self.dot: Terms = {}
+        self.intercept = True
+        # Whether the terms being read are added, and how many 0s and 1s have been read.
+        self.adding, self.constants = True, 0
+
+    def ahead(self) -> str:
+        return self.texts[self.at]
+
+    def error(self, at: int, message: str) -> FormulaError:
+        token = self.tokens[min(at, len(self.tokens) - 1)]
+        return pointing(self.text, token.start, token.end, message)
+
+    def formula(self) -> Formula:
+        tokens = self.tokens
+        tildes = [i for i, token in outermost(tokens) if token.text == "~"]
+        if len(tildes) != 1 or tildes[0] == len(tokens) - 1 or not (tildes[0] or self.previous):
+            raise FormulaError(f"A formula reads 'outcome ~ predictors', not {self.text!r}.")
+        self.at = tildes[0] + 1
+        left = tokens[: tildes[0]]
+        if self.previous and [token.text for token in left] in ([], ["."]):
+            response = self.previous.response
+        else:
+            response = read_piece(self.text, left, self.columns)
+        if self.previous:
+            self.dot = self.terms_of(self.previous.terms)
+        found = self.sum()
+        if self.ahead():
+            raise self.error(self.at, "This term cannot be read: a sign must come before it.")
+        pieces = [piece() for piece in self.pieces.values()]
+        terms = [tuple(pieces[number] for number in term) for term in found.values()]
+        offsets = {term: None for term in terms if any(map(_is_offset, term))}
+        if any(len(term) > 1 for term in offsets):
+            raise FormulaError("offset() must be a term by itself, not part of an interaction.")
+        kept = tuple(sorted((term for term in terms if term not in offsets), key=len))
+        if any(piece.code == response.code for term in kept for piece in term):
+            raise FormulaError(f"The outcome {response.label!r} is also among the predictors.")
+        return Formula(self.text, response, self.intercept, kept, tuple(t[0] for t in offsets))
+
+    def terms_of(self, terms: Sequence[Term]) -> Terms:
+        for piece in (piece for term in terms for piece in term):
+            self.pieces.setdefault(piece.code, functools.partial(Piece, *piece))
+        return self.algebra.terms([piece.code for piece in term] for term in terms)
+
+    def sum(self) -> Terms:
+        terms: Terms = {}
+        first, adding = self.at, self.adding
+        while self.at == first or self.ahead() in ("+", "-"):
+            while self.ahead() == "+":
+                self.at += 1
+            removes = self.ahead() == "-"
+            self.at += removes
+            if self.ahead() in ("", ")", "+", "-"):
+                raise self.error(self.at - 1, "A term must follow this sign.")
+            start, self.adding = self.at, adding != removes
+            found, self.adding = self.product(0), adding
+            if self.previous and any(t.text == "." for t in self.tokens[start : self.at]):
+                offsets = self.terms_of([(piece,) for piece in self.previous.offsets])
+                found = self.algebra.add(dict(found), offsets if self.is_outermost(first) else {})
+            if not removes:
+                self.algebra.add(terms, found)
+            elif not [key for key in found if terms.pop(key, None)]:
+                self.check_removable(start)
+        return terms
+
+    def is_outermost(self, first: int) -> bool:
+        return self.tokens[first - 1].text == "~"
+
+    def check_removable(self, start: int) -> None:
+        """Refuse to remove what is not there, where that would hide a mistake."""
+        token = self.tokens[start]
+        if self.texts[start : start + 2] == ["offset", "("]:
+            raise self.error(
+                start, "There is no such offset to remove. To subtract one, write + offset(-x)."
+            )
+        name = token.text.strip("`")
+        if self.at == start + 1 and token.kind in ("name", "quoted") and name not in self.columns:
+            raise self.error(start, f"The data have no column {name!r} to remove.")
+
+    def product(self, level: int) -> Terms:
+        if level == len(_PRODUCTS):
+            return self.power()
+        algebra, constants = self.algebra, self.constants
+        terms = self.product(level + 1)
+        while (operator := self.ahead()) in _PRODUCTS[level]:
+            at, self.at = self.at, self.at + 1
+            others = self.product(level + 1)
+            if self.constants > constants and not (operator == "*" and terms and others):
+                raise self.error(at, f"{operator} joins variables, not the 0 or 1 of an intercept.")
+            join = {"*": algebra.cross, "/": algebra.nest, "%in%": algebra.within}
+            terms = join.get(operator, algebra.interact)(terms, others)
+        return terms
+
+    def power(self) -> Terms:
+        is_group = self.ahead() in ("(", ".")
+        terms = self.operand()
+        if self.ahead() not in ("^", "**"):
+            return terms
+        if not is_group:
+            raise self.error(self.at, "Outside I(), a power crosses terms; write I(x^2).")
+        self.at += 1
+        order = self.ahead().removesuffix("L")
+        if not (order.isdecimal() and len(order) < 4 and 1 <= int(order) <= _MOST_POWER):
+            raise self.error(self.at, f"Terms can be crossed up to order {_MOST_POWER}.")
+        self.at += 1
+        if self.ahead() in ("^", "**"):
+            raise self.error(self.at, "Write a power of a power as one power.")
+        return self.algebra.power(terms, int(order))
+
+    def operand(self) -> Terms:
+        text, start = self.ahead(), self.at
+        if text in ("", ")", *_ALGEBRA):
+            raise self.error(start, "This term cannot be read: a variable is missing here.")
+        self.at += 1
+        if text == "(":
+            terms = self.sum()
+            if self.ahead() != ")":
+                raise self.error(self.at, "This term cannot be read: a sign must come before it.")
+            self.at += 1
+            return terms
+        if text == ".":
+            return self.all_others()
+        self.at = self.end_of_piece(start)
+        if self.at > start + 1 or self.tokens[start].kind != "number":
+            code, piece = read_code(self.text, self.tokens[start : self.at], self.columns)
+            self.pieces.setdefault(code, piece)
+            return self.algebra.terms([(code,)])
+        if text not in ("0", "1"):
+            raise self.error(start, "This term cannot be read: outside I(), a number is 0 or 1.")
+        self.intercept, self.constants = self.adding == (text == "1"), self.constants + 1
+        return {}
+
+    def end_of_piece(self, start: int) -> int:
+        own: list[int] = []
+        end = len(self.tokens)
+        for at, token in outermost(self.tokens, start):
+            if token.text in ("|", "||"):
+                raise self.error(
+                    at,
+                    "Random effects are not supported. For grouped rows, use cluster= or clogit; "
+                    "for a logical or, write I(a | b).",
+                )
+            if token.text in (*_ALGEBRA, ")"):
+                end = at
+                break
+            own.append(at)
+        is_first = self.tokens[start - 1].text in ("~", "(")
+        is_last = end == len(self.tokens) or self.tokens[end].text == ")"
+        for at in own:
+            text = self.tokens[at].text
+            if (text in _COMPARISONS and not (is_first and is_last)) or (
+                text == "!" and not is_last
+            ):
+                raise self.error(
+                    at, f"In R, {text} can take in the terms beside it; put it in I()."
+                )
+        return end
+
+    def all_others(self) -> Terms:
+        """Return what a dot stands for."""
+        if self.previous:
+            self.intercept = self.intercept and (self.previous.intercept or not self.adding)
+        elif not self.dot:
+            taken = self.reserved | self.outcomes_and_offsets()
+            names = [name for name in self.columns if name not in taken]
+            self.dot = self.terms_of([(column_piece(name),) for name in names])
+        return self.dot
+
+    def outcomes_and_offsets(self) -> set[str]:
+        tilde = next(i for i, token in outermost(self.tokens) if token.text == "~")
+        tokens = self.tokens[:tilde]
+        for at, token in enumerate(self.tokens[:-1]):
+            if token.text == "offset" and self.tokens[at + 1].text == "(":
+                end = next(i for i, own in outermost(self.tokens, at + 2) if own.text == ")")
+                tokens += self.tokens[at + 1 : end]
+        names = {t.text[1:-1] if t.kind == "quoted" else t.text for t in tokens}
+        quoted = {t.text[1:-1] for i, t in enumerate(tokens) if i > 1 and tokens[i - 2].text == "Q"}
+        return names | quoted | {n.partition(".")[0] for n in names if n not in self.columns}
+
+
+def _is_offset(piece: Piece) -> bool:
+    return piece.code.startswith("offset (")
+
+
+def linear_constraints(text: str, names: Sequence[str]) -> tuple[Array, Array]:
+    """Read hypotheses such as 'a = 2 * b, c = 0' as `weights @ coefficients = values`."""
+    if not names or not text.strip():
+        raise FormulaError("A test needs a hypothesis, and a model with coefficients.")
+    # Patsy takes the first name that matches, so longer ones must come before their prefixes.
+    order = sorted(range(len(names)), key=lambda at: -len(names[at]))
+    symbols = {names[at]: f"c{at}_" for at in order}
+    pattern = "|".join(rf"(?<![\w.]){re.escape(name)}(?![\w.\[:])" for name in symbols)
+    spelt = re.sub(
+        pattern, lambda found: symbols[found[0]], text.replace("`", "").replace("==", "=")
+    )
+    try:
+        parsed = patsy.DesignInfo([f"c{at}_" for at in range(len(names))]).linear_constraint(spelt)
+    except (patsy.PatsyError, ValueError):
+        raise FormulaError(
+            f"{text!r} is not a linear hypothesis, such as 'a = 2 * b', about the coefficients "
+            f"{listing(names, 20)}."
+        ) from None
+    return np.asarray(parsed.coefs), np.ravel(parsed.constants)
+
+
+def _word(token: re.Match[str]) -> str:
+    return token[0][1:-1] if token.lastgroup in ("quoted", "string") else token[0]
+
+
+def names_in(text: str) -> set[str]:
+    """Return every word of a formula that could name a column, and "." if it has a dot."""
+    return {
+        _word(found)
+        for found in TOKEN.finditer(text)
+        if found.lastgroup != "number" and (found.lastgroup != "symbol" or found[0] == ".")
+    }
+
+
+def factors_in(text: str) -> set[str]:
+    """Return the words that a formula turns straight into factors."""
+    words = [_word(found) for found in TOKEN.finditer(text)]
+    return {
+        name
+        for call, opening, name, closing in zip(
+            words, words[1:], words[2:], words[3:], strict=False
+        )
+        if DOTTED.get(call, call) in FACTOR_MAKERS and opening == "(" and closing in ",)"
+    }

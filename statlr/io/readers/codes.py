@@ -1,0 +1,65 @@
+"""Whether a formula speaks of a labelled variable by its labels, or by the codes behind them."""
+
+import ast
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from statlr.errors import DataError
+from statlr.formula.builtins import FACTOR_MAKERS
+from statlr.formula.expression import Expression
+from statlr.formula.labels import text_of
+from statlr.formula.syntax import column_name, last_name, reads_rows, tree_of
+
+_TAKE_EITHER = (*FACTOR_MAKERS, "isna", "notna")
+
+
+def means_codes(name: str, levels: Mapping[Any, Any], expressions: Iterable[Expression]) -> bool:
+    """Tell `sex == 2` and `log(dose)`, as SPSS and Stata would read them, from `sex == "male"`."""
+    uses = {
+        is_code: expression.label
+        for expression in expressions
+        if name in expression.columns
+        for is_code in _uses(name, levels, expression)
+    }
+    if len(uses) > 1:
+        raise DataError(
+            f"{name!r} has value labels, and is a factor in {uses[False]} but a number in "
+            f"{uses[True]}. Use its labels in both; or give --codes {name}, and write C({name}) "
+            "where it is a factor."
+        )
+    return True in uses
+
+
+def _uses(name: str, levels: Mapping[Any, Any], expression: Expression) -> Iterator[bool]:
+    """Yield for each use whether it is of the codes, unless either would do."""
+    if expression.is_column:
+        yield False
+    codes = set(map(text_of, levels)) - set(levels.values())
+    for node in ast.walk(tree_of(expression.piece.code)):
+        operands = _operands(node)
+        if not any(column_name(own, expression.columns) == name for own in operands):
+            continue
+        fixed = (own for own in operands if not reads_rows(own, expression.columns))
+        constants = [c.value for own in fixed for c in ast.walk(own) if isinstance(c, ast.Constant)]
+        texts = {own for own in constants if isinstance(own, str)}
+        function = last_name(node.func) if isinstance(node, ast.Call) else None
+        if texts & codes:
+            yield True
+        elif function in _TAKE_EITHER:
+            if any(type(own) in (int, float) for own in constants):
+                yield True
+        else:
+            yield not (texts or function == "_as_character" or isinstance(node, ast.Attribute))
+
+
+def _operands(node: ast.AST) -> list[ast.AST]:
+    """Return what a node acts on. A method's owner counts for the call, with its arguments."""
+    match node:
+        case ast.Call(func=function, args=arguments, keywords=keywords):
+            owner = [function.value] if isinstance(function, ast.Attribute) else []
+            return [*owner, *arguments, *(keyword.value for keyword in keywords)]
+        case ast.Attribute(attr=attribute) if attribute not in ("cat", "str"):
+            return []
+        case ast.keyword():
+            return []
+    return list(ast.iter_child_nodes(node))

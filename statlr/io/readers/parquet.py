@@ -1,0 +1,124 @@
+"""Parquet files, and folders of them."""
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from statlr.data.columns import nullable_integer
+from statlr.data.frames import pandas_categoricals
+from statlr.errors import DataError, listing
+from statlr.io.readers.opening import File
+from statlr.io.readers.options import Dataset, Reading
+from statlr.io.readers.typed import from_frame, refuse_text
+
+PARQUET = (".parquet", ".parq", ".pq")
+# Beside one of these, a folder also holds the files of rows that were since changed or deleted.
+_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
+
+
+def from_parquet(file: File, how: Reading) -> Dataset:
+    import pyarrow.parquet
+
+    refuse_text(how)
+    stored = pyarrow.parquet.ParquetFile(file.content)
+    header = _header([stored.schema_arrow], how)
+    keys = [header[at] for at in how.columns(header)]
+    table = stored.read(keys, use_pandas_metadata=True)
+    frame = table.to_pandas(types_mapper=nullable_integer)
+    for key in keys:
+        if key not in frame.columns and key in frame.index.names:
+            frame[key] = frame.index.get_level_values(key)
+    frame = _with_categoricals(
+        frame.rename(columns=str)[keys], table.schema, stored.metadata.created_by
+    )
+    return Dataset(from_frame(frame, how).frame, how.names(header))
+
+
+def _header(schemas: Sequence[Any], how: Reading) -> list[str]:
+    """Return the files' columns. What pandas saved as an index is one only if it is asked for."""
+    names: dict[str, None] = {}
+    for schema in schemas:
+        index = _index_of(schema)
+        asked = [
+            key for key, name in zip(index, how.names(index), strict=True) if name in how.wanted
+        ]
+        names |= dict.fromkeys([*(key for key in schema.names if key not in index), *asked])
+    return list(names)
+
+
+def _index_of(schema: Any) -> list[str]:
+    levels = (schema.pandas_metadata or {}).get("index_columns", [])
+    # A range is not stored, but described.
+    return [level["name"] if isinstance(level, dict) else level for level in levels]
+
+
+def _with_categoricals(frame: pd.DataFrame, schema: Any, writer: str | None) -> pd.DataFrame:
+    """Make the factors what they were before they were saved."""
+    for key in set(frame.columns).intersection(schema.names):
+        field = schema.field(key)
+        is_categorical = hasattr(field.type, "ordered") and "ENUM" not in str(field.metadata)
+        if is_categorical and str(writer).startswith("Polars"):
+            # Polars lists categories as it met them.
+            frame = frame.astype({key: object}).astype({key: "category"})
+        elif key in pandas_categoricals(schema):
+            # Parquet keeps only a categorical of text.
+            frame = frame.astype({key: "category"})
+    return frame
+
+
+def from_folder(path: Path, how: Reading) -> Dataset:
+    try:
+        import dask.dataframe
+    except ImportError:
+        raise DataError("A folder is read with Dask; install statlr's dask extra.") from None
+    import pyarrow.dataset
+
+    refuse_text(how)
+    files = _data_files(path)
+    whole = pyarrow.dataset.dataset(files, partitioning="hive", partition_base_dir=str(path))
+    schemas = {fragment.path: fragment.physical_schema for fragment in whole.get_fragments()}
+    first = next(iter(schemas.values()))
+    in_folders = pyarrow.schema(field for field in whole.schema if field.name not in first.names)
+    header = list(dict.fromkeys([*_header(list(schemas.values()), how), *in_folders.names]))
+    keys = [header[at] for at in how.columns(header)]
+    for name, schema in schemas.items():
+        if lacking := set(keys) - {*schema.names, *in_folders.names}:
+            raise DataError(f"{name} lacks {listing(sorted(lacking))}, which other files have.")
+    frame = dask.dataframe.read_parquet(
+        list(map(glob.escape, files)),
+        columns=keys,
+        index=None if set(keys).isdisjoint(_index_of(first)) else False,
+        parquet_file_extension=None,
+        categories=[],
+        arrow_to_pandas={"types_mapper": nullable_integer},
+        # Unless told their types, Dask reads the columns that name subfolders as categories.
+        dataset={"partitioning": {"flavor": "hive", "schema": in_folders}} if in_folders else {},
+    )
+    writer = next(whole.get_fragments()).metadata.created_by
+    frame = frame.map_partitions(_with_categoricals, first, writer)
+    return Dataset(from_frame(frame, how).frame, how.names(header))
+
+
+def _data_files(folder: Path) -> list[str]:
+    """List a folder's Parquet files, without the hidden and unfinished ones that writers leave."""
+    if any(next(folder.glob(log), None) for log in _LOGS):
+        raise DataError(
+            f"{folder} is a Delta, Hudi or Iceberg table, whose files include deleted rows. "
+            "Export it as plain Parquet."
+        )
+    files = [
+        str(file)
+        for file in sorted(folder.rglob("*"))
+        if file.suffix.lower() in PARQUET
+        and file.is_file()
+        and not file.name.startswith(".")
+        and not any(
+            part[0] in "._" and "=" not in part for part in file.parent.relative_to(folder).parts
+        )
+    ]
+    if not files:
+        raise DataError(f"The folder {folder} holds no Parquet files.")
+    return files

@@ -1,0 +1,190 @@
+"""Delimited text."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import pandas as pd
+
+from statlr.errors import DataError
+from statlr.io.readers.cells import tidied
+from statlr.io.readers.grid import PREVIEW_ROWS, find_header, rows_under_header
+from statlr.io.readers.numerals import number
+from statlr.io.readers.opening import File
+from statlr.io.readers.options import Dataset, Reading
+
+# Of two that fit as well, the earlier is taken.
+_SEPARATORS = ",;\t| "
+# What decoding leaves for a byte that is not text, which matters only in a column that is used.
+_UNDECODED = re.compile(r"\\x[89a-f][0-9a-f]")
+_ESCAPED_QUOTE = '\\"'
+_WELL_QUOTED = re.compile(
+    rf'(?:(?<![^{_SEPARATORS}\ufeff])"(?:[^"]|"")*+"(?![^{_SEPARATORS}\n])|[^"])*+'
+)
+_LONGEST_FIELD = 2**31 - 1
+
+
+class _Layout(NamedTuple):
+    sep: str
+    # Whether spaces after a separator are padding. Between single spaces, they are an empty field.
+    is_padded: bool
+    header: list[str]
+    has_row_names: bool
+    lines_above_body: int
+    preview: list[list[str]]
+
+
+def from_text(file: File, how: Reading) -> Dataset:
+    csv.field_size_limit(_LONGEST_FIELD)
+    with io.TextIOWrapper(file.content, how.encoding or "utf-8", "backslashreplace") as decoded:
+        text = _with_quotes_doubled(decoded)
+        lines = list(itertools.islice(text, PREVIEW_ROWS + (how.skip_rows or 0)))
+        layout = _layout(lines, file.path, how)
+        if _UNDECODED.search("".join(layout.header)):
+            _check_names_found(layout.header, how)
+        used = how.columns(layout.header)
+        if layout.sep == " " and layout.is_padded:
+            _check_no_gaps(_at_body(text, layout), layout, file.path)
+        # pandas reads plain numbers quickest, but would take 1.234 for a decimal beside 5,6.
+        has_commas = layout.sep == ";" or how.decimal == ","
+        has_commas |= any("," in row[at] for row in layout.preview for at in used if at < len(row))
+        spelt = [at for at, name in used.items() if has_commas or name in (*how.groups, *how.text)]
+        body = pd.read_csv(
+            _at_body(text, layout),
+            sep=layout.sep,
+            header=None,
+            # One spare column catches rows that are longer than the header.
+            names=range(max(map(len, [layout.header, *layout.preview])) + 1),
+            dtype=dict.fromkeys(spelt, str),
+            keep_default_na=False,
+            na_values=how.missing_texts,
+            skipinitialspace=layout.is_padded,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+    body.index += layout.lines_above_body + 1
+    _check_not_overlong(body, layout, file.path)
+    body = body.iloc[:, : len(layout.header)]
+    _check_no_rows_swallowed(body, layout.sep, file.path)
+    for at in (at for at in used if body[at].dtype.kind == "O"):
+        if _UNDECODED.search("".join(map(str, body[at].unique().tolist()))):
+            raise UnicodeError
+    return tidied(body, layout.header, used, how, layout.sep)
+
+
+def _with_quotes_doubled(text: TextIO) -> TextIO:
+    """Respell the \\" of R's write.table as "", in the lines that cannot be read otherwise."""
+
+    def respelt(line: str) -> str:
+        if _ESCAPED_QUOTE not in line or _WELL_QUOTED.fullmatch(line):
+            return line
+        doubled = line.replace(_ESCAPED_QUOTE, '""')
+        return doubled if _WELL_QUOTED.fullmatch(doubled) else line
+
+    has_escapes = any(_ESCAPED_QUOTE in line for line in text)
+    text.seek(0)
+    return io.StringIO("".join(map(respelt, text))) if has_escapes else text
+
+
+def _records(lines: Iterable[str], sep: str, is_padded: bool = True) -> Iterator[list[str]]:
+    if sep == " " and is_padded:
+        lines = (f"{line.strip()}\n" for line in lines)
+    return csv.reader(lines, delimiter=sep, skipinitialspace=is_padded)
+
+
+def _record_at(lines: Sequence[str], at: int, sep: str) -> list[str]:
+    """Return the fields that start in a line: of it alone, if a stray quotation mark follows."""
+    records = _records(lines[at : at + 50], sep)
+    whole, following = next(records), next(records, ())
+    return whole if len(whole) == len(following) else next(_records(lines[at : at + 1], sep))
+
+
+def _layout(lines: list[str], path: Path, how: Reading) -> _Layout:
+    if "\0" in "".join(lines):
+        raise UnicodeError
+    lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+    if not "".join(lines).strip():
+        raise DataError(f"{path} is empty.")
+    headers = {
+        sep: find_header([_record_at(lines, at, sep) for at in range(len(lines))], how)
+        for sep in how.sep or _SEPARATORS
+    }
+    sep = max(headers, key=lambda sep: headers[sep].score)
+    lines = lines[(above := headers[sep].row) :]
+    is_padded = sep != " " or any(line.startswith(" ") for line in lines[:1]) or _is_ragged(lines)
+    header, *below = list(_records(lines, sep, is_padded)) or [[]]
+    extra = rows_under_header(header, below)
+    above += sum(1 + "".join(row).count("\n") for row in (header, *below[:extra]))
+    # R's write.table gives the column of row names no name.
+    full = [row for row in below[extra : PREVIEW_ROWS // 2] if any(row)]
+    has_row_names = {len(row) for row in full} == {len(header) + 1} and any(row[-1] for row in full)
+    header = [""] * has_row_names + header
+    return _Layout(sep, is_padded, header, has_row_names, above, below[extra:])
+
+
+def _is_ragged(lines: Sequence[str]) -> bool:
+    """Tell whether columns are aligned with spaces, and not divided by one each."""
+    header, *rows = [row for row in _records(lines, " ", is_padded=False) if row] or [[]]
+    return "" in header[1:] or {len(row) - len(header) for row in rows} not in ({0}, {1})
+
+
+def _at_body(text: TextIO, layout: _Layout) -> TextIO:
+    text.seek(0)
+    for _ in range(layout.lines_above_body):
+        text.readline()
+    return text
+
+
+def _check_names_found(header: Sequence[str], how: Reading) -> None:
+    """Blame the encoding if a name in use, or one that is not found, may be spoilt by it."""
+    if any(not word.isascii() for word in set(how.wanted) - set(how.names(header))):
+        raise UnicodeError
+    if _UNDECODED.search("".join(how.columns(header).values())):
+        raise UnicodeError
+
+
+def _check_no_gaps(text: Iterable[str], layout: _Layout, path: Path) -> None:
+    for line, row in enumerate(_records(text, " "), layout.lines_above_body + 1):
+        if 0 < len(row) < len(layout.header):
+            raise DataError(
+                f"Line {line} of {path} has fewer fields than the header, and spaces do not show "
+                "which is missing. Write NA there, or save the file as CSV."
+            )
+
+
+def _check_not_overlong(body: pd.DataFrame, layout: _Layout, path: Path) -> None:
+    overlong = body.iloc[:, len(layout.header) :].notna().any(axis=1)
+    if layout.has_row_names and not body[0].dropna().is_unique:
+        overlong = body[0].notna()
+    if overlong.any():
+        raise DataError(
+            f"Line {overlong.idxmax()} of {path} has more fields than the header. Quote values that "
+            f"hold {layout.sep!r}, or give the right --sep or --skip-rows."
+        )
+
+
+def _check_no_rows_swallowed(frame: pd.DataFrame, sep: str, path: Path) -> None:
+    """Refuse a quoted field whose lines would, without the quotation marks, be rows of the table."""
+    holds_numbers = [dtype.kind in "iuf" for dtype in frame.dtypes]
+    for at in (at for at, dtype in enumerate(frame.dtypes) if dtype.kind == "O"):
+        for cell in frame[at].dropna().unique().tolist():
+            if not isinstance(cell, str) or "\n" not in cell:
+                continue
+            padded = sep * at + cell + sep * (len(holds_numbers) - at - 1)
+            rows = [line.split(sep) for line in padded.split("\n")]
+            if all(_fits(row, holds_numbers) for row in rows):
+                raise DataError(
+                    f"A quotation mark in line {(frame[at] == cell).idxmax()} of {path} takes the "
+                    f"next {len(rows) - 1:,} rows into one field. Close it or remove it."
+                )
+
+
+def _fits(row: Sequence[str], holds_numbers: Sequence[bool]) -> bool:
+    return len(row) == len(holds_numbers) and all(
+        own.strip() in ("", "NA") or number(own.strip(), None) is not None
+        for own in itertools.compress(row, holds_numbers)
+    )

@@ -1,0 +1,199 @@
+"""Checks that the parts of a stored model agree with each other. Version 1 has no checksum."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from statlr.estimators.analysis import Analysis
+from statlr.estimators.pipeline import KINDS
+from statlr.formula.builtins import builtin
+from statlr.formula.contrasts import Coding
+from statlr.formula.design import INTERCEPT, Design
+from statlr.formula.expression import Expression
+from statlr.formula.factors import Factor
+from statlr.formula.summaries import SUMMARIES
+from statlr.formula.syntax import (
+    column_name,
+    outside_name,
+    place_of,
+    reads_rows,
+    references,
+    tree_of,
+)
+from statlr.formula.transforms import Transform
+from statlr.inference.coefficients import interval_method
+from statlr.io.storage import schema
+
+_SEVERAL = ("quantile", "range")
+
+
+def require(holds: object, parts: str) -> None:
+    if not holds:
+        raise schema.Damage(f"{parts} do not agree")
+
+
+def check_expression(expression: Expression, width: int = 1) -> None:
+    tree, label = tree_of(expression.piece.code), expression.label
+    names = list(dict.fromkeys(references(tree, expression.columns)))
+    read = tuple(name for name, is_column in names if is_column)
+    require(read and sorted(read) == sorted(expression.columns), f"{label} and its columns")
+    require(expression.captured.keys() <= dict(names).keys(), f"{label} and its constants")
+    require(set(expression.types) in (set(), set(read)), f"{label} and its columns' types")
+    for call, name in _calls(tree, expression):
+        learned, what = expression.learned.get(place_of(call), {}), f"{label} and what it learned"
+        if isinstance(builtin(name), Transform):
+            require(list(learned) == ["state"], what)
+            columns = _columns_made(call, expression)
+            require(columns is None or call is not tree or columns == width, what)
+        elif name in SUMMARIES:
+            require(list(learned) == ["value"] * reads_rows(call, read), what)
+            value = np.asarray(learned.get("value", 0))
+            kinds = "biufU" if name in ("min", "max") else "biuf"
+            require(value.dtype.kind in kinds and value.ndim <= (name in _SEVERAL), what)
+        else:
+            is_known = list(learned) in (["kept"], ["value"])
+            require(is_known or place_of(call) not in expression.learned, what)
+
+
+def _calls(node: ast.AST, expression: Expression) -> Iterator[tuple[ast.Call, str]]:
+    """Yield the calls that are evaluated, each with the name of its built-in, or none."""
+    if isinstance(node, ast.Call) and not column_name(node, expression.columns):
+        name = outside_name(node.func, expression.columns, called=True) or ""
+        yield node, "" if callable(expression.captured.get(name)) else name
+        if "value" in expression.learned.get(place_of(node), {}):
+            return
+    for child in ast.iter_child_nodes(node):
+        yield from _calls(child, expression)
+
+
+def _columns_made(node: ast.expr, expression: Expression) -> int | None:
+    """Count the columns of a transform by applying it to one row; None where only data can tell."""
+    if column_name(node, expression.columns):
+        return 1
+    learned = expression.learned.get(place_of(node), {}) if isinstance(node, ast.Call) else {}
+    if not isinstance(node, ast.Call) or "state" not in learned:
+        return None
+    transform, state = builtin(ast.unparse(node.func)), learned["state"]
+    shapes = [own for own in schema.STATES if own.keys() == state.keys()]
+    require(shapes, "the parts of a transform")
+    schema.check(state, shapes[0], "a transform")
+    is_raw = state.get("norms", ()) is None
+    require(not (is_raw and any(state["centres"])), "the parts of a polynomial")
+    widths = [_columns_made(own, expression) for own in node.args[: transform.inputs]]
+    if None in widths and (transform.inputs is None or "mean" in state):
+        return None
+    inputs = [np.zeros(1 if own in (None, 1) else (1, own or 1)) for own in widths]
+    with np.errstate(all="ignore"):
+        row = transform.apply(*inputs, **state)
+    require(np.isfinite(row).all(), "the parts of a transform")
+    return int(row.size)
+
+
+def check_design(design: Design) -> None:
+    used = {number for term in design.terms for number in term.factors}
+    require(used == set(range(len(design.factors))), "the terms and their factors")
+    for factor in design.factors:
+        check_expression(factor.expression, factor.width)
+        levels = factor.levels
+        is_single = factor.width == 1 or (levels is None and not factor.expression.is_column)
+        distinct = levels is None or 0 < len(set(levels)) == len(levels)
+        require(factor.width and is_single and distinct, f"{factor.label} and its levels")
+    for term in design.terms:
+        label = ":".join(design.factors[number].label for number in term.factors) or INTERCEPT
+        require(term.label == label, f"{term.label} and its factors")
+        numeric = {number for number in term.factors if design.factors[number].levels is None}
+        for subterm in term.subterms:
+            in_order = tuple(number for number in term.factors if number in subterm.factors)
+            require(
+                subterm.factors == in_order and numeric <= set(in_order), f"{label} and its parts"
+            )
+            for number, coding in zip(subterm.factors, subterm.codings, strict=True):
+                require(_codes(coding, design.factors[number]), f"{label} and its contrast")
+
+
+def _codes(coding: Coding | None, factor: Factor) -> bool:
+    if coding is None or factor.levels is None:
+        return coding is None and factor.levels is None
+    if coding.matrix is not None:
+        return len(coding.matrix) == len(factor.levels) and coding.omitted is None
+    prefix = "" if coding.omitted is None else "T."
+    shown = (level for at, level in enumerate(factor.levels) if at != coding.omitted)
+    named = tuple(f"[{prefix}{level}]" for level in shown)
+    return coding.suffixes == named and (coding.omitted or 0) < len(factor.levels)
+
+
+def check_analysis(analysis: Analysis) -> None:
+    specification, recipe, estimate = analysis.specification, analysis.recipe, analysis.estimate
+    formula, response, rows = specification.formula, recipe.response, analysis.accounting
+    for expression in (response.expression, *recipe.offsets):
+        check_expression(expression)
+    terms = [len(term.factors) for term in recipe.design.terms]
+    require(
+        terms == [0] * formula.intercept + list(map(len, formula.terms)),
+        "the formula and the terms",
+    )
+    require(len(formula.offsets) == len(recipe.offsets), "the formula and the offsets")
+
+    labels = response.labels
+    require(len(set(labels)) == len(labels) >= 2, "the outcome and its values")
+    require(response.scale != "binary" or len(labels) == 2, "the model and the outcome")
+    require(response.scale == "nominal" or response.reference == 0, "the model and the reference")
+    is_counts = (
+        response.trials
+        or response.fractional
+        or re.search(r"\bcbind ?\(", response.expression.piece.code)
+    )
+    require(
+        response.is_counts == bool(is_counts)
+        and (not is_counts or labels == ("failure", "success")),
+        "the outcome and its trials",
+    )
+    takes = KINDS[specification.model].keywords
+    given = [name for name in ("trials", "strata") if getattr(recipe.roles, name)]
+    require(set(given) <= set(takes), "the model and its keywords")
+    require(recipe.weight_scale == 1 or recipe.roles.prob_weights, "the weights and their scale")
+
+    dropped = max([sum(rows.excluded.values()), *rows.missing.values()])
+    require(0 < rows.used <= rows.given - dropped, "the counts of rows")
+    repeats = analysis.totals.observations - rows.used
+    require(
+        repeats >= 0 if recipe.roles.freq_weights else repeats == 0, "the rows and their weights"
+    )
+
+    basis, memory = estimate.coordinates.basis, analysis.memory
+    kept = set(basis.columns.tolist())
+    require(
+        sorted([*basis.columns.tolist(), *basis.aliased])
+        == estimate.coordinates.full.columns.tolist()
+        and basis.replaced.keys() <= kept,
+        "the design and the estimate's columns",
+    )
+    require(estimate.solution.path, "the estimate and its path")
+    is_shrunk = specification.is_shrunk
+    require(
+        (estimate.information is None) == is_shrunk == (estimate.shrinkage is not None),
+        "the penalty and the estimate",
+    )
+    is_robust = specification.covariance_kind not in ("model", "none")
+    require((("covariance",) in memory) == is_robust, "vcov and the covariance")
+    require(
+        (memory["separated_rows",] is None) == (estimate.separation is None)
+        and (memory["crossed_rows",] is None) == (not specification.nonproportional)
+        and (("coefficient_columns", 0.95, "profile") in memory)
+        == (interval_method(analysis, None) == "profile"),
+        "the estimate and its results",
+    )
+    if estimate.separation is not None:
+        pivots = estimate.separation.unbounded.pivots
+        require(
+            0 < len(set(pivots)) == len(pivots) and max(pivots) < len(estimate.theta),
+            "the parts of the limit",
+        )
+    if estimate.information is not None:
+        information = estimate.information
+        asymmetry = np.abs(information - information.T).max(initial=0)
+        require(
+            asymmetry <= 1e-6 * np.abs(information).max(initial=0), "the halves of the information"
+        )

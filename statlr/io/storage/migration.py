@@ -1,0 +1,127 @@
+"""From format version 1 to version 2. Each term is rewritten so that it computes what it did."""
+
+import ast
+import math
+from contextlib import suppress
+from typing import Any
+
+from statlr.errors import FormulaError
+from statlr.formula.pieces import read_piece
+from statlr.formula.syntax import column_name, outside_name, place_of
+from statlr.formula.tokens import tokens_of
+from statlr.io.storage.consistency import require
+from statlr.io.storage.encoding import Document
+
+
+def from_version_1(document: Document) -> None:
+    formula, factors = document["formula"], [f["expression"] for f in document["design"]["factors"]]
+    response, results = document["response"], document["results"]
+    pairs = [(formula["response"], response["expression"])]
+    pairs += zip(formula["offsets"], document["offsets"], strict=True)
+    terms = [term["factors"] for term in document["design"]["terms"] if term["factors"]]
+    for pieces, numbers in zip(formula["terms"], terms, strict=True):
+        pairs += zip(pieces, (factors[number] for number in numbers), strict=True)
+    require(all(piece[1] == own["piece"][1] for piece, own in pairs), "the formula and the terms")
+    if results["covariance"] and (words := results["covariance"][1]).startswith("robust"):
+        groups = document["columns"]["cluster"] or [document["columns"]["strata"]]
+        named = [name for name in groups if name is None or f"{name} (" in words]
+        require(named == groups and (groups != [None]) == ("clustered by" in words), "the clusters")
+    for expression in (response["expression"], *factors, *document["offsets"]):
+        _keep_meaning(expression)
+    # A refit is a new model, whose formula means what it means today.
+    for piece, own in pairs:
+        with suppress(FormulaError):
+            piece[:] = read_piece(piece[2], tokens_of(piece[2]), own["columns"])
+    document["options"]["fractional"] = False
+    response["is_proportion"] = document["estimate"]["inverse_root"] = None
+    results |= {"dispersion": None, "constant": None}
+    if results["profile"] is not None and document["options"]["penalty"] != "firth":
+        # These were Wald's, and would now be shown as the tests that go with profile limits.
+        for name in ("statistic", "p_value"):
+            results["profile"][name] = [math.nan] * len(results["profile"][name])
+
+
+def _keep_meaning(expression: Document) -> None:
+    label, code, source = expression["piece"]
+    tree = ast.parse(code, mode="eval").body
+    learned = dict(expression["learned"])
+    kept = {
+        node: learned.pop(place_of(node))
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and place_of(node) in learned
+    }
+    require(not learned, f"{label} and what it learned")
+    rewriter = _AsInVersion1(expression, kept)
+    tree, expression["types"] = rewriter.visit(tree), {}
+    if rewriter.changed:
+        code = ast.unparse(tree)
+        # What a call learned is filed under its place in the code, which has moved.
+        moved = zip(ast.walk(tree), ast.walk(ast.parse(code, mode="eval").body), strict=True)
+        expression["learned"] = {
+            place_of(new): kept[old]
+            for old, new in moved
+            if old in kept and isinstance(new, ast.Call)
+        }
+        expression["piece"] = [label, code, source]
+
+
+class _AsInVersion1(ast.NodeTransformer):
+    """Version 1 had NumPy's logic, rounding and logarithms, and pandas' `cut`."""
+
+    def __init__(self, expression: Document, kept: dict[ast.Call, Any]) -> None:
+        self.expression, self.kept = expression, kept
+        self.changed = False
+
+    def call(self, name: str, *arguments: ast.expr) -> ast.Call:
+        self.changed = True
+        if name.startswith("np.") and "np" in self.expression["columns"]:
+            name = name.replace("np", "numpy")
+        return ast.Call(ast.parse(name, mode="eval").body, list(arguments), [])
+
+    def two_valued(self, node: ast.expr) -> ast.expr:
+        self.generic_visit(node)
+        return self.call("np.where", node, ast.Constant(True), ast.Constant(False))
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        return self.two_valued(node)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        return self.two_valued(node)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        is_logical = isinstance(node.op, ast.Not | ast.Invert)
+        return self.two_valued(node) if is_logical else self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        columns = self.expression["columns"]
+        if column_name(node, columns) or "value" in self.kept.get(node, {}):
+            return node
+        self.generic_visit(node)
+        name = outside_name(node.func, columns, called=True)
+        if name in self.expression["functions"]:
+            return node
+        if name in ("ifelse", "round"):
+            node.func = self.call("np.where" if name == "ifelse" else "np.round").func
+        elif name == "log" and len(given := _by_name(node, "x", "base")) == 2:
+            x, base = (self.call("np.log", given[own]) for own in ("x", "base"))
+            return ast.BinOp(x, ast.Div(), base)
+        elif name == "cut":
+            return self.cut(_by_name(node, "x", "breaks", "labels", "right"))
+        return node
+
+    def cut(self, given: dict[str, ast.expr]) -> ast.expr:
+        # It took a categorical of numbers for those numbers.
+        numbers = self.call("np.where", ast.Constant(True), given.pop("x"), ast.Constant(0))
+        node = self.call("cut", numbers)
+        node.keywords = [ast.keyword(name, value) for name, value in given.items()]
+        labels = ast.unparse(given["labels"]) if "labels" in given else ""
+        if (
+            labels in ("False", "FALSE")
+            or self.expression["constants"].get(labels, {}).get("value") is False
+        ):
+            return ast.BinOp(node, ast.Sub(), ast.Constant(1))
+        return node
+
+
+def _by_name(call: ast.Call, *names: str) -> dict[str, ast.expr]:
+    return dict(zip(names, call.args, strict=False)) | {str(k.arg): k.value for k in call.keywords}

@@ -1,0 +1,204 @@
+"""The fields of each format version, and their types.
+
+A shape is a type, a function that accepts a value, a dict of every field's shape, a list of the one
+shape of all its items, a tuple of each item's shape, or `Either`.
+"""
+
+import math
+from typing import Any
+
+from statlr.formula.column_types import HELD
+
+
+class Damage(Exception):
+    """A stored model is not as it was written."""
+
+
+class Either:
+    def __init__(self, *shapes: Any) -> None:
+        self.shapes = shapes
+
+
+class Keyed:
+    """A dict with any keys, whose values have one shape."""
+
+    def __init__(self, shape: Any) -> None:
+        self.shape = shape
+
+
+def check(value: Any, shape: Any, where: str = "") -> None:
+    """Raise `Damage` that names the first field which is absent, unknown or of another type."""
+    if isinstance(shape, Either):
+        fitting = [own for own in shape.shapes if _fits(value, own)]
+        shape = fitting[0] if fitting else shape.shapes[-1]
+    if not _fits(value, shape):
+        raise Damage(f"{where} has a value of the wrong type or size")
+    if isinstance(shape, dict):
+        if odd := value.keys() ^ shape.keys():
+            raise Damage(f"{where}/{min(odd)} is {'absent' if min(odd) in shape else 'unknown'}")
+        for key, own in shape.items():
+            check(value[key], own, f"{where}/{key}")
+    elif isinstance(shape, Keyed):
+        for key, item in value.items():
+            check(item, shape.shape, f"{where}/{key}")
+    elif isinstance(shape, list | tuple):
+        for at, item in enumerate(value):
+            check(item, shape[at if isinstance(shape, tuple) else 0], f"{where}/{at}")
+
+
+def _fits(value: Any, shape: Any) -> bool:
+    """Tell whether a value has a shape, without looking inside it."""
+    if isinstance(shape, dict | Keyed):
+        return isinstance(value, dict)
+    if isinstance(shape, list | tuple):
+        return isinstance(value, list) and (isinstance(shape, list) or len(value) == len(shape))
+    if shape is None:
+        return value is None
+    return type(value) is shape if isinstance(shape, type) else bool(shape(value))
+
+
+def _number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def _finite(value: Any) -> bool:
+    return _number(value) and math.isfinite(value)
+
+
+def _positive(value: Any) -> bool:
+    return _number(value) and value > 0
+
+
+def _count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 2**63
+
+
+def _numbers(value: Any) -> bool:
+    return isinstance(value, list) and set(map(type, value)) <= {int, float}
+
+
+def _vector(value: Any) -> bool:
+    return _numbers(value) and all(map(math.isfinite, value))
+
+
+def _anything(value: Any) -> bool:
+    return True
+
+
+def _is_given(value: Any) -> bool:
+    return value is not None
+
+
+def _maybe(shape: Any) -> Either:
+    return Either(None, shape)
+
+
+_PIECE = (str, str, str)
+_LABEL = Either(str, bool, _finite)
+_OPTION = {"class": str, "settings": Keyed(_anything)}
+_PROFILE = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+_CODING = {"suffixes": [str], "omitted": _maybe(_count), "matrix": _maybe([_vector])}
+_TERM = {
+    "label": str,
+    "factors": [_count],
+    "subterms": [{"factors": [_count], "codings": [_maybe(_CODING)]}],
+}
+_CONSTRAINTS = {"constraints": _maybe([_vector])}
+# What the transforms learn.
+STATES: tuple[dict[str, Any], ...] = (
+    {"mean": Either(_finite, _vector), "sd": Either(_finite, _vector)},
+    {"centres": _vector, "norms": _maybe(_vector)},
+    {"knots": _vector},
+    {"knots": _vector, "intercept": bool},
+    {"knots": _vector, "degree": _count, "intercept": bool},
+    {"knots": _vector, "lower_bound": _finite, "upper_bound": _finite, **_CONSTRAINTS},
+    _CONSTRAINTS,
+)
+_ESTIMATE = {
+    "centre": _vector,
+    "scale": [_positive],
+    "columns": [_count],
+    "replaced": [(_count, _vector)],
+    "aliased": [(_count, _vector, _finite)],
+    "path": [_vector],
+    "heights": _numbers,
+    "converged": bool,
+    "loglik": _finite,
+    "information": _maybe([_vector]),
+    "separation": _maybe({"unbounded": [_vector], "pivots": [_count], "direction": _vector}),
+    "lam": _maybe(_finite),
+}
+
+
+def document_shape(version: int) -> dict[str, Any]:
+    def since_2(**fields: Any) -> dict[str, Any]:
+        return fields if version >= 2 else {}
+
+    expression = {
+        "piece": _PIECE,
+        "columns": [str],
+        "constants": Keyed({"value": _is_given, "is_array": bool}),
+        "functions": [str],
+        "learned": Keyed(Keyed(_is_given)),
+        **since_2(types=Keyed((list(HELD).__contains__, [Either(str, bool, _number)], bool))),
+    }
+    roles = ("trials", "freq_weights", "prob_weights", "offset", "strata")
+    return {
+        "format": str,
+        "version": int,
+        "model": str,
+        "formula": {
+            "text": str,
+            "response": _PIECE,
+            "intercept": bool,
+            "terms": [[_PIECE]],
+            "offsets": [_PIECE],
+        },
+        "columns": {**dict.fromkeys(roles, _maybe(str)), "cluster": [str]},
+        "options": {
+            "link": str,
+            "method": Either(str, _OPTION),
+            "penalty": Either(None, str, _OPTION),
+            "vcov": Either(None, str, _OPTION),
+            "missing": str,
+            "nonproportional": [str],
+            **since_2(fractional=Either(bool, _count)),
+        },
+        "response": {
+            "expression": expression,
+            "labels": [_LABEL],
+            "reference": _count,
+            "is_counts": bool,
+            **since_2(is_proportion=_maybe(bool)),
+        },
+        "design": {
+            "factors": [{"expression": expression, "levels": _maybe([_LABEL]), "width": _count}],
+            "terms": [_TERM],
+        },
+        "offsets": [expression],
+        "weight_scale": _positive,
+        "rows": {
+            "given": _count,
+            "used": _count,
+            "missing": Keyed(_count),
+            "excluded": Keyed(_count),
+        },
+        "totals": {
+            "observations": _count,
+            "constant": _finite,
+            "saturated": _finite,
+            "outcomes": [_positive],
+        },
+        "estimate": _ESTIMATE | since_2(inverse_root=_maybe([_vector])),
+        "results": {
+            "covariance": _maybe(([_numbers], str, _number, _number, _number)),
+            "null_fit": (_number, _count),
+            "overall_test": (str, _number, _number, _number),
+            "separated_rows": _maybe(_number),
+            "crossed_rows": _maybe(_number),
+            "profile": _maybe(dict.fromkeys(_PROFILE, _numbers)),
+            **since_2(dispersion=_maybe((_number,) * 4), constant=_maybe(_vector)),
+        },
+        "remarks": [str],
+        **since_2(checksum=str),
+    }

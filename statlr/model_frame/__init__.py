@@ -1,0 +1,1 @@
+"""The rows of a fit as numbers: outcome, design, weights and groupings."""

@@ -1,0 +1,147 @@
+"""What a fit asks of a frame: the columns to read and the rows that are usable."""
+
+import functools
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.data.frames import Frame, Table
+from statlr.data.partitions import frames_of
+from statlr.data.selection import Selection
+from statlr.data.sources import InMemory, Source
+from statlr.errors import DataError
+from statlr.formula.expression import Expression, resolve
+from statlr.formula.parser import Formula
+from statlr.model_frame.recipe import ModelFrame, Recipe, Roles, with_trials
+from statlr.model_frame.response import Response, Scale
+from statlr.model_frame.rows import part
+
+NOT_IN_EARLIER_FIT = "not in the earlier fit"
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A formula with its names resolved, before anything is learned from rows."""
+
+    response: Response
+    terms: tuple[tuple[Expression, ...], ...]
+    intercept: bool
+    offsets: tuple[Expression, ...]
+    roles: Roles
+    # The caller's event, reference or order of outcomes.
+    chosen: Any
+    raise_on_missing: bool
+    # What an earlier fit asked of a partitioned frame: the rows that it left out stay out.
+    inherited: tuple["Request", ...] = ()
+
+    @classmethod
+    def resolve(
+        cls,
+        formula: Formula,
+        columns: Collection[str],
+        scope: Mapping[str, Any],
+        scale: Scale,
+        roles: Roles,
+        chosen: Any,
+        raise_on_missing: bool,
+    ) -> "Request":
+        known = dict.fromkeys(columns)
+        find = functools.cache(lambda piece: resolve(piece, known, scope, formula.text))
+        response = Response(find(formula.response), scale, trials=roles.trials)
+        terms = tuple(tuple(map(find, term)) for term in formula.terms)
+        offsets = tuple(map(find, formula.offsets))
+        return cls(response, terms, formula.intercept, offsets, roles, chosen, raise_on_missing)
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Request":
+        """Return the request that reads the same columns as a learned recipe."""
+        terms = tuple((factor.expression,) for factor in recipe.design.factors)
+        return cls(
+            recipe.response,
+            terms,
+            recipe.design.has_intercept,
+            recipe.offsets,
+            recipe.roles,
+            None,
+            False,
+        )
+
+    @property
+    def expressions(self) -> list[Expression]:
+        pieces = (own for term in self.terms for own in term)
+        return list(dict.fromkeys([self.response.expression, *pieces, *self.offsets]))
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the fit reads."""
+        used = [name for expression in self.expressions for name in expression.columns]
+        earlier = [name for own in self.inherited for name in own.columns]
+        return list(dict.fromkeys([*used, *self.roles.names, *earlier]))
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The columns in which a missing value drops a row."""
+        own = (name for expression in self.expressions for name in expression.required)
+        return (*own, *self.roles.names)
+
+    def with_expressions(self, change: Callable[[Expression], Expression]) -> "Request":
+        once = functools.cache(change)
+        return replace(
+            self,
+            response=replace(self.response, expression=once(self.response.expression)),
+            terms=tuple(tuple(map(once, term)) for term in self.terms),
+            offsets=tuple(map(once, self.offsets)),
+        )
+
+    def usable(self, table: Table, among: Array | None = None) -> Selection:
+        """Drop the rows with a missing value or no weight, from all or from those `among`."""
+        selection = Selection.of(table).without_missing(self.required, self.raise_on_missing)
+        for earlier in self.inherited:
+            among = with_trials(earlier.response, earlier.usable(table)).positions
+        if among is not None:
+            chosen = np.isin(np.arange(len(table)), among)
+            selection = selection.without(
+                ~np.asarray(part(chosen, selection.at)), NOT_IN_EARLIER_FIT
+            )
+        for name in (self.roles.freq_weights, self.roles.prob_weights):
+            if name is not None:
+                weights = _weights(selection.table, name, whole=name == self.roles.freq_weights)
+                selection = selection.without(weights == 0, "zero weight")
+        return selection
+
+
+def _weights(table: Table, name: str, *, whole: bool) -> Array:
+    weights = table.numbers(name, "weights")
+    bad = (weights < 0) | (weights != np.round(weights)) if whole else weights < 0
+    if bad.any():
+        rule = (
+            "freq_weights count repeated rows, so they are whole and not negative; for sampling "
+            "or inverse-probability weights, use prob_weights="
+            if whole
+            else "prob_weights must not be negative"
+        )
+        raise DataError(f"{name!r} is {weights[bad][0]:g} in {table.row_label(bad)}: {rule}.")
+    return weights
+
+
+def samples_of(
+    frame: Frame, request: Request, recipe: Recipe, extra: Iterable[str] = ()
+) -> Source[ModelFrame]:
+    """Apply a recipe to the usable rows of any frame."""
+
+    frame_is_partitioned = frame.is_partitioned
+
+    def sample(own: Frame) -> ModelFrame | None:
+        selection = recipe.with_trials(request.usable(own.read(request.columns)))
+        if not frame_is_partitioned:
+            selection.check_not_empty()
+        return recipe.sample(own, selection) if len(selection.table) else None
+
+    frames = (
+        frames_of(frame, [*request.columns, *extra]) if frame_is_partitioned else InMemory(frame)
+    )
+    samples: Source[Any] = frames.map(sample)
+    return samples

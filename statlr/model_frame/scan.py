@@ -1,0 +1,143 @@
+"""Learning a design from partitions, in one pass.
+
+Each partition gives exact counts, a sketch of what each transform learns from, and a few rows: a
+sample, plus a row of every level. The design is then learned from those rows as it is in memory.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statlr.arrays import Array, spread_rows
+from statlr.data.categories import concatenated
+from statlr.data.frames import Frame, Table
+from statlr.data.selection import Accounting, Selection
+from statlr.errors import StatlrError
+from statlr.formula.algebra import MOST_COEFFICIENTS
+from statlr.formula.builtins import Counts
+from statlr.formula.design import Design
+from statlr.formula.expression import Expression, Sketches
+from statlr.formula.factors import as_columns, numbers_of
+from statlr.formula.labels import Categorical
+from statlr.model_frame.learning import learn
+from statlr.model_frame.recipe import Recipe
+from statlr.model_frame.request import Request
+from statlr.model_frame.response import Response
+from statlr.model_frame.rows import Rows
+
+_MOST_BALANCED_OUTCOMES = 32
+
+
+class Survey(NamedTuple):
+    """What partitions report. It adds across them."""
+
+    accounting: Accounting
+    # The weight of each outcome, and the sum of frequency times sampling weight.
+    outcomes: dict[Any, float]
+    sampling_weight: float
+    sketches: dict[str, Sketches]
+    # Rows, each with how many of the partition's it stands for.
+    examples: list[tuple[pd.DataFrame, Array]]
+
+
+def survey(request: Request, frame: Frame, wanted: int) -> tuple[Survey, Rows | None]:
+    """Survey one partition; return its outcomes and weights too, as rows with no columns."""
+    selection = request.usable(frame.read(request.columns))
+    if not len(selection.table):
+        return Survey(selection.accounting, {}, 0.0, {}, []), None
+    recipe = Recipe(
+        _local_response(request.response, selection.table), Design((), ()), (), request.roles
+    )
+    selection = recipe.with_trials(selection)
+    if not len(table := selection.table):
+        return Survey(selection.accounting, {}, 0.0, {}, []), None
+    rows, labels = recipe.sample(frame, selection).rows, recipe.response.labels
+    weights, totals = rows.each_weight, rows.outcome_totals(len(labels))
+    stands_for = np.zeros(len(rows))
+    is_balanced = rows.trials is None and len(labels) <= _MOST_BALANCED_OUTCOMES
+    groups = (
+        [np.flatnonzero(rows.y == code) for code in range(len(labels))]
+        if is_balanced
+        else [np.arange(len(rows))]
+    )
+    for group in groups:
+        taken = group[spread_rows(len(group), max(wanted // len(groups), 1))]
+        stands_for[taken] = len(group) / len(taken)
+    sketches = {}
+    for expression in request.expressions:
+        sketches[expression.piece.code] = expression.sketches(table, rows.frequency)
+        is_outcome = expression is request.response.expression and rows.trials is None
+        first = (
+            _first_rows(rows.y)
+            if is_outcome
+            else _level_rows(expression, table, bool(sketches[expression.piece.code]))
+        )
+        stands_for[first] = np.maximum(stands_for[first], 1)
+    kept = np.flatnonzero(stands_for)
+    examples = frame.rows(kept if selection.positions is None else selection.positions[kept])
+    sampling = float((weights if rows.trials is None else weights / rows.trials).sum())
+    found = Survey(
+        selection.accounting,
+        dict(zip(labels, totals, strict=True)),
+        sampling,
+        sketches,
+        [(examples, stands_for[kept])],
+    )
+    return found, rows
+
+
+def _local_response(blank: Response, table: Table) -> Response:
+    """Return the outcome as this partition alone shows it, which may be with one value."""
+    if blank.expression.sketches(table, None):
+        raise StatlrError(
+            "On a Dask frame, the outcome cannot use a transform that learns from the rows."
+        )
+    value = blank.expression.evaluate(table)
+    if counts := blank.as_counts(value):
+        return counts
+    return replace(blank, labels=as_columns(value, blank.label, table)[0].coded().levels)
+
+
+def _first_rows(codes: Array) -> Array:
+    """Return a row of each code, looking no further than the first rows if they hold all."""
+    count = np.count_nonzero(np.bincount(codes[codes >= 0]))
+    for end in (64 * count, len(codes)):
+        first = np.flatnonzero(~pd.Series(codes[:end]).duplicated().to_numpy())
+        if len(first) >= count + bool(codes.min() < 0):
+            break
+    return first[: MOST_COEFFICIENTS + 1]
+
+
+def _level_rows(expression: Expression, table: Table, learns: bool) -> Array:
+    """Return a row of each level that a term's piece has here; check its numbers if it has none."""
+    if learns:
+        return np.zeros(0, dtype=np.intp)
+    value = expression.evaluate(table)
+    columns = [] if isinstance(value, Counts) else as_columns(value, expression.label, table)
+    if columns and (isinstance(value, Categorical) or columns[0].is_coded):
+        return _first_rows((columns[0] if columns[0].is_coded else columns[0].coded()).values)
+    for column in columns:
+        numbers_of(column, expression.label, table)
+    return np.zeros(0, dtype=np.intp)
+
+
+def learn_from_survey(request: Request, found: Survey, observations: int) -> tuple[Recipe, Rows]:
+    """Return the recipe, and the example rows weighted to stand for all."""
+    frames, stands_for = zip(*found.examples, strict=True) if found.examples else ((), ())
+    Selection(Table({}, pd.RangeIndex(0)), None, found.accounting).check_not_empty()
+    frame = Frame(concatenated(frames))
+    table = frame.read(request.columns)
+    taught = request.with_expressions(
+        lambda own: own.taught_by(found.sketches[own.piece.code], table)
+    )
+    recipe, sample = learn(taught, frame, taught.usable(table))
+    rows, multiplier = sample.rows, np.concatenate(stands_for)
+    if request.roles.prob_weights is not None:
+        scale = observations / found.sampling_weight
+        recipe, multiplier = (
+            replace(recipe, weight_scale=scale),
+            multiplier * scale / recipe.weight_scale,
+        )
+    return recipe, rows.reweighted(multiplier)
