@@ -25,12 +25,14 @@ class Tail(NamedTuple):
 
 class Link(NamedTuple):
     name: str
+    title: str  # as in "logistic regression"
     cdf: Function
     pdf: Function
     pdf_slope: Function  # the derivative of the density's logarithm
     quantile: Function
     upper: Tail  # 1 - F(t)
     lower: Tail  # F(-t)
+    ratio: str | None = None  # what an exponentiated slope is, if it is anything
 
     def tail(self, upper: Array) -> Tail:
         """Return the upper tail where `upper` is set, and the lower one elsewhere."""
@@ -96,14 +98,17 @@ LINKS = {
     for link in (
         Link(
             "logit",
+            "logistic",
             lambda eta: logistic_chances(eta)[1],
             lambda eta: np.multiply(*logistic_chances(eta)),
             lambda eta: np.subtract(*logistic_chances(eta)),
             lambda p: np.log(p) - np.log1p(-p),
             _LOGISTIC,
             _LOGISTIC,
+            ratio="odds ratio",
         ),
         Link(
+            "probit",
             "probit",
             lambda eta: scipy.special.ndtr(eta),
             lambda eta: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi),
@@ -114,6 +119,7 @@ LINKS = {
         ),
         Link(
             "cloglog",
+            "complementary log-log",
             lambda eta: -np.expm1(-_rate(eta)),
             lambda eta: _rate(eta) * np.exp(-_rate(eta)),
             lambda eta: 1 - _rate(eta),
