@@ -1,4 +1,4 @@
-"""Categoricals that are stored in pieces, each with its own list of categories."""
+"""Joining categoricals that are stored in chunks, each with its own list of categories."""
 
 import graphlib
 import itertools
@@ -12,7 +12,7 @@ from statlr.errors import DataError, listing
 
 
 def _common_type(dtypes: Sequence[pd.CategoricalDtype], name: str) -> pd.CategoricalDtype:
-    """Unite the pieces' categories: in the one order that all agree on, or else sorted."""
+    """Unite the chunks' categories: in the one order that all agree on, or else sorted."""
     orders = list(dict.fromkeys(tuple(dtype.categories.tolist()) for dtype in dtypes))
     ordered = any(dtype.ordered for dtype in dtypes)
     levels = _implied_order(orders)

@@ -12,13 +12,13 @@ from statlr.data.categories import from_dictionary
 from statlr.errors import DataError
 
 Label: TypeAlias = str | int | float | bool
-Kind: TypeAlias = Literal["number", "boolean", "text", "category", "ordered", "other"]
+ColumnKind: TypeAlias = Literal["number", "boolean", "text", "category", "ordered", "other"]
 
 # Squares of three-way products of such values still fit in a double.
 LARGEST_VALUE = 1e50
 _NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _NARROW_FLOATS = (np.dtype(np.float16), np.dtype(np.float32))
-# Those that a double holds exactly.
+# A double holds these powers exactly.
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 
 
@@ -27,22 +27,19 @@ class Column:
     """Numbers, or codes into `levels`. Where `missing` is set, the value means nothing."""
 
     values: Any
-    kind: Kind
+    kind: ColumnKind
     levels: tuple[Label, ...] = ()
     missing: Array | None = None
     # Set when some number may be infinite or too large, so that clean columns are not read twice.
-    suspect: bool = False
+    may_be_extreme: bool = False
 
     @property
     def is_coded(self) -> bool:
         return self.kind not in ("number", "other")
 
-    def take(self, rows: Array | slice, values: Any = None) -> "Column":
-        """Return some rows, whose `values` the caller may have taken already."""
+    def take(self, rows: Array | slice) -> "Column":
         missing = None if self.missing is None else _mask_or_none(self.missing[rows])
-        return replace(
-            self, values=self.values[rows] if values is None else values, missing=missing
-        )
+        return replace(self, values=self.values[rows], missing=missing)
 
     def as_written(self, widened: bool = False) -> "Column":
         """Return narrow floats as the decimals that they stand for, to compare with a constant.
@@ -84,7 +81,7 @@ class Column:
         values = self.as_written().values
         if self.kind == "number" and values.dtype.kind in "iu" and self.missing is None:
             low, high = (int(values.min()), int(values.max())) if len(values) else (0, -1)
-            if high - low < 4096:
+            if high - low < 4096 and high < 2**63:
                 codes = values if low == 0 else np.subtract(values, low, dtype=np.int64)
                 narrow = codes.astype(code_type(high - low + 1))
                 return Column(narrow, "category", tuple(range(low, high + 1)))._without_unused()
@@ -94,14 +91,11 @@ class Column:
                 return _from_codes(codes, "category", (occurring + low).tolist())
         series = pd.Series(values, copy=False)
         if self.missing is not None:
-            series = (pd.Series(pd.array(values)) if values.dtype.kind in "iu" else series).mask(
-                self.missing
-            )
+            nullable = pd.Series(pd.array(values)) if values.dtype.kind in "iu" else series
+            series = nullable.mask(self.missing)
         codes, distinct = pd.factorize(series, sort=True)
-        labels = distinct.tolist()
-        return _from_codes(
-            codes, "category", labels if self.kind == "number" else list(map(plain_label, labels))
-        )
+        labels = distinct.tolist() if self.kind == "number" else list(map(plain_label, distinct))
+        return _from_codes(codes, "category", labels)
 
     def _without_unused(self) -> "Column":
         # The first rows usually show every level, which saves reading the rest.
@@ -121,9 +115,8 @@ class Column:
         for at, level in enumerate(self.levels):
             if lookup[at] < 0 and isinstance(level, float) and not level.is_integer():
                 lookup[at] = position.get(_in_other_precision(level), -1)
-        return np.asarray(
-            np.array(lookup, dtype=code_type(len(levels))).take(self.values, mode="wrap")
-        )
+        new_codes = np.array(lookup, dtype=code_type(len(levels)))
+        return np.asarray(new_codes.take(self.values, mode="wrap"))
 
 
 def _short_decimals(narrow: Array) -> Array:
@@ -153,9 +146,9 @@ def code_type(levels: int) -> np.dtype[Any]:
 def joint_codes(coded: Sequence[tuple[Array, int]]) -> tuple[Array, int]:
     """Combine codes and level counts into one code for each cell; the first varies fastest."""
     (codes, cells), *others = coded
-    for own, levels in others:
+    for next_codes, levels in others:
         wide_enough = code_type(cells * levels + 1)
-        codes = own.astype(wide_enough) * wide_enough.type(cells) + codes
+        codes = next_codes.astype(wide_enough) * wide_enough.type(cells) + codes
         cells *= levels
     return codes, cells
 
@@ -184,14 +177,17 @@ def read_column(series: "pd.Series[Any]", name: str) -> Column:
     if pd.api.types.is_bool_dtype(dtype) or contents == "boolean":
         truth = series.astype("boolean").to_numpy(dtype=np.int8, na_value=-1)
         return _from_codes(truth, "boolean", [False, True])
-    if dtype.kind in "iu" or (contents == "integer" and _fit_in_64_bits(series)):
+    if dtype.kind in "iu" or (
+        contents == "integer" and all(abs(n) < 2**63 for n in series.dropna())
+    ):
         missing = series.isna().to_numpy()
         values = series.to_numpy(dtype=np.uint64 if dtype.kind == "u" else np.int64, na_value=0)
         return Column(values, "number", missing=_mask_or_none(missing))
     if dtype.kind == "f" or contents in _NUMBER_OBJECTS:
         precision = getattr(dtype, "numpy_dtype", np.float64)
         return number_column(series.to_numpy(dtype=precision, na_value=np.nan))
-    if dtype.kind in "mMc" or contents.startswith(("date", "time")) or _is_period(dtype):
+    is_time = contents.startswith(("date", "time")) or isinstance(dtype, pd.PeriodDtype)
+    if is_time or dtype.kind in "mMc":
         return Column(series.array, "other", missing=_mask_or_none(series.isna().to_numpy()))
     return _text_column(series, name)
 
@@ -205,9 +201,7 @@ def from_arrow(array: Any, name: str) -> "pd.Series[Any]":
         return from_dictionary(array, name)
     if pa.types.is_run_end_encoded(array.type):
         return from_arrow(pyarrow.compute.run_end_decode(array), name)
-    types: dict[Any, Any] = dict.fromkeys(
-        [pa.string(), pa.large_string()], pd.StringDtype("pyarrow")
-    )
+    types: Any = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype("pyarrow"))
     mapper = nullable_integer if array.null_count and pa.types.is_integer(array.type) else types.get
     series: pd.Series[Any] = array.to_pandas(types_mapper=mapper, date_as_object=False)
     return series
@@ -230,7 +224,7 @@ def number_column(values: Array) -> Column:
             values = values.astype(np.float64)
         if float(np.dot(values, values)) < LARGEST_VALUE**2:
             return Column(values, "number")
-    return Column(values, "number", missing=_mask_or_none(np.isnan(values)), suspect=True)
+    return Column(values, "number", missing=_mask_or_none(np.isnan(values)), may_be_extreme=True)
 
 
 def _text_column(series: "pd.Series[Any]", name: str) -> Column:
@@ -246,18 +240,10 @@ def _text_column(series: "pd.Series[Any]", name: str) -> Column:
     return _from_codes(unsorted.codes_in(levels), "text", levels)
 
 
-def _from_codes(codes: Array, kind: Kind, levels: Sequence[Label]) -> Column:
+def _from_codes(codes: Array, kind: ColumnKind, levels: Sequence[Label]) -> Column:
     codes = codes.astype(code_type(len(levels)), copy=False)
     return Column(codes, kind, tuple(levels), _mask_or_none(codes < 0))
 
 
 def _mask_or_none(mask: Array) -> Array | None:
     return mask if mask.any() else None
-
-
-def _fit_in_64_bits(series: "pd.Series[Any]") -> bool:
-    return all(abs(value) < 2**63 for value in series.dropna())
-
-
-def _is_period(dtype: object) -> bool:
-    return isinstance(dtype, pd.PeriodDtype)

@@ -1,4 +1,4 @@
-"""Any data frame in; a table of plain columns out."""
+"""`Frame` wraps any kind of data frame, and reads its columns into a `Table`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.data.adjacent import take_together
 from statlr.data.columns import LARGEST_VALUE, Column, from_arrow, plain_label, read_column
 from statlr.errors import DataError, StatlrError, checked_name, suggestion
 from statlr.parallel import THREADED_ROWS, gather
@@ -30,16 +29,11 @@ class Table:
         return self.columns[name]
 
     def take(self, rows: Array | slice) -> "Table":
-        values = [column.values for column in self.columns.values()]
-        values = (
-            [own[rows] for own in values]
-            if isinstance(rows, slice)
-            else take_together(values, rows)
-        )
-        pairs = zip(self.columns.items(), values, strict=True)
-        return Table(
-            {name: column.take(rows, own) for (name, column), own in pairs}, self.index[rows]
-        )
+        taken = {name: column.take(rows) for name, column in self.columns.items()}
+        return Table(taken, self.index[rows])
+
+    def select(self, names: Iterable[str]) -> "Table":
+        return Table({name: self[name] for name in names}, self.index)
 
     def assign(self, columns: Mapping[str, Column]) -> "Table":
         return Table({**self.columns, **columns}, self.index)
@@ -83,9 +77,11 @@ class Frame:
         elif isinstance(data, pd.DataFrame):
             self.native = data.copy(deep=not _COPIES_ON_WRITE) if snapshot else data
         else:
-            self.native = _wrap(data).clone().to_native()
+            self.native = _narwhals_frame(data).clone().to_native()
         is_pandas = self.is_partitioned or isinstance(self.native, pd.DataFrame)
-        self._keys = self.native.columns.tolist() if is_pandas else _wrap(self.native).columns
+        self._keys = (
+            self.native.columns.tolist() if is_pandas else _narwhals_frame(self.native).columns
+        )
         self.names = tuple(map(str, self._keys))
 
     @property
@@ -100,7 +96,7 @@ class Frame:
         """Return some rows, as a frame of the caller's own type."""
         if isinstance(self.native, pd.DataFrame):
             return self.native.iloc[positions]
-        return _wrap(self.native)[positions].to_native()
+        return _narwhals_frame(self.native)[positions].to_native()
 
     def to_pandas(self) -> pd.DataFrame:
         if isinstance(self.native, pd.DataFrame):
@@ -120,21 +116,18 @@ class Frame:
 
     def read(self, names: Iterable[str]) -> Table:
         """Return the named columns."""
-        wanted, index = self.keys_of(names), self.index
-        pairs = [(self._series(key), name) for name, key in wanted.items()]
-        # Text takes longest, so it starts first.
-        pairs.sort(key=lambda pair: pair[0].dtype.kind != "O")
+        keys, index = self.keys_of(names), self.index
+        pairs = [(self._series(key), name) for name, key in keys.items()]
         threaded = len(index) > THREADED_ROWS
         columns = gather(lambda pair: read_column(*pair), pairs, threaded=threaded)
-        by_name = dict(zip((name for _, name in pairs), columns, strict=True))
-        return Table({name: by_name[name] for name in wanted}, index)
+        return Table(dict(zip(keys, columns, strict=True)), index)
 
     def _series(self, key: Any) -> "pd.Series[Any]":
         if isinstance(self.native, pd.DataFrame):
             return self.native[key]  # type: ignore[no-any-return]
         import narwhals
 
-        source = _wrap(self.native).get_column(key)
+        source = _narwhals_frame(self.native).get_column(key)
         if source.implementation.is_pyarrow():
             return _arrow_column(self.native, key)
         if source.dtype == narwhals.Int128:
@@ -152,7 +145,7 @@ class Frame:
 
 
 def is_partitioned(data: Any) -> bool:
-    """Tell a Dask frame, without importing Dask."""
+    """Return whether the data are a Dask frame, without importing Dask."""
     return type(data).__module__.startswith("dask") and type(data).__name__ == "DataFrame"
 
 
@@ -205,13 +198,14 @@ def pandas_categoricals(schema: Any) -> set[str]:
     return {column["field_name"] for column in columns if column["pandas_type"] == "categorical"}
 
 
-def _wrap(data: Any) -> Any:
+def _narwhals_frame(data: Any) -> Any:
     import narwhals
 
     try:
         return narwhals.from_native(data, eager_only=True)
     except TypeError as error:
+        advice = " Call its collect() first." if hasattr(data, "collect") else ""
         raise DataError(
             "The data must be a pandas, Polars or Dask DataFrame, an Arrow table or a dict of arrays, "
-            f"not {type(data).__name__}.{' Call its collect() first.' * hasattr(data, 'collect')}"
+            f"not {type(data).__name__}.{advice}"
         ) from error

@@ -1,4 +1,4 @@
-"""A Dask frame as a source whose pieces are its partitions. Dask does all the scheduling."""
+"""A Dask frame as a source whose chunks are its partitions. Dask does all the scheduling."""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -21,6 +21,7 @@ _FAN_IN, _MOST_BUCKETS = 8, 16
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return a Dask task that calls `function`."""
     import dask
 
     return dask.delayed(function, pure=False)(*arguments)
@@ -28,21 +29,23 @@ def task(function: Callable[..., Any], *arguments: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Partitions(Source[T]):
-    """Pieces that are read afresh on every pass, so that memory holds only those in use."""
+    """Chunks that are read afresh on every pass, so that memory holds only those in use."""
 
     parts: Sequence[Any]
-    # Applied in order to each part. A piece that becomes None is empty, and is passed over.
+    # Applied in order to each part. A chunk that becomes None is empty, and is passed over.
     steps: tuple[Callable[[Any], Any], ...] = ()
 
     def map(self, function: Callable[[T], R]) -> "Partitions[R]":
         return Partitions(self.parts, (*self.steps, function))
 
     def tasks(self, function: Callable[[T], Any]) -> list[Any]:
-        # Wrapped once, so that a function with large arrays is sent once.
+        """Return for each partition a Dask task that applies `function` to its chunk."""
         import dask
 
-        steps = dask.delayed(_Steps((*self.steps, function)), traverse=False, pure=False)
-        return [task(_run, steps, part) for part in self.parts]
+        # Wrapped once, so that a function with large arrays is sent once.
+        pipeline = _Pipeline((*self.steps, function))
+        shared = dask.delayed(pipeline, traverse=False, pure=False)
+        return [task(_Pipeline.run, shared, part) for part in self.parts]
 
     def total(self, function: Callable[[T], R]) -> R:
         leaves = self.tasks(function)
@@ -51,9 +54,9 @@ class Partitions(Source[T]):
 
     def total_by_key(self, keyed: Callable[[T], Keyed], function: Callable[[Array], R]) -> R:
         count = min(len(self.parts), _MOST_BUCKETS)
-        dealt = self.tasks(lambda piece: _into_buckets(keyed(piece), count))
-        buckets = ([task(_bucket, own, number) for own in dealt] for number in range(count))
-        leaves = [task(functools.partial(_sum_by_key, function), *own) for own in buckets]
+        dealt = self.tasks(lambda chunk: _into_buckets(keyed(chunk), count))
+        buckets = ([task(_bucket, tables, number) for tables in dealt] for number in range(count))
+        leaves = [task(functools.partial(_sum_by_key, function), *bucket) for bucket in buckets]
         result: R = computed(tree_sum(leaves), leaves)
         return result
 
@@ -62,15 +65,16 @@ class Partitions(Source[T]):
 
 
 @dataclass(frozen=True, eq=False)
-class _Steps:
-    functions: tuple[Callable[[Any], Any], ...]
+class _Pipeline:
+    """Functions that are applied in turn, in an object that Dask does not look inside."""
 
+    steps: tuple[Callable[[Any], Any], ...]
 
-def _run(steps: _Steps, piece: Any) -> Any:
-    with on_this_thread():
-        for function in steps.functions:
-            piece = None if piece is None else function(piece)
-    return piece
+    def run(self, chunk: Any) -> Any:
+        with on_this_thread():
+            for function in self.steps:
+                chunk = None if chunk is None else function(chunk)
+        return chunk
 
 
 def _add(*results: Any) -> Any:
@@ -103,11 +107,8 @@ def computed(root: Any, leaves: Sequence[Any], *, keep: bool = False) -> Any:
     from distributed import as_completed, futures_of
 
     root, *marks = dask.persist(root, *(task(_nothing, leaf) for leaf in leaves))
-    list(
-        with_progress(
-            as_completed(futures_of(marks), loop=client.loop), "Reading partitions", len(marks)
-        )
-    )
+    finished = as_completed(futures_of(marks), loop=client.loop)
+    list(with_progress(finished, "Reading partitions", len(marks)))
     return root if keep else root.compute()
 
 
@@ -116,10 +117,11 @@ def _nothing(result: Any) -> None:
 
 
 def _into_buckets(batches: Keyed, count: int) -> dict[int, pd.DataFrame]:
+    """Divide rows among `count` buckets, so that rows with one key share a bucket."""
     table = pd.concat([pd.DataFrame(rows, keys) for keys, rows in batches])
     # The same whole number may be a float in one partition and an integer in another.
     keys = table.index.to_frame(index=False).apply(
-        lambda own: own.astype(float if own.dtype.kind in "iufb" else str)
+        lambda key: key.astype(float if key.dtype.kind in "iufb" else str)
     )
     bucket = pd.util.hash_pandas_object(keys, index=False).to_numpy() % count
     return {number: table[bucket == number] for number in np.unique(bucket).tolist()}
@@ -133,9 +135,8 @@ def _sum_by_key(function: Callable[[Array], R], *tables: pd.DataFrame | None) ->
     if not (present := [table for table in tables if table is not None]):
         return None
     together = pd.concat(present)
-    return function(
-        together.groupby(level=list(range(together.index.nlevels)), sort=False).sum().to_numpy()
-    )
+    by_key = together.groupby(level=list(range(together.index.nlevels)), sort=False)
+    return function(by_key.sum().to_numpy())
 
 
 def frames_of(frame: Frame, columns: Iterable[str]) -> Partitions[Frame]:

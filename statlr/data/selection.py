@@ -34,20 +34,23 @@ class Selection(NamedTuple):
 
     @property
     def at(self) -> Array | slice:
+        """An index that takes the selected rows from an array of all the frame's rows."""
         return slice(None) if self.positions is None else self.positions
 
     def without(self, dropped: Array, reason: str | None) -> "Selection":
+        """Drop the flagged rows, and count them under `reason` if there is one."""
         if not dropped.any():
             return self
         kept = np.flatnonzero(~dropped)
-        counted = {reason: int(dropped.sum())} if reason else {}
-        accounting = self.accounting._replace(
-            used=len(kept), excluded=self.accounting.excluded | counted
-        )
+        excluded = dict(self.accounting.excluded)
+        if reason:
+            excluded[reason] = excluded.get(reason, 0) + int(dropped.sum())
+        accounting = self.accounting._replace(used=len(kept), excluded=excluded)
         positions = kept if self.positions is None else self.positions[kept]
         return Selection(self.table.take(kept), positions, accounting)
 
     def without_missing(self, names: Iterable[str], refuse: bool = False) -> "Selection":
+        """Drop the rows in which any named column is missing or, with `refuse`, raise an error."""
         masks = {name: mask for name in names if (mask := self.table[name].missing) is not None}
         if not masks:
             return self

@@ -1,4 +1,4 @@
-"""Data in pieces, read by adding a function over them: one piece in memory, or many partitions."""
+"""Data that are read by adding a function over their chunks: one in memory, or many on Dask."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -11,28 +11,29 @@ from statlr.parallel import add_all
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 R = TypeVar("R")
+# Batches of rows, each with an index that gives every row's key.
 Keyed = Iterable[tuple[Any, Array]]
 
 
 class Source(ABC, Generic[T_co]):
-    """Data that are read by adding up a function over their pieces."""
+    """Data that are read by adding up a function over their chunks."""
 
     in_memory = False
 
     @abstractmethod
     def total(self, function: Callable[[T_co], R]) -> R:
-        """Add `function(piece)` over all pieces, as `parallel.add` does."""
+        """Add `function(chunk)` over all chunks, as `parallel.add` does."""
 
     @abstractmethod
     def total_by_key(self, keyed: Callable[[T_co], Keyed], function: Callable[[Array], R]) -> R:
         """Add up the rows that share a key, then add `function(rows)` over batches of those sums.
 
-        `keyed(piece)` yields batches of keys and rows, and never repeats a key within a piece.
+        `keyed(chunk)` yields batches of keys and rows, and never repeats a key within a chunk.
         """
 
     @abstractmethod
     def map(self, function: Callable[[T_co], R]) -> "Source[R]":
-        """Return the source whose pieces are `function(piece)`."""
+        """Return the source whose chunks are `function(chunk)`."""
 
     @abstractmethod
     def whole(self, purpose: str = "This") -> T_co:
@@ -41,20 +42,20 @@ class Source(ABC, Generic[T_co]):
 
 @dataclass(frozen=True, eq=False)
 class InMemory(Source[T]):
-    """A source of one piece."""
+    """A source of one chunk."""
 
-    piece: T
+    chunk: T
 
     in_memory = True
 
     def total(self, function: Callable[[T], R]) -> R:
-        return function(self.piece)
+        return function(self.chunk)
 
     def total_by_key(self, keyed: Callable[[T], Keyed], function: Callable[[Array], R]) -> R:
-        return add_all(function(rows) for _, rows in keyed(self.piece))
+        return add_all(function(rows) for _, rows in keyed(self.chunk))
 
     def map(self, function: Callable[[T], R]) -> Source[R]:
-        return InMemory(function(self.piece))
+        return InMemory(function(self.chunk))
 
     def whole(self, purpose: str = "This") -> T:
-        return self.piece
+        return self.chunk

@@ -51,7 +51,9 @@ class ColumnType(NamedTuple):
             return Column(coded.codes_in((False, True)), "boolean", (False, True), coded.missing)
         if HELD[self.kind] == "numbers" and not any(isinstance(v, str) for v in coded.levels):
             values = np.array([*coded.levels, np.nan], dtype=np.float64)[coded.values]
-            return self._numbers(Column(values, "number", missing=coded.missing, suspect=True))
+            return self._numbers(
+                Column(values, "number", missing=coded.missing, may_be_extreme=True)
+            )
         if not coded.levels:
             return column
         raise DataError(

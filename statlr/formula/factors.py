@@ -140,7 +140,7 @@ def numbers_of(column: Column, label: str, table: Table) -> Array:
         )
     if column.kind not in ("number", "boolean"):
         raise DataError(f"{label!r} must hold numbers, but it has {listing(column.levels, 3)}.")
-    if column.suspect:
+    if column.may_be_extreme:
         table.check_finite(column.values, label)
     check_defined(column, label, table)
     return np.asarray(column.values)

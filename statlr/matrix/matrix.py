@@ -9,7 +9,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.data.adjacent import side_by_side, take_together
+from statlr.data.adjacent import side_by_side
 from statlr.matrix.block import Block, Indicators, Uncentred
 from statlr.matrix.parts import Part, fusible_groups, joined
 from statlr.matrix.wide import WideBasis
@@ -199,7 +199,7 @@ class Matrix:
         # A column that several parts share is taken once, and stays shared.
         columns = {id(x): x for part in self.parts for x in (*part.numbers, part.codes)}
         columns.pop(id(None), None)
-        taken = dict(zip(columns, take_together(list(columns.values()), rows), strict=True))
+        taken = {key: np.asarray(column)[rows] for key, column in columns.items()}
         parts = tuple(
             Part(
                 p.positions,

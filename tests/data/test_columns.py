@@ -231,3 +231,16 @@ def test_an_attribute_of_a_column_is_a_term(births):
     close(
         statlr.logit("low ~ day.dt.year", births).loglik, statlr.logit("low ~ age", births).loglik
     )
+
+
+def test_unsigned_identifiers_beyond_the_signed_range_name_clusters(study):
+    hashed = study.assign(site=np.uint64(2**63) + study.site.to_numpy().astype(np.uint64))
+    same_fit(
+        statlr.logit("y ~ x", hashed, cluster="site"), statlr.logit("y ~ x", study, cluster="site")
+    )
+
+
+def test_rows_without_weight_are_counted_over_both_kinds_of_weight(births):
+    births["repeats"], births["sampling"] = (births.index >= 5) * 1, (births.index < 186) * 1.0
+    fit = statlr.logit("low ~ age", births, freq_weights="repeats", prob_weights="sampling")
+    assert "Rows: 181 used, 8 dropped (zero weight: 8)." in fit.notes
