@@ -1,6 +1,6 @@
 """Sums, products and powers of terms, which stop as soon as they pass the limit."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from typing import TypeAlias
 
 from statlr.errors import FormulaError
@@ -9,51 +9,58 @@ MOST_COEFFICIENTS = 20_000
 # Products whose terms mostly coincide could otherwise run for minutes below the limit.
 _MOST_STEPS = 1_500_000
 
-# Terms in their order. The key has a bit for each variable; the value lists their numbers.
-Terms: TypeAlias = dict[int, tuple[int, ...]]
+# An ordered set of terms. A key has a bit for each operand, and its value lists their numbers.
+TermSet: TypeAlias = dict[int, tuple[int, ...]]
 
 
-class Algebra:
-    """Numbers the variables of one formula, and counts the work of expanding it."""
+class TermAlgebra:
+    """Numbers the operands of one formula, and counts the work of expanding it."""
 
     def __init__(self) -> None:
-        self.numbers: dict[Hashable, int] = {}
+        self.numbers: dict[str, int] = {}
         self.steps = 0
 
-    def terms(self, listed: Iterable[Iterable[Hashable]]) -> Terms:
-        result: Terms = {}
-        for term in listed:
-            own = tuple(dict.fromkeys(self.numbers.setdefault(v, len(self.numbers)) for v in term))
-            self.add(result, {sum(1 << number for number in own): own})
+    def terms(self, written: Iterable[Iterable[str]]) -> TermSet:
+        result: TermSet = {}
+        for term in written:
+            numbers = tuple(
+                dict.fromkeys(self.numbers.setdefault(code, len(self.numbers)) for code in term)
+            )
+            self.add(result, {sum(1 << number for number in numbers): numbers})
         return result
 
-    def add(self, terms: Terms, others: Terms) -> Terms:
+    def add(self, terms: TermSet, others: TermSet) -> TermSet:
         """Extend `terms` in place."""
         for key, term in others.items():
             terms.setdefault(key, term)
-        self.charge(terms, len(others))
+        self.check_limits(terms, len(others))
         return terms
 
-    def interact(self, left: Terms, right: Terms) -> Terms:
-        result: Terms = {}
+    def interact(self, left: TermSet, right: TermSet) -> TermSet:
+        """Return `left:right`."""
+        result: TermSet = {}
         for left_key, first in left.items():
             for right_key, second in right.items():
                 if (key := left_key | right_key) not in result:
                     result[key] = term = first + tuple(n for n in second if not left_key >> n & 1)
-                    self.charge(result, len(term))
-            self.charge(result, len(right))
+                    self.check_limits(result, len(term))
+            self.check_limits(result, len(right))
         return result
 
-    def cross(self, left: Terms, right: Terms) -> Terms:
+    def cross(self, left: TermSet, right: TermSet) -> TermSet:
+        """Return `left * right`."""
         return self.add(self.add(dict(left), right), self.interact(left, right))
 
-    def nest(self, outer: Terms, inner: Terms) -> Terms:
+    def nest(self, outer: TermSet, inner: TermSet) -> TermSet:
+        """Return `outer / inner`."""
         return self.add(dict(outer), self.interact(self._together(outer), inner))
 
-    def within(self, inner: Terms, outer: Terms) -> Terms:
+    def within(self, inner: TermSet, outer: TermSet) -> TermSet:
+        """Return `inner %in% outer`."""
         return self.interact(inner, self._together(outer))
 
-    def power(self, base: Terms, order: int) -> Terms:
+    def power(self, base: TermSet, order: int) -> TermSet:
+        """Return `base ^ order`."""
         result, newest = dict(base), base
         for _ in range(order - 1):
             products = self.interact(base, newest)
@@ -61,12 +68,14 @@ class Algebra:
             self.add(result, newest)
         return result
 
-    def _together(self, terms: Terms) -> Terms:
+    def _together(self, terms: TermSet) -> TermSet:
+        """Return the one term that holds every operand of these terms."""
         numbers = tuple(dict.fromkeys(number for term in terms.values() for number in term))
-        self.charge(terms, sum(map(len, terms.values())))
+        self.check_limits(terms, sum(map(len, terms.values())))
         return {sum(1 << number for number in numbers): numbers}
 
-    def charge(self, terms: Terms, steps: int) -> None:
+    def check_limits(self, terms: TermSet, steps: int) -> None:
+        """Count some steps of work, and refuse the formula if it is past either limit."""
         self.steps += steps
         if len(terms) > MOST_COEFFICIENTS:
             raise FormulaError(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statlr.data.columns import Column, Label
+from statlr.data.columns import Column, ColumnKind, Label, number_column
 from statlr.errors import DataError
 from statlr.formula.labels import UnseenLabels
 
@@ -51,9 +51,7 @@ class ColumnType(NamedTuple):
             return Column(coded.codes_in((False, True)), "boolean", (False, True), coded.missing)
         if HELD[self.kind] == "numbers" and not any(isinstance(v, str) for v in coded.levels):
             values = np.array([*coded.levels, np.nan], dtype=np.float64)[coded.values]
-            return self._numbers(
-                Column(values, "number", missing=coded.missing, may_be_extreme=True)
-            )
+            return self._numbers(number_column(values))
         if not coded.levels:
             return column
         raise DataError(
@@ -78,6 +76,5 @@ class ColumnType(NamedTuple):
             codes = column.codes_in(levels)
         if self.closed and len(levels) > len(self.levels):
             raise UnseenLabels(column.to_series(), codes >= len(self.levels), self.levels)
-        return Column(
-            codes, "ordered" if self.kind == "ordered" else "category", levels, column.missing
-        )
+        kind: ColumnKind = "ordered" if self.kind == "ordered" else "category"
+        return Column(codes, kind, levels, column.missing)

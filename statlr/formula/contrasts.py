@@ -1,7 +1,7 @@
 """Which factors each term codes in full, and the contrast matrices. Patsy decides both."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from statlr.formula.arguments import whole_number
 # Contrasts other than treatment are dense, levels by levels.
 _MOST_DENSE_LEVELS = 2_000
 # For one subterm: its factors, each with whether it is coded in full.
-Plan = tuple[tuple[int, bool], ...]
+SubtermPlan = tuple[tuple[int, bool], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,25 +28,17 @@ class Coding:
     omitted: int | None = None
     matrix: Array | None = None
 
-    @property
-    def indicated(self) -> Array:
-        """The level that each indicator column stands for."""
-        columns = np.arange(len(self.suffixes))
-        return columns if self.omitted is None else columns + (columns >= self.omitted)
+    def _indicators(self, identity: Callable[[int], Any]) -> Any:
+        levels = len(self.suffixes) + (self.omitted is not None)
+        return identity(levels)[:, [at for at in range(levels) if at != self.omitted]]
 
     def to_sparse(self) -> Any:
-        if self.matrix is not None:
-            return scipy.sparse.csr_array(self.matrix)
-        width = len(self.suffixes)
-        shape = (width + (self.omitted is not None), width)
-        return scipy.sparse.csr_array(
-            (np.ones(width), (self.indicated, np.arange(width))), shape=shape
-        )
+        identity = functools.partial(scipy.sparse.identity, format="csr")
+        matrix = self._indicators(identity) if self.matrix is None else self.matrix
+        return scipy.sparse.csr_array(matrix)
 
     def to_dense(self) -> Array:
-        if self.matrix is not None:
-            return self.matrix
-        return np.eye(len(self.suffixes) + (self.omitted is not None))[:, self.indicated]
+        return np.asarray(self._indicators(np.eye)) if self.matrix is None else self.matrix
 
 
 @dataclass(frozen=True)
@@ -119,30 +111,26 @@ def code_levels(contrast: Any, levels: Sequence[Label], full: bool, label: str) 
 
 
 def _treatment(reference: Any, levels: Sequence[Label], full: bool, label: str) -> Coding:
-    # Written out because patsy's matrix is dense: 3 GB at 20,000 levels.
+    """Return treatment contrasts, without patsy's dense matrix, which is 3 GB at 20,000 levels."""
+    may_be_position = isinstance(reference, int) and isinstance(levels[0], str)
     if reference is None:
         omitted = 0
     elif reference in levels:
         omitted = levels.index(reference)
-    elif (
-        isinstance(reference, int)
-        and isinstance(levels[0], str)
-        and abs(reference + 0.5) < len(levels)
-    ):
+    elif may_be_position and -len(levels) <= reference < len(levels):
         omitted = reference % len(levels)
     else:
         raise DataError(f"The reference {reference!r} in {label} is not among {listing(levels)}.")
     if full:
         return Coding(tuple(f"[{level}]" for level in levels))
-    return Coding(
-        tuple(f"[T.{level}]" for at, level in enumerate(levels) if at != omitted), omitted
-    )
+    suffixes = tuple(f"[T.{level}]" for at, level in enumerate(levels) if at != omitted)
+    return Coding(suffixes, omitted)
 
 
 @functools.lru_cache(maxsize=256)
 def plan_subterms(
     terms: tuple[tuple[int, ...], ...], categorical: frozenset[int]
-) -> tuple[tuple[Plan, ...], ...]:
+) -> tuple[tuple[SubtermPlan, ...], ...]:
     """Split each term, given as factor numbers, into the subterms that avoid redundancy.
 
     Patsy is shown a two-level stand-in for each factor, and only the terms whose coding can
@@ -168,11 +156,9 @@ def plan_subterms(
         [list(shown.values())], lambda: iter([stand_ins]), patsy.EvalEnvironment([{}])
     )
 
-    def plan(subterm: Any) -> Plan:
-        full = {
-            f: contrast.matrix.shape[1] == 2 for f, contrast in subterm.contrast_matrices.items()
-        }
-        return tuple((int(factor.name()), full.get(factor, False)) for factor in subterm.factors)
+    def plan(subterm: Any) -> SubtermPlan:
+        full = {f for f, coded in subterm.contrast_matrices.items() if coded.matrix.shape[1] == 2}
+        return tuple((int(factor.name()), factor in full) for factor in subterm.factors)
 
     return tuple(
         tuple(map(plan, info.term_codings[shown[term]]))

@@ -16,7 +16,7 @@ from statlr.data.columns import joint_codes
 from statlr.data.frames import Table
 from statlr.errors import DataError, StatlrError, suggestion
 from statlr.formula.algebra import MOST_COEFFICIENTS
-from statlr.formula.contrasts import Coding, code_levels, plan_subterms
+from statlr.formula.contrasts import Coding, SubtermPlan, code_levels, plan_subterms
 from statlr.formula.expression import Expression
 from statlr.formula.factors import Factor, learn_factor
 from statlr.matrix.matrix import Matrix
@@ -27,6 +27,7 @@ INTERCEPT = "Intercept"
 # On so few rows, a factor is quicker to expand than to keep as codes.
 _FEW_ROWS, _FEW_CELLS = 1000, 64
 
+# For each factor, its columns of numbers or its one array of codes.
 Values = Sequence[list[Array]]
 
 
@@ -40,6 +41,8 @@ class Subterm:
 
 @dataclass(frozen=True, eq=False)
 class Term:
+    """A term of the formula, split into the subterms that give its columns without redundancy."""
+
     label: str
     factors: tuple[int, ...]
     subterms: tuple[Subterm, ...]
@@ -68,16 +71,19 @@ class Design:
             for parts in self.column_parts()
         )
 
+    @property
+    def _subterms(self) -> list[Subterm]:
+        return [subterm for term in self.terms for subterm in term.subterms]
+
     def column_parts(self) -> Iterator[tuple[tuple[int, str], ...]]:
         """Yield for each column its factors' numbers, each with a suffix such as '[T.black]'."""
-        for subterm in (subterm for term in self.terms for subterm in term.subterms):
+        for subterm in self._subterms:
             choices = []
             for number, coding in zip(subterm.factors, subterm.codings, strict=True):
                 width = self.factors[number].width
                 numbered = [f"[{j}]" for j in range(width)] if width > 1 else [""]
-                choices.append(
-                    [(number, suffix) for suffix in (coding.suffixes if coding else numbered)]
-                )
+                suffixes = coding.suffixes if coding else numbered
+                choices.append([(number, suffix) for suffix in suffixes])
             yield from (parts[::-1] for parts in itertools.product(*reversed(choices)))
 
     @cached_property
@@ -101,10 +107,12 @@ class Design:
         def key(text: str) -> frozenset[str]:
             return frozenset("".join(text.replace("`", "").split()).split(":"))
 
-        for number, term in enumerate(self.terms):
-            if key(term.label) == key(str(label)):
-                return number
         known = [term.label for term in self.terms]
+        if str(label) in known:
+            return known.index(str(label))
+        for number, term in enumerate(known):
+            if key(term) == key(str(label)):
+                return number
         raise StatlrError(f"The model has no term {label!r}.{suggestion(label, known)}")
 
     def _shape(self, subterm: Subterm) -> list[int]:
@@ -129,9 +137,10 @@ class Design:
                 yield factor, rows
 
     def matrix(self, values: Values, rows: int) -> Matrix:
+        """Return the design matrix of rows whose factors have these values."""
         parts: list[Part] = []
         start = 0
-        for subterm in (subterm for term in self.terms for subterm in term.subterms):
+        for subterm in self._subterms:
             shape = self._shape(subterm)
             positions = np.arange(start, start + math.prod(shape)).reshape(shape, order="F")
             parts += self._parts(subterm, positions, values, rows)
@@ -159,7 +168,7 @@ class Design:
 
 def _cross(coded: Sequence[tuple[Array, int, Coding]], rows: int) -> tuple[Array, Any]:
     """Return the codes and the contrast of the cells that several factors make."""
-    codes, cells = joint_codes([(own, levels) for own, levels, _ in coded])
+    codes, cells = joint_codes([(codes, levels) for codes, levels, _ in coded])
     codings = [coding for _, _, coding in reversed(coded)]
     columns = math.prod(len(coding.suffixes) for coding in codings)
     if columns <= MOST_EXPANDED_COLUMNS or (rows <= _FEW_ROWS and cells <= _FEW_CELLS):
@@ -176,68 +185,54 @@ def learn_design(
     predictors: int = 1,
 ) -> tuple[Design, Values]:
     """Learn levels, transforms and contrasts from complete rows; return the factors' values too."""
-    expressions = {e.piece.code: e for term in terms for e in term}
-    number = {code: at for at, code in enumerate(expressions)}
-    numbered = ((),) * intercept + tuple(
-        tuple(number[e.piece.code] for e in term) for term in terms
-    )
-    pending = list(expressions.values())
-    if max(written := [e.least_width for e in pending], default=1) > 1:
-        _check_before_coding(pending, numbered, frozenset(), written, predictors)
-    # A caller's own function may not be safe on another thread.
-    threaded = len(table) > THREADED_ROWS and all(not e.captured for e in expressions.values())
-    threaded = threaded and not all(e.is_column for e in expressions.values())
-    learned = gather(lambda e: learn_factor(e, table, weights), pending, threaded=threaded)
-    factors = tuple(factor for factor, _, _ in learned)
+    by_code = {expression.piece.code: expression for term in terms for expression in term}
+    expressions, number = list(by_code.values()), {code: at for at, code in enumerate(by_code)}
+    numbered = tuple(tuple(number[e.piece.code] for e in term) for term in terms)
+    numbered = ((), *numbered) if intercept else numbered
+    labels = [expression.label for expression in expressions]
+    if max(widths := [e.least_width for e in expressions], default=1) > 1:
+        _check_before_coding(labels, numbered, frozenset(), widths, predictors)
+    threaded = len(table) > THREADED_ROWS and not all(e.is_column for e in expressions)
+    # A caller's function may not be safe on another thread.
+    threaded = threaded and not any(e.captured for e in expressions)
+    learned = gather(lambda e: learn_factor(e, table, weights), expressions, threaded=threaded)
+    factors, values, contrasts = zip(*learned, strict=True) if learned else ((), (), ())
     categorical = frozenset(at for at, factor in enumerate(factors) if factor.levels is not None)
 
     @functools.cache
     def coding(at: int, full: bool) -> Coding | None:
-        factor, _, contrast = learned[at]
-        return (
-            None
-            if factor.levels is None
-            else code_levels(contrast, factor.levels, full, factor.label)
-        )
+        levels = factors[at].levels
+        return None if levels is None else code_levels(contrasts[at], levels, full, labels[at])
 
-    def reduced(at: int) -> int:
-        factor = factors[at]
-        if factor.levels is None or len(factor.levels) < 2:
-            return factor.width
-        is_plain = learned[at][2] is None
-        return (
-            len(factor.levels) - 1 if is_plain else len(getattr(coding(at, False), "suffixes", ()))
-        )
+    def width(at: int) -> int:
+        """Count a factor's columns where it is not coded in full."""
+        reduced = coding(at, False) if len(factors[at].levels or ()) > 1 else None
+        return len(reduced.suffixes) if reduced else int(factors[at].width)
 
-    _check_before_coding(
-        factors, numbered, categorical, list(map(reduced, range(len(factors)))), predictors
-    )
-    design = Design(
-        factors,
-        tuple(
-            Term(
-                ":".join(factors[at].label for at in term) or INTERCEPT,
-                term,
-                tuple(
-                    Subterm(tuple(at for at, _ in plan), tuple(coding(*entry) for entry in plan))
-                    for plan in plans
-                ),
-            )
-            for term, plans in zip(numbered, plan_subterms(numbered, categorical), strict=True)
-        ),
-    )
+    def term_of(numbers: tuple[int, ...], plans: Sequence[SubtermPlan]) -> Term:
+        subterms = tuple(
+            Subterm(tuple(at for at, _ in plan), tuple(coding(at, full) for at, full in plan))
+            for plan in plans
+        )
+        return Term(":".join(labels[at] for at in numbers) or INTERCEPT, numbers, subterms)
+
+    _check_before_coding(labels, numbered, categorical, [*map(width, number.values())], predictors)
+    design = Design(factors, tuple(map(term_of, numbered, plan_subterms(numbered, categorical))))
     check_size(design, predictors)
-    return design, [arrays for _, arrays, _ in learned]
+    return design, list(values)
 
 
 def _check_before_coding(
-    factors: Sequence[Factor | Expression],
+    labels: Sequence[str],
     terms: Sequence[tuple[int, ...]],
     categorical: frozenset[int],
     widths: Sequence[int],
     predictors: int,
 ) -> None:
-    """Count the columns, as far as the limit: a term brings every margin that no other has."""
+    """Refuse too many coefficients, from the factors' widths alone.
+
+    A term brings the columns of each of its margins that no earlier term has brought.
+    """
     counted: set[frozenset[int]] = set()
     total, largest = 0, (0, terms[0] if terms else ())
     for term in terms:
@@ -249,7 +244,7 @@ def _check_before_coding(
                 pending += [margin - {at} for at in margin & categorical]
         largest = max(largest, (total - before, term))
         if total > MOST_COEFFICIENTS:
-            label = ":".join(factors[at].label for at in largest[1])
+            label = ":".join(labels[at] for at in largest[1])
             raise DataError(
                 f"The model would have more than {MOST_COEFFICIENTS:,} coefficients, which is the "
                 f"limit. Cross fewer terms, or remove {label!r} or merge its levels."

@@ -17,7 +17,7 @@ from statlr.formula.algebra import MOST_COEFFICIENTS
 from statlr.formula.builtins import Counts
 from statlr.formula.expression import Expression
 from statlr.formula.interpreter import UnseenLevel
-from statlr.formula.labels import Categorical, levels_of
+from statlr.formula.labels import Categorical, levels_of, unwrapped
 
 _NUMBER = re.compile(
     r"\s*[-+−<>]?[$€£]?\s?(\d+|\d{1,3}([ ,.']\d{3})+)?[.,]?\d*(?<=[\d.])(e[-+]?\d+)?\s?%?\s*", re.I
@@ -28,7 +28,10 @@ _LABELS_INSPECTED = 1000
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """A learned piece: categorical if it has levels, else `width` columns of numbers."""
+    """One of the things that a term multiplies together, with what it learned from the fitted rows.
+
+    As in patsy, it may be categorical, with `levels`, or else `width` columns of numbers.
+    """
 
     expression: Expression
     levels: tuple[Label, ...] | None = None
@@ -113,9 +116,7 @@ def learn_factor(
 
 def as_columns(value: Any, label: str, table: Table) -> list[Column]:
     """Return whatever an expression gave as columns."""
-    if isinstance(value, Categorical):
-        value = value.data
-    if isinstance(value, Column):
+    if isinstance(value := unwrapped(value), Column):
         return [value]
     if isinstance(value, Counts):
         raise FormulaError("cbind() is for the outcome of logit only.")
@@ -157,9 +158,7 @@ def check_defined(column: Column, label: str, table: Table) -> None:
 
 def ordered_levels(value: Any, seen: tuple[Label, ...], label: str) -> tuple[Label, ...]:
     """Put the levels that occur in the order that `levels=` or `relevel` asks for."""
-    if not isinstance(value, Categorical):
-        return seen
-    if value.levels is None and not value.references:
+    if not isinstance(value, Categorical) or (value.levels is None and not value.references):
         return seen
     occurring = set(seen)
     levels = levels_of(value, seen, label)
@@ -172,10 +171,8 @@ def check_distinct_labels(levels: Sequence[Label], label: str) -> None:
     """Refuse labels that differ only in letter case or outer spaces."""
     first_spelling: dict[str, Label] = {}
     for level in levels:
-        other = first_spelling.setdefault(
-            unicodedata.normalize("NFKC", str(level)).strip().casefold(), level
-        )
-        if other != level:
+        folded = unicodedata.normalize("NFKC", str(level)).strip().casefold()
+        if (other := first_spelling.setdefault(folded, level)) != level:
             raise DataError(
                 f"{label!r} has the labels {other!r} and {level!r}, which differ only in case or "
                 f"spaces. Make them the same or, if they do differ, make {label!r} a "

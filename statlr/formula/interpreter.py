@@ -8,9 +8,9 @@ import ast
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,10 @@ import pandas as pd
 from statlr.arrays import Array
 from statlr.data.frames import Table
 from statlr.errors import DataError, FormulaError, StatlrError, listing
-from statlr.formula import vectors
-from statlr.formula.builtins import Keeping, builtin, follows_r
-from statlr.formula.labels import Categorical, Keep, UnseenLabels, is_factor, unwrapped
+from statlr.formula import operators
+from statlr.formula.builtins import Stateful, builtin, follows_r
+from statlr.formula.labels import Categorical, Remember, UnseenLabels, is_factor, unwrapped
+from statlr.formula.resolved import ResolvedPiece
 from statlr.formula.summaries import SUMMARIES
 from statlr.formula.syntax import (
     column_name,
@@ -28,12 +29,8 @@ from statlr.formula.syntax import (
     outside_name,
     place_of,
     reads_rows,
-    tree_of,
 )
 from statlr.formula.transforms import Transform
-
-if TYPE_CHECKING:
-    from statlr.formula.expression import Expression
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -71,18 +68,19 @@ class UnseenLevel(DataError):
     rows: Array
 
 
-class Run:
+class Interpreter:
     """One evaluation of an expression on one table."""
 
     def __init__(
-        self, expression: "Expression", table: Table, weights: Array | None, *, learning: bool
+        self, expression: ResolvedPiece, table: Table, weights: Array | None, *, learning: bool
     ) -> None:
         self.expression = expression
-        self.table = table
+        self.table = table.select(expression.columns)
         self.weights = weights
         self.learning = learning
         self.learned = dict(expression.learned)
-        # What the term turned out to be made of: code or values that may mix rows, or that do.
+        # Opaque code, such as the caller's function, may give a row a value from other rows.
+        # `mixes_rows` is set where the code is known to do so.
         self.is_opaque = self.mixes_rows = False
         # Whether anything but a transform was learned from the rows' values.
         self.summarised = False
@@ -91,10 +89,11 @@ class Run:
 
     def result(self) -> Any:
         with self.explained():
-            return self.value(tree_of(self.expression.piece.code))
+            return self.value(self.expression.tree)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
+        """Turn any failure into an error that names the term."""
         label = self.expression.label
         try:
             with np.errstate(all="ignore"):
@@ -115,7 +114,8 @@ class Run:
             raise kind(f"{label} cannot be computed: {error}.{hint}") from error
 
     @contextmanager
-    def logic(self, follows_r: bool) -> Iterator[None]:
+    def rules_of_r(self, follows_r: bool) -> Iterator[None]:
+        """Treat missing values as R does or, if `follows_r` is false, as NumPy does."""
         before, self.follows_r = self.follows_r, follows_r
         try:
             yield
@@ -123,9 +123,10 @@ class Run:
             self.follows_r = before
 
     def value(self, node: ast.AST, called: bool = False) -> Any:
+        """Evaluate a node. `called` says that it is the function of a call."""
         columns = self.expression.columns
         if name := outside_name(node, columns, called):
-            return self.outside(name, called)
+            return self.named_object(name, called)
         if name := column_name(node, columns):
             return self.column(name)
         match node:
@@ -133,44 +134,41 @@ class Run:
                 return constant
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 values = [self.value(item) for item in items]
-                self.is_opaque |= any(isinstance(own, pd.Series) for own in values)
+                self.is_opaque |= _has_column(values)
                 return self.constant(values)
             case ast.BinOp(left=left, op=op, right=right):
-                return vectors.arithmetic(
-                    _ARITHMETIC[type(op)], self.value(left), self.value(right)
-                )
+                function = _ARITHMETIC[type(op)]
+                return operators.arithmetic(function, self.value(left), self.value(right))
             case ast.UnaryOp(op=ast.Not() | ast.Invert(), operand=operand):
-                return vectors.negation(self.truth(operand))
+                return operators.connective(operator.xor, self.truth(operand), True)
             case ast.UnaryOp(op=op, operand=operand):
-                number = vectors.number(self.value(operand))
+                number = operators.number(self.value(operand))
                 number = np.array(number) if isinstance(number, list) else number
                 return -number if isinstance(op, ast.USub) else +number
             case ast.BoolOp(op=op, values=operands):
                 join = operator.and_ if isinstance(op, ast.And) else operator.or_
-                return functools.reduce(
-                    functools.partial(vectors.connective, join), map(self.truth, operands)
-                )
+                connective = functools.partial(operators.connective, join)
+                return functools.reduce(connective, map(self.truth, operands))
             case ast.Compare(left=left, ops=ops, comparators=rights):
                 sides = [self.value(side) for side in (left, *rights)]
-                checks = (
-                    self.compare(rights[i], op, *sides[i : i + 2]) for i, op in enumerate(ops)
-                )
+                checks = map(self.compare, rights, ops, sides, sides[1:])
                 return functools.reduce(operator.and_, checks)
             case ast.Call():
                 return self.call(node)
-        with self.logic(False):
-            return self.foreign_syntax(node)
+        with self.rules_of_r(False):
+            return self.python_syntax(node)
 
     def column(self, name: str) -> Any:
+        """Return a column in the type that it had when the model was fitted."""
         column, fitted = self.table[name], self.expression.types.get(name)
         if self.expression.as_written and self.expression.has_steps:
             column = column.as_written(widened=fitted is not None and fitted.kind == "single")
         column = column if fitted is None else fitted.conform(column, name)
         values = column.to_series()
-        return vectors.truth(values) if column.kind == "boolean" and self.follows_r else values
+        return operators.truth(values) if column.kind == "boolean" and self.follows_r else values
 
     def constant(self, value: Any) -> Any:
-        """Note fixed values that are as many as the rows, and so may be matched to them by place."""
+        """Return a fixed value. One with an entry for each row may be matched to them by position."""
         if isinstance(value, list | tuple | range | np.ndarray | pd.DataFrame):
             self.is_opaque |= getattr(value, "ndim", 1) > 0 and len(value) == len(self.table)
         return value
@@ -183,11 +181,12 @@ class Run:
         if isinstance(op, ast.In | ast.NotIn):
             self.mixes_rows |= isinstance(right, pd.Series)
             return pd.Series(unwrapped(left)).isin(right) ^ isinstance(op, ast.NotIn)
-        keep = self.keeper(f"before {node.col_offset}")
-        result = vectors.compare(keep, _COMPARISONS[type(op)], left, right)
-        return vectors.with_unknowns(result, left, right) if self.follows_r else result
+        remember = self.memory(f"before {node.col_offset}")
+        result = operators.compare(remember, _COMPARISONS[type(op)], left, right)
+        return operators.unknown_where(result, left, right) if self.follows_r else result
 
-    def foreign_syntax(self, node: ast.AST) -> Any:
+    def python_syntax(self, node: ast.AST) -> Any:
+        """Evaluate an attribute, subscript, slice or dict, whose effect on rows cannot be read."""
         self.is_opaque = True
         match node:
             case ast.Attribute(value=owner, attr=attribute):
@@ -201,21 +200,20 @@ class Run:
             case ast.Slice(lower=lower, upper=upper, step=step):
                 return slice(*(part and self.value(part) for part in (lower, upper, step)))
             case ast.Dict(keys=keys, values=values):
-                return {
-                    key and self.value(key): self.value(v)
-                    for key, v in zip(keys, values, strict=True)
-                }
+                pairs = zip(keys, values, strict=True)
+                return {key and self.value(key): self.value(value) for key, value in pairs}
         raise SyntaxError(f"move {ast.unparse(node)!r} into a function and call that")
 
     def subscript(self, owner: ast.expr, key: Any) -> Any:
         is_r = column_name(owner, self.expression.columns) or (
-            isinstance(owner, ast.Call) and follows_r(self.builtin_name(owner))
+            isinstance(owner, ast.Call) and follows_r(self.expression.builtin_name(owner))
         )
-        if is_r and not vectors.is_truth(key):
+        if is_r and not operators.is_truth(key):
             raise ValueError("[ ] takes a condition here, since R counts from 1 and Python from 0")
         return self.value(owner)[key]
 
-    def outside(self, name: str, called: bool) -> Any:
+    def named_object(self, name: str, called: bool) -> Any:
+        """Return the caller's function or constant of this name, or else the built-in."""
         captured = self.expression.captured
         if name not in captured or (called and not callable(captured[name])):
             return builtin(name)
@@ -226,72 +224,68 @@ class Run:
         self.mixes_rows |= name.startswith(("np.", "pd.")) and name[3:] in _ACROSS_ROWS
         return self.constant(found)
 
-    def builtin_name(self, call: ast.Call) -> str:
-        """Return the name of the built-in that is called, or nothing."""
-        name = outside_name(call.func, self.expression.columns, called=True) or ""
-        return "" if callable(self.expression.captured.get(name)) else name
+    def memory(self, place: str) -> Remember:
+        """Return the `Remember` of the call at this place in the code."""
 
-    def keeper(self, place: str) -> Keep:
-        def keep(compute: Callable[[], Any], from_rows: bool) -> Any:
+        def remember(compute: Callable[[], Any], from_rows: bool) -> Any:
             if place not in self.learned:
                 self.check_may_learn(from_rows)
                 self.learned[place] = {"kept": compute()}
             return self.learned[place]["kept"]
 
-        return keep
+        return remember
 
     def check_may_learn(self, from_rows: bool) -> None:
-        # Only the survey of a Dask frame evaluates a term before it has learned.
+        # Only the first pass over a Dask frame evaluates a term before it has learned.
         if from_rows and not self.learning:
             raise self.expression.not_for_partitions()
         self.summarised |= from_rows
 
     def call(self, node: ast.Call) -> Any:
-        place, name = place_of(node), self.builtin_name(node)
+        place, name = place_of(node), self.expression.builtin_name(node)
         if "value" in self.learned.get(place, {}):
             return self.constant(self.learned[place]["value"])
         before = set(self.learned), self.is_opaque, self.mixes_rows
         function = self.value(node.func, called=True)
         if self.learning and follows_r(name):
             self.check_keywords(function, node)
-        if isinstance(function, Keeping):
-            function = functools.partial(function.function, self.keeper(place))
-        with self.logic(follows_r(name)):
-            if isinstance(function, Transform) or hasattr(function, "__patsy_stateful_transform__"):
-                return self.transform(function, node, place)
+        if isinstance(function, Stateful):
+            function = functools.partial(function.function, self.memory(place))
+        with self.rules_of_r(follows_r(name)):
+            if isinstance(function, Transform):
+                return self.transform(function, node)
             arguments, keywords = self.arguments(node)
+        if hasattr(function, "__patsy_stateful_transform__"):
+            return self.patsy_transform(function, place, arguments, keywords)
         if last_name(node.func) in ("isin", "digitize"):
-            listed = [
-                *arguments[isinstance(node.func, ast.Name) or bool(name) :],
-                *keywords.values(),
-            ]
-            self.mixes_rows |= any(isinstance(own, pd.Series) for own in listed)
+            # These look values up in a list, which must not itself be a column.
+            is_function = isinstance(node.func, ast.Name) or name
+            listed = arguments[1:] if is_function else arguments
+            self.mixes_rows |= _has_column([*listed, *keywords.values()])
         result = function(*arguments, **keywords)
         if self.is_summary(node, result):
             self.check_may_learn(True)
-            result = self.on_repeated_rows(node, result)
+            result = self.weighted_summary(node, result)
             # The summary stands for all that it was made of.
             places, self.is_opaque, self.mixes_rows = before
-            self.learned = {own: self.learned[own] for own in self.learned if own in places}
+            self.learned = {key: state for key, state in self.learned.items() if key in places}
             self.learned[place] = {"value": result}
-        elif any(isinstance(own, pd.Series) for own in (*arguments, *keywords.values())):
+        elif _has_column((*arguments, *keywords.values())):
             return _as_rows(result)
         return self.constant(result)
 
     def check_keywords(self, function: Any, node: ast.Call) -> None:
         """Refuse an argument that a built-in does not have, in the formula's own spelling."""
+        takes_them = getattr(function, "learn", getattr(function, "function", function))
         for keyword in node.keywords:
-            known = _keywords_of(
-                getattr(function, "learn", getattr(function, "function", function))
-            )
-            if (name := str(keyword.arg)) not in known:
+            if (name := str(keyword.arg)) not in _keywords_of(takes_them):
                 dotted = name.replace("_", ".")
                 name = dotted if dotted in self.expression.piece.source else name
                 raise TypeError(f"the argument {name}= is not supported")
 
     def arguments(self, node: ast.Call) -> tuple[list[Any], dict[str, Any]]:
-        def argument(own: ast.expr) -> Any:
-            value = self.value(own)
+        def argument(written: ast.expr) -> Any:
+            value = self.value(written)
             if isinstance(value, Categorical) and not self.follows_r:
                 return pd.Series(value.data).astype("category")
             return value
@@ -299,62 +293,67 @@ class Run:
         keywords = {str(keyword.arg): argument(keyword.value) for keyword in node.keywords}
         return list(map(argument, node.args)), keywords
 
-    def transform(self, function: Any, node: ast.Call, place: str) -> Any:
-        if not isinstance(function, Transform):
-            arguments, keywords = self.arguments(node)
-            if self.learning and place not in self.learned:
-                self.check_may_learn(True)
-                own = function.__patsy_stateful_transform__()
-                own.memorize_chunk(*arguments, **keywords)
-                own.memorize_finish()
-                self.learned[place] = {"object": own}
-            return self.learned[place]["object"].transform(*arguments, **keywords)
-        inputs, known = self.inputs(function, node)
-        if place not in self.learned:
-            self.teach(function, node, inputs, self.weights_of(known))
-        result = function.apply(*inputs, **self.learned[place]["state"])
+    def patsy_transform(self, function: Any, place: str, arguments: Any, keywords: Any) -> Any:
+        """Apply a stateful transform that the caller wrote for patsy, learning it first if need be."""
+        if self.learning and place not in self.learned:
+            self.check_may_learn(True)
+            stateful = function.__patsy_stateful_transform__()
+            stateful.memorize_chunk(*arguments, **keywords)
+            stateful.memorize_finish()
+            self.learned[place] = {"object": stateful}
+        return self.learned[place]["object"].transform(*arguments, **keywords)
+
+    def transform(self, transform: Transform, node: ast.Call) -> Any:
+        """Apply a built-in transform, learning it first if need be."""
+        inputs, weights, known = self.transform_inputs(transform, node)
+        if place_of(node) not in self.learned:
+            self.learn_transform(transform, node, inputs, weights)
+        result = transform.apply(*inputs, **self.learned[place_of(node)]["state"])
         if known is not None:
             result, values = np.full((len(known), *result.shape[1:]), np.nan), result
             result[known] = values
         return _as_rows(result[:, 0] if result.shape[1:] == (1,) else result)
 
-    def weights_of(self, known: Array | None) -> Array | None:
-        return self.weights if self.weights is None or known is None else self.weights[known]
+    def transform_inputs(
+        self, transform: Transform, node: ast.Call
+    ) -> tuple[list[Array], Array | None, Array | None]:
+        """Return a transform's columns and weights in the rows where they are known, and those rows.
 
-    def inputs(self, transform: Transform, node: ast.Call) -> tuple[list[Array], Array | None]:
-        """Return a transform's columns; if the term keeps missing rows, flag the others too."""
+        The last is None unless the term keeps rows that have a missing value.
+        """
         with self.explained():
             if not node.args:
                 raise TypeError("give the column first, without a name")
-            values = [self.value(own) for own in node.args[: transform.inputs]]
+            values = [self.value(argument) for argument in node.args[: transform.inputs]]
             values = [
-                own if is_factor(own) and not self.learning else vectors.number(own)
-                for own in values
+                x if is_factor(x) and not self.learning else operators.number(x) for x in values
             ]
-            inputs, known = [np.asarray(own, dtype=float) for own in values], None
-            if any(own.shape[:1] != (len(self.table),) for own in inputs):
+            inputs, known = [np.asarray(x, dtype=float) for x in values], None
+            if any(x.shape[:1] != (len(self.table),) for x in inputs):
                 raise TypeError("a transform takes a column")
-            masks = [self.table[name].missing for name in self.expression.columns]
+            masks = [column.missing for column in self.table.columns.values()]
             if masks := [mask for mask in masks if mask is not None]:
                 undefined = np.isnan(np.column_stack(inputs)).any(axis=1)
                 known = ~(undefined & np.logical_or.reduce(np.array(masks)))
-            for column in (column for own in inputs for column in np.atleast_2d(own.T)):
+            for column in (column for x in inputs for column in np.atleast_2d(x.T)):
                 checked = column if known is None else np.where(known, column, 0)
                 self.table.check_finite(checked, ast.unparse(node.args[0]))
-        return (inputs if known is None else [own[known] for own in inputs]), known
+        if known is None:
+            return inputs, self.weights, None
+        weights = None if self.weights is None else self.weights[known]
+        return [x[known] for x in inputs], weights, known
 
-    def teach(
+    def learn_transform(
         self, transform: Transform, node: ast.Call, inputs: list[Array], weights: Array | None
     ) -> None:
         options = [self.value(argument) for argument in node.args[len(inputs) :]]
         keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
-        self.learned[place_of(node)] = {
-            "state": transform.learn(weights, *inputs, *options, **keywords)
-        }
+        state = transform.learn(weights, *inputs, *options, **keywords)
+        self.learned[place_of(node)] = {"state": state}
 
     def is_summary(self, node: ast.Call, result: Any) -> bool:
-        """Tell whether a call reduced whole columns to a value or a few, as `mean(x)` does."""
-        name = self.builtin_name(node)
+        """Return whether a call reduced whole columns to a value or a few, as `mean(x)` does."""
+        name = self.expression.builtin_name(node)
         if name not in SUMMARIES:
             is_array = isinstance(result, np.ndarray | pd.Series | pd.api.extensions.ExtensionArray)
             is_few = pd.api.types.is_scalar(result) or (
@@ -364,21 +363,25 @@ class Run:
                 return False
         return reads_rows(node, self.expression.columns)
 
-    def on_repeated_rows(self, node: ast.Call, unweighted: Any) -> Any:
+    def weighted_summary(self, node: ast.Call, unweighted: Any) -> Any:
+        """Return a summary as plain data, computed again on repeated rows if they have weights."""
         if self.weights is None:
             values = np.asarray(unweighted)
             return unweighted if values.dtype.kind in "mM" else values.tolist()
         return self.repeated(self.weights).value(node)
 
-    def repeated(self, weights: Array) -> "Run":
-        """Return the run on each row as often as its frequency says."""
+    def repeated(self, weights: Array) -> "Interpreter":
+        """Return an interpreter that sees each row as often as its frequency says."""
         if weights.sum() > _MOST_REPEATED_ROWS:
             raise ValueError(
                 "the weights are too large to repeat the rows; write out its summaries"
             )
-        own = Table({name: self.table[name] for name in self.expression.columns}, self.table.index)
-        rows = np.repeat(np.arange(len(own)), weights.astype(np.intp))
-        return Run(self.expression, own.take(rows), None, learning=True)
+        rows = np.repeat(np.arange(len(self.table)), weights.astype(np.intp))
+        return Interpreter(self.expression, self.table.take(rows), None, learning=True)
+
+
+def _has_column(values: Iterable[Any]) -> bool:
+    return any(isinstance(value, pd.Series) for value in values)
 
 
 def _as_rows(result: Any) -> Any:
@@ -390,4 +393,4 @@ def _as_rows(result: Any) -> Any:
 @functools.lru_cache(maxsize=256)
 def _keywords_of(function: Callable[..., Any]) -> set[str]:
     parameters = inspect.signature(function).parameters.values()
-    return {own.name for own in parameters if own.kind != own.VAR_POSITIONAL} - {"keep", "weights"}
+    return {p.name for p in parameters if p.kind != p.VAR_POSITIONAL} - {"remember", "weights"}

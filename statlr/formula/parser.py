@@ -11,10 +11,10 @@ import patsy
 
 from statlr.arrays import Array
 from statlr.errors import FormulaError, listing
-from statlr.formula.algebra import Algebra, Terms
+from statlr.formula.algebra import TermAlgebra, TermSet
 from statlr.formula.builtins import DOTTED, FACTOR_MAKERS
 from statlr.formula.pieces import TOO_DEEP, Piece, column_piece, read_code, read_piece
-from statlr.formula.tokens import TOKEN, outermost, pointing, tokens_of
+from statlr.formula.tokens import TOKEN, TokenCursor, outermost, tokens_of
 
 # The operators between terms, the loosest first.
 _PRODUCTS = (("*", "/"), ("%in%",), (":",))
@@ -22,8 +22,9 @@ _ALGEBRA = ("+", "-", "*", "/", "%in%", ":", "**", "^")
 # In R these take in the neighbouring terms too: a + b > 1 is the one term I(a + b > 1).
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&", "%%", "%/%")
 _MOST_POWER = 20
+_OFFSET = "offset ("
 
-Term: TypeAlias = tuple[Piece, ...]
+WrittenTerm: TypeAlias = tuple[Piece, ...]
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,16 @@ class Formula:
     text: str
     response: Piece
     intercept: bool
-    terms: tuple[Term, ...]
+    terms: tuple[WrittenTerm, ...]
     offsets: tuple[Piece, ...]
 
-    def with_terms(self, terms: Sequence[Term]) -> "Formula":
+    def with_terms(self, terms: Sequence[WrittenTerm]) -> "Formula":
         """Return this formula with other terms, and its text spelt out."""
         ordered = tuple(sorted(terms, key=len))
         parts = [":".join(piece.source for piece in term) for term in ordered]
-        parts = ["0"] * (not self.intercept) + parts + [piece.source for piece in self.offsets]
-        text = f"{self.response.source} ~ {' + '.join(parts) or '1'}"
+        parts += [piece.source for piece in self.offsets]
+        right = " + ".join(parts if self.intercept else ["0", *parts])
+        text = f"{self.response.source} ~ {right or '1'}"
         return Formula(text, self.response, self.intercept, ordered, self.offsets)
 
 
@@ -54,36 +56,26 @@ def parse(
 ) -> Formula:
     """Parse `text`. A dot is the `previous` formula's side, or else every column not in use."""
     try:
-        return _Parser(text, columns, reserved, previous).formula()
+        return _FormulaParser(text, columns, reserved, previous).formula()
     except RecursionError:
         raise FormulaError(TOO_DEEP) from None
 
 
-class _Parser:
+class _FormulaParser(TokenCursor):
+    """A recursive-descent parser, with a method for each level of precedence."""
+
     def __init__(
         self, text: str, columns: Sequence[str], reserved: Collection[str], previous: Formula | None
     ) -> None:
-        self.text = text
-        self.columns = dict.fromkeys(columns)
-        self.reserved = set(reserved)
-        self.previous = previous
-        self.tokens = tokens_of(text)
-        self.texts = [*(token.text for token in self.tokens), ""]
-        self.at = 0
-        self.algebra = Algebra()
-        # By its code, in the order of the algebra's numbers.
+        super().__init__(text, tokens_of(text), dict.fromkeys(columns))
+        self.reserved, self.previous = set(reserved), previous
+        self.algebra = TermAlgebra()
+        # What builds each piece, by its code, in the order of the algebra's numbers.
         self.pieces: dict[str, Callable[[], Piece]] = {}
-        self.dot: Terms = {}
+        self.dot: TermSet = {}
         self.intercept = True
         # Whether the terms being read are added, and how many 0s and 1s have been read.
         self.adding, self.constants = True, 0
-
-    def ahead(self) -> str:
-        return self.texts[self.at]
-
-    def error(self, at: int, message: str) -> FormulaError:
-        token = self.tokens[min(at, len(self.tokens) - 1)]
-        return pointing(self.text, token.start, token.end, message)
 
     def formula(self) -> Formula:
         tokens = self.tokens
@@ -103,7 +95,7 @@ class _Parser:
             raise self.error(self.at, "This term cannot be read: a sign must come before it.")
         pieces = [piece() for piece in self.pieces.values()]
         terms = [tuple(pieces[number] for number in term) for term in found.values()]
-        offsets = {term: None for term in terms if any(map(_is_offset, term))}
+        offsets = [term for term in terms if any(p.code.startswith(_OFFSET) for p in term)]
         if any(len(term) > 1 for term in offsets):
             raise FormulaError("offset() must be a term by itself, not part of an interaction.")
         kept = tuple(sorted((term for term in terms if term not in offsets), key=len))
@@ -111,34 +103,36 @@ class _Parser:
             raise FormulaError(f"The outcome {response.label!r} is also among the predictors.")
         return Formula(self.text, response, self.intercept, kept, tuple(t[0] for t in offsets))
 
-    def terms_of(self, terms: Sequence[Term]) -> Terms:
+    def terms_of(self, terms: Sequence[WrittenTerm]) -> TermSet:
         for piece in (piece for term in terms for piece in term):
             self.pieces.setdefault(piece.code, functools.partial(Piece, *piece))
         return self.algebra.terms([piece.code for piece in term] for term in terms)
 
-    def sum(self) -> Terms:
-        terms: Terms = {}
+    def sum(self) -> TermSet:
+        terms: TermSet = {}
         first, adding = self.at, self.adding
         while self.at == first or self.ahead() in ("+", "-"):
             while self.ahead() == "+":
                 self.at += 1
             removes = self.ahead() == "-"
-            self.at += removes
+            self.at += int(removes)
             if self.ahead() in ("", ")", "+", "-"):
                 raise self.error(self.at - 1, "A term must follow this sign.")
             start, self.adding = self.at, adding != removes
             found, self.adding = self.product(0), adding
             if self.previous and any(t.text == "." for t in self.tokens[start : self.at]):
+                # Outside any bracket, a dot brings the earlier formula's offsets too.
                 offsets = self.terms_of([(piece,) for piece in self.previous.offsets])
-                found = self.algebra.add(dict(found), offsets if self.is_outermost(first) else {})
+                found = (
+                    self.algebra.add(dict(found), offsets)
+                    if self.texts[first - 1] == "~"
+                    else found
+                )
             if not removes:
                 self.algebra.add(terms, found)
             elif not [key for key in found if terms.pop(key, None)]:
                 self.check_removable(start)
         return terms
-
-    def is_outermost(self, first: int) -> bool:
-        return self.tokens[first - 1].text == "~"
 
     def check_removable(self, start: int) -> None:
         """Refuse to remove what is not there, where that would hide a mistake."""
@@ -151,7 +145,7 @@ class _Parser:
         if self.at == start + 1 and token.kind in ("name", "quoted") and name not in self.columns:
             raise self.error(start, f"The data have no column {name!r} to remove.")
 
-    def product(self, level: int) -> Terms:
+    def product(self, level: int) -> TermSet:
         if level == len(_PRODUCTS):
             return self.power()
         algebra, constants = self.algebra, self.constants
@@ -165,7 +159,7 @@ class _Parser:
             terms = join.get(operator, algebra.interact)(terms, others)
         return terms
 
-    def power(self) -> Terms:
+    def power(self) -> TermSet:
         is_group = self.ahead() in ("(", ".")
         terms = self.operand()
         if self.ahead() not in ("^", "**"):
@@ -181,7 +175,7 @@ class _Parser:
             raise self.error(self.at, "Write a power of a power as one power.")
         return self.algebra.power(terms, int(order))
 
-    def operand(self) -> Terms:
+    def operand(self) -> TermSet:
         text, start = self.ahead(), self.at
         if text in ("", ")", *_ALGEBRA):
             raise self.error(start, "This term cannot be read: a variable is missing here.")
@@ -193,7 +187,7 @@ class _Parser:
             self.at += 1
             return terms
         if text == ".":
-            return self.all_others()
+            return self.dot_terms()
         self.at = self.end_of_piece(start)
         if self.at > start + 1 or self.tokens[start].kind != "number":
             code, piece = read_code(self.text, self.tokens[start : self.at], self.columns)
@@ -205,7 +199,8 @@ class _Parser:
         return {}
 
     def end_of_piece(self, start: int) -> int:
-        own: list[int] = []
+        """Return where a variable or call ends, refusing an operator whose reach would surprise."""
+        unbracketed: list[int] = []
         end = len(self.tokens)
         for at, token in outermost(self.tokens, start):
             if token.text in ("|", "||"):
@@ -217,10 +212,10 @@ class _Parser:
             if token.text in (*_ALGEBRA, ")"):
                 end = at
                 break
-            own.append(at)
+            unbracketed.append(at)
         is_first = self.tokens[start - 1].text in ("~", "(")
         is_last = end == len(self.tokens) or self.tokens[end].text == ")"
-        for at in own:
+        for at in unbracketed:
             text = self.tokens[at].text
             if (text in _COMPARISONS and not (is_first and is_last)) or (
                 text == "!" and not is_last
@@ -230,7 +225,7 @@ class _Parser:
                 )
         return end
 
-    def all_others(self) -> Terms:
+    def dot_terms(self) -> TermSet:
         """Return what a dot stands for."""
         if self.previous:
             self.intercept = self.intercept and (self.previous.intercept or not self.adding)
@@ -241,19 +236,16 @@ class _Parser:
         return self.dot
 
     def outcomes_and_offsets(self) -> set[str]:
+        """Return the words on the left side and inside offset(), which a dot leaves out."""
         tilde = next(i for i, token in outermost(self.tokens) if token.text == "~")
-        tokens = self.tokens[:tilde]
+        tokens = list(self.tokens[:tilde])
         for at, token in enumerate(self.tokens[:-1]):
             if token.text == "offset" and self.tokens[at + 1].text == "(":
-                end = next(i for i, own in outermost(self.tokens, at + 2) if own.text == ")")
+                end = next(i for i, later in outermost(self.tokens, at + 2) if later.text == ")")
                 tokens += self.tokens[at + 1 : end]
         names = {t.text[1:-1] if t.kind == "quoted" else t.text for t in tokens}
         quoted = {t.text[1:-1] for i, t in enumerate(tokens) if i > 1 and tokens[i - 2].text == "Q"}
         return names | quoted | {n.partition(".")[0] for n in names if n not in self.columns}
-
-
-def _is_offset(piece: Piece) -> bool:
-    return piece.code.startswith("offset (")
 
 
 def linear_constraints(text: str, names: Sequence[str]) -> tuple[Array, Array]:
@@ -293,10 +285,9 @@ def names_in(text: str) -> set[str]:
 def factors_in(text: str) -> set[str]:
     """Return the words that a formula turns straight into factors."""
     words = [_word(found) for found in TOKEN.finditer(text)]
+    runs = zip(words, words[1:], words[2:], words[3:], strict=False)
     return {
         name
-        for call, opening, name, closing in zip(
-            words, words[1:], words[2:], words[3:], strict=False
-        )
-        if DOTTED.get(call, call) in FACTOR_MAKERS and opening == "(" and closing in ",)"
+        for call, opening, name, closing in runs
+        if DOTTED.get(call, call) in FACTOR_MAKERS and opening == "(" and closing in (",", ")")
     }

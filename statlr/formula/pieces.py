@@ -1,6 +1,5 @@
 """One variable or call of a formula, read with R's precedence and written as Python."""
 
-import functools
 import json
 import keyword
 import re
@@ -11,30 +10,32 @@ import patsy
 
 from statlr.errors import FormulaError, suggestion
 from statlr.formula.builtins import DOTTED, NAMES
-from statlr.formula.tokens import CLOSERS, Token, pointing
+from statlr.formula.tokens import CLOSERS, Token, TokenCursor
 
-# How tightly operators bind. Python has nothing between a product and a sign.
+# The levels of precedence, loosest first. Python has nothing between a product and a sign.
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _PERCENT, _COLON, _SIGN, _POWER, _ATOM = range(11)
 
 
 class _Operator(NamedTuple):
+    """An operator as a label shows it and as Python code, with its precedence in each language."""
+
     shown: str
     code: str
-    binds: int
-    binds_in_python: int
+    precedence: int
+    python_precedence: int
 
 
-def _alike(spellings: str, binds: int) -> dict[str, _Operator]:
-    return {text: _Operator(text, text, binds, binds) for text in spellings.split()}
+def _same_in_python(spellings: str, precedence: int) -> dict[str, _Operator]:
+    return {text: _Operator(text, text, precedence, precedence) for text in spellings.split()}
 
 
 _INFIX = {
-    **_alike("or", _OR),
-    **_alike("and", _AND),
-    **_alike("== != < <= > >= in", _COMPARISON),
-    **_alike("+ -", _SUM),
-    **_alike("* / // %", _PRODUCT),
-    **_alike("**", _POWER),
+    **_same_in_python("or", _OR),
+    **_same_in_python("and", _AND),
+    **_same_in_python("== != < <= > >= in", _COMPARISON),
+    **_same_in_python("+ -", _SUM),
+    **_same_in_python("* / // %", _PRODUCT),
+    **_same_in_python("**", _POWER),
     "not": _Operator("not in", "not in", _COMPARISON, _COMPARISON),
     "|": _Operator("|", "or", _OR, _OR),
     "&": _Operator("&", "and", _AND, _AND),
@@ -45,8 +46,8 @@ _INFIX = {
     "^": _Operator("^", "**", _POWER, _POWER),
 }
 _PREFIX = {
-    **_alike("+ - ~", _SIGN),
-    **_alike("not", _NOT),
+    **_same_in_python("+ - ~", _SIGN),
+    **_same_in_python("not", _NOT),
     "!": _Operator("not", "not", _NOT, _NOT),
 }
 _PACKAGES = ("base", "stats", "splines", "rms")
@@ -63,15 +64,12 @@ class Piece(NamedTuple):
 
 
 class _Word(NamedTuple):
+    """A token as a label shows it, and as Python code."""
+
     shown: str
     code: str
-    # Python's tokenizer, which spaces the label, would split or alter it.
+    # Set if Python's tokenizer, which spaces the label, would split or alter the word.
     verbatim: bool = False
-
-
-@functools.lru_cache(maxsize=256)
-def _plain_word(text: str) -> _Word:
-    return _Word(text, text)
 
 
 def column_piece(name: str) -> Piece:
@@ -90,18 +88,22 @@ def read_piece(text: str, tokens: Sequence[Token], columns: Collection[str]) -> 
 def read_code(
     text: str, tokens: Sequence[Token], columns: Collection[str]
 ) -> tuple[str, Callable[[], Piece]]:
-    """Return a piece's code, and a function that gives the piece, whose label takes longer."""
+    """Return a piece's code, and a function that builds the piece.
+
+    Making a label is slow, so the parser waits until it knows that the formula is within limits.
+    """
     first = tokens[0].text
     is_attribute = first not in columns and first.partition(".")[0] in columns
     if len(tokens) == 1 and tokens[0].kind in ("quoted", "name") and not is_attribute:
         piece = column_piece(first.strip("`"))
         return piece.code, lambda: piece
-    words = _Reader(text, tokens, columns).whole()
+    words = _Translator(text, tokens, columns).whole()
     code, source = " ".join(word.code for word in words), text[tokens[0].start : tokens[-1].end]
     return code, lambda: Piece(_label(words, source), code, source)
 
 
 def _label(words: Sequence[_Word], source: str) -> str:
+    """Space the words as patsy does, so that coefficients have the names that it gives them."""
     shown = [f"statlr_{at}_" if word.verbatim else word.shown for at, word in enumerate(words)]
     try:
         label: str = patsy.EvalFactor(" ".join(shown).strip()).code
@@ -109,7 +111,7 @@ def _label(words: Sequence[_Word], source: str) -> str:
         label = source
     for placeholder, word in zip(shown, words, strict=True):
         if word.verbatim:
-            around = " ?" * (word.shown == ":")
+            around = " ?" if word.shown == ":" else ""
             label = re.sub(around + placeholder + around, word.shown.replace("\\", r"\\"), label)
     return label
 
@@ -118,78 +120,69 @@ def _bracketed(words: list[_Word], needed: bool) -> list[_Word]:
     return [_Word("(", "("), *words, _Word(")", ")")] if needed else words
 
 
-class _Reader:
-    """Climbs R's precedence, and adds the brackets without which Python would group otherwise."""
-
-    def __init__(self, text: str, tokens: Sequence[Token], columns: Collection[str]) -> None:
-        self.text, self.tokens, self.columns = text, tokens, columns
-        self.texts = [*(token.text for token in tokens), "", "", ""]
-        self.at = 0
-
-    def ahead(self, by: int = 0) -> str:
-        return self.texts[self.at + by]
+class _Translator(TokenCursor):
+    """Reads by R's precedence, and adds brackets where Python would group otherwise."""
 
     def take(self) -> _Word:
         text, self.at = self.texts[self.at], self.at + 1
-        return _plain_word(text)
+        return _Word(text, text)
 
-    def error(self, message: str = UNREADABLE) -> FormulaError:
-        token = self.tokens[min(self.at, len(self.tokens) - 1)]
-        if token.text in ("&&", "||"):
-            message = f"In R, {token.text} is for single values. For rows, write {token.text[0]}."
-        elif token.text in ("$", "@", "=", "%*%", "%o%", "%x%", "%>%"):
-            message = f"The operator {token.text} is not supported here."
-        return pointing(self.text, token.start, token.end, message)
+    def unreadable(self, message: str = UNREADABLE) -> FormulaError:
+        text = self.ahead() or self.tokens[-1].text
+        if text in ("&&", "||"):
+            message = f"In R, {text} is for single values. For rows, write {text[0]}."
+        elif text in ("$", "@", "=", "%*%", "%o%", "%x%", "%>%"):
+            message = f"The operator {text} is not supported here."
+        return self.error(self.at, message)
 
     def whole(self) -> list[_Word]:
         words, _ = self.expression(_OR)
         if self.ahead():
-            raise self.error()
+            raise self.unreadable()
         return words
 
     def expression(self, least: int, in_slice: bool = False) -> tuple[list[_Word], int]:
-        """Read operators that bind at least so tightly; return how tightly Python holds the result."""
+        """Read operators of at least this precedence; return the words and their Python precedence."""
         if prefix := _PREFIX.get(self.ahead()):
             self.take()
-            operand, held = self.expression(prefix.binds, in_slice)
-            words = [_Word(prefix.shown, prefix.code), *_bracketed(operand, held < prefix.binds)]
-            held = prefix.binds
+            operand, loosest = self.expression(prefix.precedence, in_slice)
+            words = [
+                _Word(prefix.shown, prefix.code),
+                *_bracketed(operand, loosest < prefix.precedence),
+            ]
+            loosest = prefix.precedence
         else:
-            words, held = self.operand(), _ATOM
-        while (infix := _INFIX.get(self.ahead())) and infix.binds >= least:
-            if infix.binds == _COLON and in_slice:
+            words, loosest = self.primary(), _ATOM
+        while (infix := _INFIX.get(self.ahead())) and infix.precedence >= least:
+            if infix.precedence == _COLON and in_slice:
                 break
             if self.take().code == "not" and self.take().code != "in":
-                raise self.error()
-            is_power, binds = infix.binds == _POWER, infix.binds_in_python
-            right, right_held = self.expression(infix.binds + (not is_power), in_slice)
-            right = _bracketed(right, right_held < (_SIGN if is_power else binds + 1))
-            words = _bracketed(words, held < binds)
+                raise self.unreadable()
+            is_power, precedence = infix.precedence == _POWER, infix.python_precedence
+            right, right_loosest = self.expression(infix.precedence + (not is_power), in_slice)
+            right = _bracketed(right, right_loosest < (_SIGN if is_power else precedence + 1))
+            words = _bracketed(words, loosest < precedence)
             if infix.code.startswith("_"):
-                call = _Word("", f"{infix.code} (")
-                words = [
-                    call,
-                    *words,
-                    _Word(infix.shown, ",", infix.shown == ":"),
-                    *right,
-                    _Word("", ")"),
-                ]
+                # Python lacks this operator, so the code calls a function where the label shows it.
+                comma = _Word(infix.shown, ",", verbatim=infix.shown == ":")
+                words = [_Word("", f"{infix.code} ("), *words, comma, *right, _Word("", ")")]
             else:
                 words += [_Word(infix.shown, infix.code), *right]
-            held = binds
-        return words, held
+            loosest = precedence
+        return words, loosest
 
-    def operand(self) -> list[_Word]:
-        words = self.items(self.ahead() == "{") if self.ahead() in CLOSERS else [self.atom()]
+    def primary(self) -> list[_Word]:
+        """Read a name, constant or bracket, with any calls, subscripts and attributes after it."""
+        words = self.bracket(self.ahead() == "{") if self.ahead() in CLOSERS else [self.atom()]
         while self.ahead() in ("(", "[", "."):
             if self.ahead() == ".":
                 words += [self.take(), self.take()]
             else:
-                words += self.items(self.ahead() == "[")
+                words += self.bracket(self.ahead() == "[")
         return words
 
-    def items(self, in_slice: bool) -> list[_Word]:
-        """Read a bracket, and all in it."""
+    def bracket(self, in_slice: bool) -> list[_Word]:
+        """Read a bracket and its contents."""
         closer, separators = CLOSERS[self.ahead()], (",", ":") if in_slice else (",",)
         words, named = [self.take()], False
         while self.ahead() != closer:
@@ -199,18 +192,19 @@ class _Reader:
             if self.ahead(1) == "=" and self.tokens[self.at].kind == "name":
                 name, named = self.take().shown, True
                 code = name.replace("Boundary.", "boundary.").replace(".", "_")
-                words += [_Word(name, code + "_" * keyword.iskeyword(code), True), self.take()]
+                code = f"{code}_" if keyword.iskeyword(code) else code
+                words += [_Word(name, code, verbatim=True), self.take()]
             elif named:
-                raise self.error("This argument follows a named one, so give its name too.")
+                raise self.unreadable("This argument follows a named one, so give its name too.")
             words += self.expression(_OR, in_slice)[0]
             if self.ahead() not in (closer, *separators):
-                raise self.error()
+                raise self.unreadable()
         return [*words, self.take()]
 
     def atom(self) -> _Word:
         kind = self.tokens[self.at].kind if self.ahead() else "symbol"
         if kind == "symbol":
-            raise self.error()
+            raise self.unreadable()
         word = self.name() if kind == "name" else None
         text = (plain := self.take()).shown
         if kind == "quoted":
@@ -232,5 +226,5 @@ class _Reader:
         if (package and package not in _PACKAGES) or (
             called and keyword.iskeyword(code.partition(".")[0])
         ):
-            raise self.error(f"There is no function {text!r}.{suggestion(name, NAMES)}")
+            raise self.unreadable(f"There is no function {text!r}.{suggestion(name, NAMES)}")
         return _Word(text, code, bool(package))

@@ -1,4 +1,4 @@
-"""Finding out whether code that statlr cannot read gives each row a value of its own."""
+"""Finding out by trial whether code that statlr cannot read treats each row by itself."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,15 +16,15 @@ _PARTS, _SINGLE_ROWS, _MOST_ROWS = 7, 6, 100_000
 
 
 def is_row_wise(evaluate: Callable[[Table], Any], table: Table, value: Any) -> bool:
-    """Check that rows keep their values when they are dealt into shuffled parts, and when alone.
+    """Check that rows keep their values when they are evaluated in shuffled parts, and alone.
 
-    Dealing parts a row from its neighbours and from most of its group. A row alone is its own
-    mean, median and maximum, which shows at the extremes even where every part has the same.
+    The parts separate a row from its neighbours and from most of its group. A single row is its
+    own mean, median and maximum, which shows at the extremes even where all parts agree.
     """
     whole = _comparable(value)
     if whole.ndim == 0 or len(whole) != len(table):
         return True
-    for rows in _trials(table, whole):
+    for rows in _row_subsets(table, whole):
         try:
             part = _comparable(evaluate(table.take(rows)))
         except StatlrError:
@@ -40,8 +40,8 @@ def is_row_wise(evaluate: Callable[[Table], Any], table: Table, value: Any) -> b
 def one_copy(value: Any, repeats: Array) -> Any:
     """From the values of repeated rows, return one for each row; None if its copies differ."""
     if isinstance(value, Counts):
-        parts = [one_copy(own, repeats) for own in value]
-        return None if any(own is None for own in parts) else Counts(*parts)
+        parts = [one_copy(counts, repeats) for counts in value]
+        return None if any(part is None for part in parts) else Counts(*parts)
     first, whole = np.cumsum(repeats) - repeats, _comparable(value)
     if not _agree(whole, whole[np.repeat(first, repeats)]):
         return None
@@ -50,14 +50,15 @@ def one_copy(value: Any, repeats: Array) -> Any:
     return value._replace(data=data) if isinstance(value, Categorical) else data
 
 
-def _trials(table: Table, whole: Array) -> Iterator[Array]:
+def _row_subsets(table: Table, whole: Array) -> Iterator[Array]:
+    """Yield a few interleaved parts of the rows, then single rows: random, extreme and missing."""
     rng = np.random.default_rng(0)
     order = rng.choice(len(table), min(len(table), _MOST_ROWS), replace=False)
     parts = min(_PARTS, len(table))
     yield from (order[order % parts == part] for part in range(parts))
     singles = {0, len(table) - 1, *order[:_SINGLE_ROWS].tolist()}
-    inputs = [own.values for own in table.columns.values() if own.kind != "other"]
-    results = whole.reshape(len(table), -1).T[: int(whole.dtype.kind == "f")]
+    inputs = [column.values for column in table.columns.values() if column.kind != "other"]
+    results = whole.reshape(len(table), -1).T[:1] if whole.dtype.kind == "f" else ()
     for values in (*inputs, *results):
         if not (missing := pd.isna(values)).all():
             singles |= {int(np.nanargmin(values)), int(np.nanargmax(values)), int(missing.argmax())}

@@ -8,11 +8,12 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.formula.arguments import checked_length, constants, flag
 from statlr.formula.labels import codes_among, is_factor, levels_of, unwrapped
-from statlr.formula.vectors import number
+from statlr.formula.operators import number
 
 
 def _known(na_rm: Any, *columns: Any) -> Array:
-    values = np.concatenate([np.atleast_1d(number(own)) for own in columns])
+    """Return the values of some columns that are not missing."""
+    values = np.concatenate([np.atleast_1d(number(column)) for column in columns])
     if values.ndim > 1 or values.dtype.kind not in "biufmM":
         raise TypeError("a summary takes single columns of numbers")
     missing = np.isnan(values)
@@ -22,6 +23,8 @@ def _known(na_rm: Any, *columns: Any) -> Array:
 
 
 def _extreme(function: Callable[[Any], Any]) -> Callable[..., Any]:
+    """Return min or max, which also take an ordered factor."""
+
     def call(*values: Any, na_rm: Any = True) -> Any:
         if len(values) == 1 and is_factor(labels := unwrapped(values[0])) and labels.cat.ordered:
             levels = levels_of(values[0])
@@ -32,24 +35,12 @@ def _extreme(function: Callable[[Any], Any]) -> Callable[..., Any]:
     return call
 
 
-def _sum(*values: Any, na_rm: Any = True) -> Any:
-    return np.sum(_known(na_rm, *values))
-
-
 def _mean(x: Any, trim: float = 0, na_rm: Any = True) -> Any:
     values = _known(na_rm, x)
     if not 0 <= trim < 0.5:
         raise ValueError("trim must be at least 0 and below 0.5")
     dropped = int(len(values) * trim)
     return np.mean(np.sort(values)[dropped:-dropped] if dropped else values)
-
-
-def _median(x: Any, na_rm: Any = True) -> Any:
-    return np.median(_known(na_rm, x))
-
-
-def _sd(x: Any, na_rm: Any = True) -> Any:
-    return np.sqrt(_var(x, na_rm=na_rm))
 
 
 def _var(x: Any, *, na_rm: Any = True) -> Any:
@@ -75,12 +66,8 @@ def _quantile(
     return result if len(result) > 1 else result[0]
 
 
-def _iqr(x: Any, na_rm: Any = True) -> Any:
-    return np.ptp(_quantile(x, (0.25, 0.75), na_rm))
-
-
 def _range(*values: Any, na_rm: Any = True) -> Any:
-    """R's least and greatest; of plain whole numbers, where that would be idle, Python's range."""
+    """Return the least and greatest value, as R does; or, given plain integers, Python's range."""
     if all(isinstance(value, int) for value in values):
         checked_length(len(range(*values)))
         return range(*values)
@@ -90,13 +77,13 @@ def _range(*values: Any, na_rm: Any = True) -> Any:
 
 SUMMARIES: dict[str, Callable[..., Any]] = {
     "mean": _mean,
-    "median": _median,
-    "sd": _sd,
+    "median": lambda x, na_rm=True: np.median(_known(na_rm, x)),
+    "sd": lambda x, na_rm=True: np.sqrt(_var(x, na_rm=na_rm)),
     "var": _var,
     "quantile": _quantile,
-    "IQR": _iqr,
+    "IQR": lambda x, na_rm=True: np.ptp(_quantile(x, (0.25, 0.75), na_rm)),
     "range": _range,
     "min": _extreme(np.min),
     "max": _extreme(np.max),
-    "sum": _sum,
+    "sum": lambda *values, na_rm=True: np.sum(_known(na_rm, *values)),
 }

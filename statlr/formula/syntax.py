@@ -13,10 +13,12 @@ def tree_of(code: str) -> ast.expr:
 
 
 def place_of(call: ast.Call) -> str:
+    """Return the key under which a call's learned state is stored: its position in the code."""
     return f"{call.col_offset}:{call.end_col_offset}"
 
 
 def last_name(function: ast.expr) -> str | None:
+    """Return the name of a function or method, without its module or owner."""
     return getattr(function, "attr", None) or getattr(function, "id", None)
 
 
@@ -26,6 +28,10 @@ def subject_of(call: ast.Call, columns: Collection[str]) -> ast.AST:
     return call.func if is_method or not call.args else call.args[0]
 
 
+def calls_in(root: ast.AST) -> list[ast.Call]:
+    return [node for node in ast.walk(root) if isinstance(node, ast.Call)]
+
+
 def _dotted(node: ast.AST) -> str | None:
     if isinstance(node, ast.Attribute) and (base := _dotted(node.value)):
         return f"{base}.{node.attr}"
@@ -33,6 +39,7 @@ def _dotted(node: ast.AST) -> str | None:
 
 
 def column_name(node: ast.AST, columns: Collection[str]) -> str | None:
+    """Return the column that a node names, plainly or as `Q("name")`; otherwise None."""
     match node:
         case ast.Name(id=name) if name in columns:
             return name
@@ -42,12 +49,11 @@ def column_name(node: ast.AST, columns: Collection[str]) -> str | None:
 
 
 def is_affine_in(node: ast.AST, columns: Collection[str]) -> bool:
+    """Return whether a node is a column that is at most shifted and scaled."""
     match node:
         case ast.Call(func=ast.Name(id=name), args=[inner, *_]) if name in _AFFINE:
             return is_affine_in(inner, columns)
-        case ast.BinOp(
-            left=inner, op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right=ast.Constant()
-        ):
+        case ast.BinOp(inner, ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), ast.Constant()):
             return is_affine_in(inner, columns)
     return column_name(node, columns) is not None
 
@@ -70,8 +76,9 @@ def references(
         yield name, True
     else:
         for child in ast.iter_child_nodes(node):
-            yield from references(child, columns, isinstance(node, ast.Call) and child is node.func)
+            yield from references(child, columns, child is getattr(node, "func", None))
 
 
 def reads_rows(node: ast.AST, columns: Collection[str]) -> bool:
+    """Return whether a tree refers to any column."""
     return any(is_column for _, is_column in references(node, columns))

@@ -1,8 +1,8 @@
-"""The words of a formula, and errors that point at them."""
+"""Splitting a formula into tokens, and errors that point at them."""
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from statlr.errors import FormulaError
@@ -26,7 +26,7 @@ class Token(NamedTuple):
     end: int
 
 
-def pointing(text: str, start: int, end: int, message: str) -> FormulaError:
+def underlined_error(text: str, start: int, end: int, message: str) -> FormulaError:
     """Return an error that underlines part of the formula."""
     left, end = max(start - 40, 0), min(end, start + 200)
     line = re.sub(r"\s", " ", text[left : end + 40])
@@ -36,7 +36,7 @@ def pointing(text: str, start: int, end: int, message: str) -> FormulaError:
 def tokens_of(text: str) -> list[Token]:
     """Split a formula, whose brackets and quotation marks must pair."""
     found = itertools.islice(TOKEN.finditer(text), _MOST_TOKENS + 1)
-    tokens = [Token(own.lastgroup or "", own[0], *own.span()) for own in found]
+    tokens = [Token(match.lastgroup or "", match[0], *match.span()) for match in found]
     if len(tokens) > _MOST_TOKENS:
         raise FormulaError(
             f"The formula is past the limit of {_MOST_TOKENS:,} names, numbers and signs. "
@@ -48,11 +48,15 @@ def tokens_of(text: str) -> list[Token]:
             opened.append(token)
         elif token.text in (")", "]", "}"):
             if not opened or CLOSERS[opened.pop().text] != token.text:
-                raise pointing(text, token.start, token.end, "This bracket closes nothing.")
+                raise underlined_error(text, token.start, token.end, "This bracket closes nothing.")
         elif token.text in ("'", '"', "`"):
-            raise pointing(text, token.start, token.end, "This quotation mark is never closed.")
+            raise underlined_error(
+                text, token.start, token.end, "This quotation mark is never closed."
+            )
     if opened:
-        raise pointing(text, opened[-1].start, opened[-1].end, "This bracket is never closed.")
+        raise underlined_error(
+            text, opened[-1].start, opened[-1].end, "This bracket is never closed."
+        )
     return tokens
 
 
@@ -67,3 +71,20 @@ def outermost(tokens: Sequence[Token], start: int = 0) -> Iterator[tuple[int, To
             depth -= 1
         elif not depth:
             yield at, token
+
+
+class TokenCursor:
+    """A parser's position among the tokens of a formula."""
+
+    def __init__(self, text: str, tokens: Sequence[Token], columns: Collection[str]) -> None:
+        self.text, self.tokens, self.columns = text, tokens, columns
+        # The padding lets a parser look past the last token.
+        self.texts = [*(token.text for token in tokens), "", "", ""]
+        self.at = 0
+
+    def ahead(self, by: int = 0) -> str:
+        return self.texts[self.at + by]
+
+    def error(self, at: int, message: str) -> FormulaError:
+        token = self.tokens[min(at, len(self.tokens) - 1)]
+        return underlined_error(self.text, token.start, token.end, message)

@@ -124,3 +124,9 @@ def test_a_function_of_other_rows_is_not_applied_to_new_data(study, term):
 def test_relevel_and_cut(study):
     fit = statlr.logit("y ~ relevel(g, ref='c') + cut(x, c(0, 50, Inf))", study)
     same_fit(fit, statlr.logit("y ~ C(g, Treatment('c')) + I(x > 50)", study))
+
+
+def test_a_term_is_found_by_its_exact_label_before_a_like_one(births):
+    rows = births.assign(**{"a b": births.age, "ab": births.lwt}, visits=births.ftv.clip(0, 2))
+    fit = statlr.ologit("visits ~ `a b` + ab", rows, nonproportional=["ab"])
+    close(fit.loglik, statlr.ologit("visits ~ age + lwt", rows, nonproportional=["lwt"]).loglik)
