@@ -77,14 +77,10 @@ class _Pipeline:
         return chunk
 
 
-def _add(*results: Any) -> Any:
-    return add_all(results)
-
-
 def tree_sum(tasks: Sequence[Any]) -> Any:
     """Add results on the workers, in an order that does not depend on which finishes first."""
     while len(tasks) > 1:
-        tasks = [task(_add, *tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
+        tasks = [task(add_all, tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
     return tasks[0]
 
 

@@ -69,19 +69,66 @@ _TABLES = {
 
 
 def names() -> list[str]:
-    """List the bundled tables."""
+    """List the bundled tables.
+
+    Returns
+    -------
+    list of str
+        The names that `load` and `describe` take.
+
+    Examples
+    --------
+    >>> statlr.datasets.names()
+    ['birthwt', 'endometrial', 'housing', 'infert', 'iris', 'Womenlf']
+    """
     return list(_TABLES)
 
 
 def load(name: str) -> pd.DataFrame:
-    """Return a fresh copy of a bundled table."""
+    """Return a fresh copy of a bundled table.
+
+    Parameters
+    ----------
+    name
+        One of `names()`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table. A factor whose levels are not in alphabetical order is a categorical.
+
+    See Also
+    --------
+    describe : What the columns mean, and who collected them.
+
+    Examples
+    --------
+    >>> statlr.datasets.load("birthwt").shape
+    (189, 10)
+    """
     categories = _entry(name).categories
     with (resources.files(__package__) / "tables" / f"{name}.csv").open("rb") as file:
         return pd.read_csv(file).astype(categories)
 
 
 def describe(name: str) -> str:
-    """Say what a bundled table holds, who collected it, and the licence of its source."""
+    """Say what a bundled table holds, who collected it, and the licence of its source.
+
+    Parameters
+    ----------
+    name
+        One of `names()`.
+
+    Returns
+    -------
+    str
+        Three lines: the contents, the credit and the source.
+
+    Examples
+    --------
+    >>> statlr.datasets.describe("iris").splitlines()[0]
+    '150 irises of three Species, with sepal and petal lengths and widths in centimetres.'
+    """
     entry = _entry(name)
     return f"{entry.about}\nCredit: {entry.credit}.\nSource and licence: {entry.copied_from}."
 

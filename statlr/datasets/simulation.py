@@ -28,6 +28,22 @@ def simulate(
         Give every row its likeliest outcome, so that a straight boundary divides the outcomes.
     seed
         The same seed gives the same rows.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The predictors, and `y`, which counts the outcomes from 0. With two outcomes,
+        P(y = 1) = 1 / (1 + exp(-(coef[0] + coef[1] x1 + coef[2] x2 + ...))).
+
+    See Also
+    --------
+    load : Real data.
+
+    Examples
+    --------
+    >>> data = statlr.datasets.simulate(500, coef=[-1, 0.5, 2])
+    >>> list(data.columns), data.attrs["coef"]
+    (['x1', 'x2', 'y'], [-1.0, 0.5, 2.0])
     """
     check_positive("rows", rows, whole=True)
     truth = np.atleast_2d(np.asarray(coef, dtype=np.float64))

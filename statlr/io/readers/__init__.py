@@ -1,15 +1,20 @@
-"""Data files for the command line, as people save them."""
+"""Reading data files for the command line, as people save them.
+
+`read` opens a file and hands it to the reader of its format: `delimited`, `excel`, `parquet` or
+`spss_sas_stata`. The first two give a grid of cells, in which `data_rows` finds the header and the
+data, and which `cells` turns into typed columns. The others give typed columns already.
+"""
 
 from pathlib import Path
 
 from statlr.errors import DataError, StatlrError
+from statlr.io.readers.compression import opened
+from statlr.io.readers.delimited import from_text
 from statlr.io.readers.excel import EXCEL, from_excel
-from statlr.io.readers.labelled import LABELLED, from_labelled
-from statlr.io.readers.opening import opened
 from statlr.io.readers.options import Dataset, Reading
 from statlr.io.readers.parquet import PARQUET, from_folder, from_parquet
-from statlr.io.readers.text import from_text
-from statlr.io.readers.typed import from_frame
+from statlr.io.readers.spss_sas_stata import LABELLED, from_labelled
+from statlr.io.readers.typed_columns import from_frame
 
 __all__ = ["Dataset", "Reading", "from_frame", "read"]
 
@@ -20,18 +25,18 @@ _READERS = {
 }
 
 
-def read(path: Path, how: Reading) -> Dataset:
+def read(path: Path, options: Reading) -> Dataset:
     """Read a file into a pandas frame, or a folder into a Dask one."""
     try:
         if path.is_dir():
-            return from_folder(path, how)
+            return from_folder(path, options)
         with opened(path) as file:
-            return _READERS.get(file.suffix, from_text)(file, how)
+            return _READERS.get(file.suffix, from_text)(file, options)
     except StatlrError:
         raise
     except UnicodeError:
         raise DataError(
-            f"{path} is not {how.encoding or 'UTF-8'} text. Give its --encoding: cp1252 for a CSV "
+            f"{path} is not {options.encoding or 'UTF-8'} text. Give its --encoding: cp1252 for a CSV "
             "from Excel on Windows, or utf-16 for Excel's Unicode text."
         ) from None
     except Exception as error:  # Each reader has its own types for a file that it cannot read.

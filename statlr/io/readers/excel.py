@@ -1,34 +1,33 @@
-"""Workbooks."""
+"""Workbooks of Excel and LibreOffice."""
 
 import warnings
 
 import pandas as pd
 
 from statlr.errors import DataError, listing
-from statlr.io.readers.cells import tidied
-from statlr.io.readers.grid import PREVIEW_ROWS, find_header, rows_under_header
-from statlr.io.readers.opening import File
-from statlr.io.readers.options import Dataset, Reading
+from statlr.io.readers.cells import from_cells
+from statlr.io.readers.data_rows import PREVIEW_ROWS, find_header, rows_under_header
+from statlr.io.readers.options import Dataset, File, Reading
 
 EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def from_excel(file: File, how: Reading) -> Dataset:
+def from_excel(file: File, options: Reading) -> Dataset:
     with (
         # How pandas calls calamine is for pandas to keep up to date.
         warnings.catch_warnings(action="ignore", category=DeprecationWarning),
         pd.ExcelFile(file.content, engine="calamine") as book,
     ):
         names = list(map(str, book.sheet_names))
-        if how.sheet not in (None, *names):
-            raise DataError(f"{file.path} has no sheet {how.sheet!r}, only {listing(names, 20)}.")
-        chosen = names if how.sheet is None else [how.sheet]
+        if options.sheet not in (None, *names):
+            raise DataError(
+                f"{file.path} has no sheet {options.sheet!r}, only {listing(names, 20)}."
+            )
+        chosen = names if options.sheet is None else [options.sheet]
         sheets = pd.read_excel(book, chosen, header=None, dtype=object, keep_default_na=False)
-    tops = {
-        name: sheet[: PREVIEW_ROWS + (how.skip_rows or 0)].to_numpy().tolist()
-        for name, sheet in sheets.items()
-    }
-    headers = {name: find_header(top, how) for name, top in tops.items() if top}
+    preview = PREVIEW_ROWS + (options.skip_rows or 0)
+    tops = {name: sheet[:preview].to_numpy().tolist() for name, sheet in sheets.items()}
+    headers = {name: find_header(top, options) for name, top in tops.items() if top}
     if not headers:
         raise DataError(f"{file.path} is empty.")
     best, *others = [name for name in headers if headers[name].score == max(headers.values()).score]
@@ -40,4 +39,4 @@ def from_excel(file: File, how: Reading) -> Dataset:
     at = headers[best].row
     header, *below = tops[best][at:] or [[]]
     body = sheets[best][at + 1 + rows_under_header(header, below) :]
-    return tidied(body.set_axis(body.index + 1), header, how.columns(header), how)
+    return from_cells(body.set_axis(body.index + 1), header, options.columns(header), options)

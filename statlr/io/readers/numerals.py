@@ -102,11 +102,8 @@ def _check_not_nearly_numbers(name: str, cells: Collection[Any]) -> None:
         )
     if not any("," in text for text in texts):
         return
-    strays = min(
-        ([text for text in texts if not pattern.fullmatch(text)] for pattern in _NUMBER.values()),
-        key=len,
-    )
-    if 2 * len(strays) < len(texts):
+    misfits = ([text for text in texts if not form.fullmatch(text)] for form in _NUMBER.values())
+    if 2 * len(strays := min(misfits, key=len)) < len(texts):
         raise DataError(
             f"{name!r} holds numbers, except for {listing(strays, 5)}. Correct that, or name it in "
             f"--na if it means missing; or, if the column is a factor, write C({name})."

@@ -5,18 +5,30 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 from statlr.errors import DataError, suggestion
 from statlr.model_frame.request import Request
 
 
+class File(NamedTuple):
+    """An open file, already decompressed."""
+
+    path: Path
+    # The extension that tells the format: `.csv` for `births.CSV.gz`.
+    suffix: str
+    content: BinaryIO
+
+
 def clean(cell: object) -> str:
+    """Return a cell as text without outer spaces, or "" if it is missing."""
     return "" if cell is None or cell != cell else unicodedata.normalize("NFC", str(cell)).strip()
 
 
 @dataclass(frozen=True)
 class Reading:
+    """What the model needs from a file, and the command line's options for reading it."""
+
     # Words that may name columns, by which the header is found.
     wanted: Collection[str]
     # What the model asks of a file with these columns.
@@ -65,6 +77,10 @@ class Reading:
                 )
         used = self.request(names).columns
         return {at: name for at, name in enumerate(names) if name in used}
+
+    def renamed(self, header: Sequence[Any]) -> dict[Any, str]:
+        """Return the name of each column that the model reads, by its spelling in the file."""
+        return {header[at]: name for at, name in self.columns(header).items()}
 
 
 @dataclass(frozen=True)

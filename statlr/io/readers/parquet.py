@@ -10,41 +10,37 @@ import pandas as pd
 from statlr.data.columns import nullable_integer
 from statlr.data.frames import pandas_categoricals
 from statlr.errors import DataError, listing
-from statlr.io.readers.opening import File
-from statlr.io.readers.options import Dataset, Reading
-from statlr.io.readers.typed import from_frame, refuse_text
+from statlr.io.readers.options import Dataset, File, Reading
+from statlr.io.readers.typed_columns import from_frame
 
 PARQUET = (".parquet", ".parq", ".pq")
 # Beside one of these, a folder also holds the files of rows that were since changed or deleted.
 _LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
 
 
-def from_parquet(file: File, how: Reading) -> Dataset:
+def from_parquet(file: File, options: Reading) -> Dataset:
     import pyarrow.parquet
 
-    refuse_text(how)
     stored = pyarrow.parquet.ParquetFile(file.content)
-    header = _header([stored.schema_arrow], how)
-    keys = [header[at] for at in how.columns(header)]
+    header = _header([stored.schema_arrow], options)
+    keys = list(options.renamed(header))
     table = stored.read(keys, use_pandas_metadata=True)
     frame = table.to_pandas(types_mapper=nullable_integer)
     for key in keys:
         if key not in frame.columns and key in frame.index.names:
             frame[key] = frame.index.get_level_values(key)
-    frame = _with_categoricals(
-        frame.rename(columns=str)[keys], table.schema, stored.metadata.created_by
-    )
-    return Dataset(from_frame(frame, how).frame, how.names(header))
+    frame, writer = frame.rename(columns=str)[keys], stored.metadata.created_by
+    frame = _with_categoricals(frame, table.schema, writer)
+    return from_frame(frame, options, header)
 
 
-def _header(schemas: Sequence[Any], how: Reading) -> list[str]:
+def _header(schemas: Sequence[Any], options: Reading) -> list[str]:
     """Return the files' columns. What pandas saved as an index is one only if it is asked for."""
     names: dict[str, None] = {}
     for schema in schemas:
         index = _index_of(schema)
-        asked = [
-            key for key, name in zip(index, how.names(index), strict=True) if name in how.wanted
-        ]
+        spellings = zip(index, options.names(index), strict=True)
+        asked = [key for key, name in spellings if name in options.wanted]
         names |= dict.fromkeys([*(key for key in schema.names if key not in index), *asked])
     return list(names)
 
@@ -69,21 +65,20 @@ def _with_categoricals(frame: pd.DataFrame, schema: Any, writer: str | None) -> 
     return frame
 
 
-def from_folder(path: Path, how: Reading) -> Dataset:
+def from_folder(path: Path, options: Reading) -> Dataset:
     try:
         import dask.dataframe
     except ImportError:
         raise DataError("A folder is read with Dask; install statlr's dask extra.") from None
     import pyarrow.dataset
 
-    refuse_text(how)
     files = _data_files(path)
     whole = pyarrow.dataset.dataset(files, partitioning="hive", partition_base_dir=str(path))
     schemas = {fragment.path: fragment.physical_schema for fragment in whole.get_fragments()}
     first = next(iter(schemas.values()))
     in_folders = pyarrow.schema(field for field in whole.schema if field.name not in first.names)
-    header = list(dict.fromkeys([*_header(list(schemas.values()), how), *in_folders.names]))
-    keys = [header[at] for at in how.columns(header)]
+    header = list(dict.fromkeys([*_header(list(schemas.values()), options), *in_folders.names]))
+    keys = list(options.renamed(header))
     for name, schema in schemas.items():
         if lacking := set(keys) - {*schema.names, *in_folders.names}:
             raise DataError(f"{name} lacks {listing(sorted(lacking))}, which other files have.")
@@ -99,7 +94,7 @@ def from_folder(path: Path, how: Reading) -> Dataset:
     )
     writer = next(whole.get_fragments()).metadata.created_by
     frame = frame.map_partitions(_with_categoricals, first, writer)
-    return Dataset(from_frame(frame, how).frame, how.names(header))
+    return from_frame(frame, options, header)
 
 
 def _data_files(folder: Path) -> list[str]:

@@ -8,16 +8,10 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from statlr.errors import DataError, listing
-
-
-class File(NamedTuple):
-    path: Path
-    # The extension that tells the format: `.csv` for `births.CSV.gz`.
-    suffix: str
-    content: BinaryIO
+from statlr.io.readers.options import File
 
 
 def _from_zstd(packed: bytes) -> bytes:

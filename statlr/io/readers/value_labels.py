@@ -8,13 +8,16 @@ from statlr.errors import DataError
 from statlr.formula.builtins import FACTOR_MAKERS
 from statlr.formula.expression import Expression
 from statlr.formula.labels import text_of
-from statlr.formula.syntax import column_name, last_name, reads_rows, tree_of
+from statlr.formula.syntax import column_name, last_name, reads_rows
 
 _TAKE_EITHER = (*FACTOR_MAKERS, "isna", "notna")
 
 
 def means_codes(name: str, levels: Mapping[Any, Any], expressions: Iterable[Expression]) -> bool:
-    """Tell `sex == 2` and `log(dose)`, as SPSS and Stata would read them, from `sex == "male"`."""
+    """Return whether the formula uses a column's codes, as `sex == 2` and `log(dose)` do.
+
+    That is how SPSS and Stata would read them. `sex == "male"` uses the labels.
+    """
     uses = {
         is_code: expression.label
         for expression in expressions
@@ -35,18 +38,18 @@ def _uses(name: str, levels: Mapping[Any, Any], expression: Expression) -> Itera
     if expression.is_column:
         yield False
     codes = set(map(text_of, levels)) - set(levels.values())
-    for node in ast.walk(tree_of(expression.piece.code)):
+    for node in ast.walk(expression.tree):
         operands = _operands(node)
-        if not any(column_name(own, expression.columns) == name for own in operands):
+        if not any(column_name(part, expression.columns) == name for part in operands):
             continue
-        fixed = (own for own in operands if not reads_rows(own, expression.columns))
-        constants = [c.value for own in fixed for c in ast.walk(own) if isinstance(c, ast.Constant)]
-        texts = {own for own in constants if isinstance(own, str)}
+        fixed = (ast.walk(part) for part in operands if not reads_rows(part, expression.columns))
+        constants = [c.value for nodes in fixed for c in nodes if isinstance(c, ast.Constant)]
+        texts = {value for value in constants if isinstance(value, str)}
         function = last_name(node.func) if isinstance(node, ast.Call) else None
         if texts & codes:
             yield True
         elif function in _TAKE_EITHER:
-            if any(type(own) in (int, float) for own in constants):
+            if any(type(value) in (int, float) for value in constants):
                 yield True
         else:
             yield not (texts or function == "_as_character" or isinstance(node, ast.Attribute))

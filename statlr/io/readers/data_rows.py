@@ -1,6 +1,5 @@
 """Which rows of a grid of cells are the header, and which are data."""
 
-import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -32,17 +31,17 @@ class Header(NamedTuple):
     row: int
 
 
-def find_header(rows: Sequence[Sequence[Any]], how: Reading) -> Header:
+def find_header(rows: Sequence[Sequence[Any]], options: Reading) -> Header:
     """Return the row of several cells with the most wanted names: the widest, then the first."""
-    wanted = {name.casefold() for name in how.wanted}
+    wanted = {name.casefold() for name in options.wanted}
 
     def rank(row: Sequence[Any]) -> tuple[int, int]:
         cells = [text for cell in row if (text := clean(cell).casefold())]
         found = len(wanted.intersection(cells))
-        return (found + 1, len(cells) * (found > 1)) if len(cells) > 1 else (0, 0)
+        return (found + 1, len(cells) if found > 1 else 0) if len(cells) > 1 else (0, 0)
 
     ranks = list(map(rank, rows))
-    at = ranks.index(max(ranks)) if how.skip_rows is None and ranks else how.skip_rows or 0
+    at = ranks.index(max(ranks)) if options.skip_rows is None and ranks else options.skip_rows or 0
     return Header(ranks[at][0] if at < len(ranks) else 0, at)
 
 
@@ -57,8 +56,8 @@ def rows_under_header(header: Sequence[Any], below: Sequence[Sequence[Any]]) -> 
 
 def data_rows(body: pd.DataFrame, header: Sequence[Any], used: Collection[int]) -> pd.DataFrame:
     """Drop blank rows, the header where joined files repeat it, totals, and final remarks."""
-    blank = _rows_reading(body, dict.fromkeys([*used, *body.columns], ""))
-    repeated = _rows_reading(body, {at: str(header[at]).strip(_PADDING) for at in used})
+    blank = _rows_matching(body, dict.fromkeys([*used, *body.columns], ""))
+    repeated = _rows_matching(body, {at: str(header[at]).strip(_PADDING) for at in used})
     body = body[~body.index.isin(blank.union(repeated))]
     margin = next(at for at, name in enumerate(header) if clean(name))
 
@@ -73,7 +72,8 @@ def data_rows(body: pd.DataFrame, header: Sequence[Any], used: Collection[int]) 
     return body
 
 
-def _rows_reading(body: pd.DataFrame, texts: Mapping[Any, str]) -> "pd.Index[Any]":
+def _rows_matching(body: pd.DataFrame, texts: Mapping[Any, str]) -> "pd.Index[Any]":
+    """Return the rows in which each of these columns holds its given text."""
     rows = body.index
     for at, text in texts.items():
         column = body[at] if rows is body.index else body[at].loc[rows]
@@ -102,18 +102,17 @@ def _subtotals(body: pd.DataFrame, label: Any, used: Collection[int]) -> list[in
     cells = body[label].unique().tolist() if body[label].dtype.kind == "O" else []
     named = [cell for cell in cells if isinstance(cell, str) and _TOTAL.search(cell)]
     marked = body[label].isin(named).to_numpy()
-    columns = (np.array([_amount(cell) or 0 for cell in body[at]], dtype=float) for at in used)
-    summed = [_rows_summed(values, marked) for values in columns] if named else []
+    summed = [_rows_summed(body[at], marked) for at in used] if named else []
     # Two numbers may add up to a third by chance.
     return body.index[marked].tolist() if sum(count for count in summed if count > 1) > 2 else []
 
 
-def _rows_summed(values: Array, marked: Array) -> int:
+def _rows_summed(column: "pd.Series[Any]", marked: Array) -> int:
     """Return the most values that a marked one sums, if each sums its group or the whole table."""
+    values = np.array([_amount(cell) or 0 for cell in column], dtype=float)
     groups = np.cumsum(marked)[~marked]
-    sums, counts = (
-        np.bincount(groups, own[~marked], marked.sum() + 1) for own in (values, values != 0)
-    )
+    sums = np.bincount(groups, values[~marked], marked.sum() + 1)
+    counts = np.bincount(groups, values[~marked] != 0, marked.sum() + 1)
     is_grand = np.isclose(values[marked], sums.sum(), rtol=1e-4, atol=0)
     for side in (slice(None, -1), slice(1, None)):
         if np.all(is_grand | np.isclose(values[marked], sums[side], rtol=1e-4, atol=0)):
@@ -122,14 +121,13 @@ def _rows_summed(values: Array, marked: Array) -> int:
 
 
 def _adds_up(body: pd.DataFrame, used: Collection[int]) -> bool:
-    """Tell whether, in some column in use, the last cell is the sum of those above it."""
-    columns = ([_amount(cell) for cell in body[at]] for at in used if _amount(body[at].iloc[-1]))
-    sums = [(last, list(filter(None, above))) for *above, last in columns]
-    return any(
-        len(above) > 2 and math.isclose(last or 0, sum(above), rel_tol=1e-4) for last, above in sums
-    )
+    """Return whether, in some column in use, the last cell is the sum of those above it."""
+    is_last = np.arange(len(body)) == len(body) - 1
+    columns = (body[at] for at in used if _amount(body[at].iloc[-1]))
+    return any(_rows_summed(column, is_last) > 2 for column in columns)
 
 
 def _amount(cell: object) -> float | None:
+    """Return the number in a cell, with either decimal mark; None if there is none."""
     text = "" if pd.isna([cell])[0] else clean(cell)
     return number(text, "," if number(text, None) is None else ".")

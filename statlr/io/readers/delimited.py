@@ -11,11 +11,10 @@ from typing import NamedTuple, TextIO
 import pandas as pd
 
 from statlr.errors import DataError
-from statlr.io.readers.cells import tidied
-from statlr.io.readers.grid import PREVIEW_ROWS, find_header, rows_under_header
+from statlr.io.readers.cells import from_cells
+from statlr.io.readers.data_rows import PREVIEW_ROWS, find_header, rows_under_header
 from statlr.io.readers.numerals import number
-from statlr.io.readers.opening import File
-from statlr.io.readers.options import Dataset, Reading
+from statlr.io.readers.options import Dataset, File, Reading
 
 # Of two that fit as well, the earlier is taken.
 _SEPARATORS = ",;\t| "
@@ -28,7 +27,9 @@ _WELL_QUOTED = re.compile(
 _LONGEST_FIELD = 2**31 - 1
 
 
-class _Layout(NamedTuple):
+class _TextFormat(NamedTuple):
+    """How a file's text is laid out, as its first lines show."""
+
     sep: str
     # Whether spaces after a separator are padding. Between single spaces, they are an empty field.
     is_padded: bool
@@ -38,42 +39,46 @@ class _Layout(NamedTuple):
     preview: list[list[str]]
 
 
-def from_text(file: File, how: Reading) -> Dataset:
+def from_text(file: File, options: Reading) -> Dataset:
     csv.field_size_limit(_LONGEST_FIELD)
-    with io.TextIOWrapper(file.content, how.encoding or "utf-8", "backslashreplace") as decoded:
+    with io.TextIOWrapper(file.content, options.encoding or "utf-8", "backslashreplace") as decoded:
         text = _with_quotes_doubled(decoded)
-        lines = list(itertools.islice(text, PREVIEW_ROWS + (how.skip_rows or 0)))
-        layout = _layout(lines, file.path, how)
-        if _UNDECODED.search("".join(layout.header)):
-            _check_names_found(layout.header, how)
-        used = how.columns(layout.header)
-        if layout.sep == " " and layout.is_padded:
-            _check_no_gaps(_at_body(text, layout), layout, file.path)
+        lines = list(itertools.islice(text, PREVIEW_ROWS + (options.skip_rows or 0)))
+        form = _detect_format(lines, file.path, options)
+        if _UNDECODED.search("".join(form.header)):
+            _check_names_found(form.header, options)
+        used = options.columns(form.header)
+        if form.sep == " " and form.is_padded:
+            _check_no_gaps(_at_body(text, form), form, file.path)
         # pandas reads plain numbers quickest, but would take 1.234 for a decimal beside 5,6.
-        has_commas = layout.sep == ";" or how.decimal == ","
-        has_commas |= any("," in row[at] for row in layout.preview for at in used if at < len(row))
-        spelt = [at for at, name in used.items() if has_commas or name in (*how.groups, *how.text)]
+        has_commas = form.sep == ";" or options.decimal == ","
+        has_commas |= any("," in row[at] for row in form.preview for at in used if at < len(row))
+        as_text = [
+            at
+            for at, name in used.items()
+            if has_commas or name in (*options.groups, *options.text)
+        ]
         body = pd.read_csv(
-            _at_body(text, layout),
-            sep=layout.sep,
+            _at_body(text, form),
+            sep=form.sep,
             header=None,
             # One spare column catches rows that are longer than the header.
-            names=range(max(map(len, [layout.header, *layout.preview])) + 1),
-            dtype=dict.fromkeys(spelt, str),
+            names=range(max(map(len, [form.header, *form.preview])) + 1),
+            dtype=dict.fromkeys(as_text, str),
             keep_default_na=False,
-            na_values=how.missing_texts,
-            skipinitialspace=layout.is_padded,
+            na_values=options.missing_texts,
+            skipinitialspace=form.is_padded,
             skip_blank_lines=False,
             low_memory=False,
         )
-    body.index += layout.lines_above_body + 1
-    _check_not_overlong(body, layout, file.path)
-    body = body.iloc[:, : len(layout.header)]
-    _check_no_rows_swallowed(body, layout.sep, file.path)
+    body.index += form.lines_above_body + 1
+    _check_not_overlong(body, form, file.path)
+    body = body.iloc[:, : len(form.header)]
+    _check_no_rows_swallowed(body, form.sep, file.path)
     for at in (at for at in used if body[at].dtype.kind == "O"):
         if _UNDECODED.search("".join(map(str, body[at].unique().tolist()))):
             raise UnicodeError
-    return tidied(body, layout.header, used, how, layout.sep)
+    return from_cells(body, form.header, used, options, form.sep)
 
 
 def _with_quotes_doubled(text: TextIO) -> TextIO:
@@ -103,15 +108,15 @@ def _record_at(lines: Sequence[str], at: int, sep: str) -> list[str]:
     return whole if len(whole) == len(following) else next(_records(lines[at : at + 1], sep))
 
 
-def _layout(lines: list[str], path: Path, how: Reading) -> _Layout:
+def _detect_format(lines: list[str], path: Path, options: Reading) -> _TextFormat:
     if "\0" in "".join(lines):
         raise UnicodeError
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     if not "".join(lines).strip():
         raise DataError(f"{path} is empty.")
     headers = {
-        sep: find_header([_record_at(lines, at, sep) for at in range(len(lines))], how)
-        for sep in how.sep or _SEPARATORS
+        sep: find_header([_record_at(lines, at, sep) for at in range(len(lines))], options)
+        for sep in options.sep or _SEPARATORS
     }
     sep = max(headers, key=lambda sep: headers[sep].score)
     lines = lines[(above := headers[sep].row) :]
@@ -122,48 +127,49 @@ def _layout(lines: list[str], path: Path, how: Reading) -> _Layout:
     # R's write.table gives the column of row names no name.
     full = [row for row in below[extra : PREVIEW_ROWS // 2] if any(row)]
     has_row_names = {len(row) for row in full} == {len(header) + 1} and any(row[-1] for row in full)
-    header = [""] * has_row_names + header
-    return _Layout(sep, is_padded, header, has_row_names, above, below[extra:])
+    header = ["", *header] if has_row_names else header
+    return _TextFormat(sep, is_padded, header, has_row_names, above, below[extra:])
 
 
 def _is_ragged(lines: Sequence[str]) -> bool:
-    """Tell whether columns are aligned with spaces, and not divided by one each."""
+    """Return whether columns are aligned with spaces, and not divided by one each."""
     header, *rows = [row for row in _records(lines, " ", is_padded=False) if row] or [[]]
     return "" in header[1:] or {len(row) - len(header) for row in rows} not in ({0}, {1})
 
 
-def _at_body(text: TextIO, layout: _Layout) -> TextIO:
+def _at_body(text: TextIO, form: _TextFormat) -> TextIO:
+    """Move to the first line under the header, and return the text."""
     text.seek(0)
-    for _ in range(layout.lines_above_body):
+    for _ in range(form.lines_above_body):
         text.readline()
     return text
 
 
-def _check_names_found(header: Sequence[str], how: Reading) -> None:
+def _check_names_found(header: Sequence[str], options: Reading) -> None:
     """Blame the encoding if a name in use, or one that is not found, may be spoilt by it."""
-    if any(not word.isascii() for word in set(how.wanted) - set(how.names(header))):
+    if any(not word.isascii() for word in set(options.wanted) - set(options.names(header))):
         raise UnicodeError
-    if _UNDECODED.search("".join(how.columns(header).values())):
+    if _UNDECODED.search("".join(options.columns(header).values())):
         raise UnicodeError
 
 
-def _check_no_gaps(text: Iterable[str], layout: _Layout, path: Path) -> None:
-    for line, row in enumerate(_records(text, " "), layout.lines_above_body + 1):
-        if 0 < len(row) < len(layout.header):
+def _check_no_gaps(text: Iterable[str], form: _TextFormat, path: Path) -> None:
+    for line, row in enumerate(_records(text, " "), form.lines_above_body + 1):
+        if 0 < len(row) < len(form.header):
             raise DataError(
                 f"Line {line} of {path} has fewer fields than the header, and spaces do not show "
                 "which is missing. Write NA there, or save the file as CSV."
             )
 
 
-def _check_not_overlong(body: pd.DataFrame, layout: _Layout, path: Path) -> None:
-    overlong = body.iloc[:, len(layout.header) :].notna().any(axis=1)
-    if layout.has_row_names and not body[0].dropna().is_unique:
+def _check_not_overlong(body: pd.DataFrame, form: _TextFormat, path: Path) -> None:
+    overlong = body.iloc[:, len(form.header) :].notna().any(axis=1)
+    if form.has_row_names and not body[0].dropna().is_unique:
         overlong = body[0].notna()
     if overlong.any():
         raise DataError(
             f"Line {overlong.idxmax()} of {path} has more fields than the header. Quote values that "
-            f"hold {layout.sep!r}, or give the right --sep or --skip-rows."
+            f"hold {form.sep!r}, or give the right --sep or --skip-rows."
         )
 
 
@@ -184,7 +190,8 @@ def _check_no_rows_swallowed(frame: pd.DataFrame, sep: str, path: Path) -> None:
 
 
 def _fits(row: Sequence[str], holds_numbers: Sequence[bool]) -> bool:
+    """Return whether a row has a cell for each column, and numbers where the columns hold them."""
     return len(row) == len(holds_numbers) and all(
-        own.strip() in ("", "NA") or number(own.strip(), None) is not None
-        for own in itertools.compress(row, holds_numbers)
+        cell.strip() in ("", "NA") or number(cell.strip(), None) is not None
+        for cell in itertools.compress(row, holds_numbers)
     )
