@@ -1,9 +1,9 @@
-"""Climbing a likelihood in one basis, and taking the limit if it has no top."""
+"""Maximising a concave likelihood in one basis, and taking the limit if it has no maximum."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from statlr.data.sources import Source
 from statlr.errors import StatlrError
 from statlr.estimators.cones import Undecided
 from statlr.estimators.maximum import Coordinates, Maximum
-from statlr.estimators.peaks import free_peaks
-from statlr.estimators.problem import Problem
+from statlr.estimators.problem import Problem, in_basis
+from statlr.estimators.rank import find_basis
 from statlr.estimators.separation import (
     Separation,
     Subspace,
@@ -23,7 +23,6 @@ from statlr.estimators.separation import (
     flat_directions,
 )
 from statlr.estimators.start import starting_point
-from statlr.likelihood.firth import Firth
 from statlr.likelihood.model import Model
 from statlr.likelihood.summed import Summed
 from statlr.matrix.linalg import cholesky, inverse_root_of
@@ -47,7 +46,6 @@ _LOST_TO_ROUNDING = 1e-3
 # Information in a standardised column, for each unit of weight.
 _DWARFING = 1e8
 _PILOT_SOLVER = Newton(tol=0.02)
-_APPROACH = Newton(tol=0.3)
 DEFAULT_SOLVER = Newton()
 
 
@@ -60,12 +58,16 @@ def limit_likelihood(plain: Summed, separation: Separation | None) -> Restricted
     return Restricted(limit, np.zeros(size), coordinate_axes(size, separation.unbounded.free))
 
 
-class _Lead(NamedTuple):
-    start: Array
-    curvature: Array | None = None
-    # Whether separation is already decided for all rows, and if there is any, what it is.
-    decided: bool = False
-    separation: Separation | None = None
+def determined_part(theta: Array, separation: Separation | None) -> Array:
+    """Return a point in the coordinates of `limit_likelihood`."""
+    if separation is None:
+        return theta
+    return np.asarray(separation.unbounded.factor_out(theta)[separation.unbounded.free])
+
+
+def was_cut_short(solver: Solver, solution: Solution) -> bool:
+    """Tell whether a solver stopped at the caller's own limit on its iterations."""
+    return solver.max_iter is not None and not solution.converged
 
 
 def _is_still_flat(limit: Maximum) -> bool:
@@ -79,7 +81,7 @@ def _has_lost_errors(estimate: Maximum) -> bool:
     )
 
 
-def _unconverged(estimate: Maximum) -> Maximum:
+def unconverged(estimate: Maximum) -> Maximum:
     return replace(estimate, solution=replace(estimate.solution, converged=False))
 
 
@@ -91,13 +93,32 @@ def _tempered(start: Array, trial: Solution) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Climb:
+class Maximiser:
+    """Finds the maximum of a concave likelihood, or its limit if the data are separated."""
+
     problem: Problem
     plain: Summed
     pilot: Source[Rows] | None
     coordinates: Coordinates
-    firth: bool
+    # The mean cross-products of the working columns, if finding the rank left them.
     gram: Array | None
+
+    # How much of the matrix is worth filling once.
+    kept_values = 0
+
+    @classmethod
+    def of(cls, problem: Problem, expected_information: bool) -> Self:
+        """Find the rank, and put the rows in a well-conditioned basis."""
+        basis, gram = find_basis(problem)
+        model = replace(problem.model.on(basis.columns), expected_information=expected_information)
+        data = in_basis(problem.data, basis, cls.kept_values)
+        return cls(
+            problem,
+            Summed(model, data, problem.information_cost),
+            problem.pilot and in_basis(problem.pilot, basis),
+            Coordinates(basis, model.layout, problem.model),
+            gram,
+        )
 
     @property
     def model(self) -> Model:
@@ -105,7 +126,7 @@ class Climb:
 
     @property
     def objective(self) -> Objective:
-        return Firth(self.plain) if self.firth else self.plain
+        return self.plain
 
     @cached_property
     def start(self) -> Array:
@@ -114,74 +135,61 @@ class Climb:
     @property
     def first_curvature(self) -> Array | None:
         """Where the information is dear, its value at the start, which the rank's Gram matrix gives."""
-        if (
-            self.gram is None
-            or self.problem.information_cost < _DEAR
-            or self.model.layout.size != len(self.gram)
-        ):
+        is_logistic = self.model.family.is_canonical and self.model.family.predictors == 1
+        if self.gram is None or self.problem.information_cost < _DEAR or not is_logistic:
             return None
         totals = self.problem.outcome_totals
-        return (
-            np.asarray(self.gram * totals.prod() / totals.sum())
-            if self.model.family.is_canonical
-            else None
-        )
+        return np.asarray(self.gram * totals.prod() / totals.sum())
 
-    def lead(self) -> _Lead:
-        """Fit the pilot, for a start and for what it shows about separation."""
+    @cached_property
+    def pilot_fit(self) -> Solution:
+        pilot = replace(self.plain, data=self.pilot or self.plain.data)
+        return _PILOT_SOLVER.maximize(pilot, self.start, self.first_curvature)
+
+    def warm_start(self) -> tuple[Array, Array | None, Subspace | None]:
+        """Return a start, the information there if it is known, and the pilot's flat directions."""
         if self.pilot is None:
-            return _Lead(
-                self.start, self.first_curvature if self.problem.rows > THREADED_ROWS else None
-            )
-        pilot = replace(self.plain, data=self.pilot)
-        trial = _PILOT_SOLVER.maximize(pilot, self.start, self.first_curvature)
-        if not trial.converged:
-            return _Lead(self.start)
-        if (flat := flat_directions(trial)) is None:
-            start = trial.theta
-            if self.firth:
-                # The plain maximum is near the penalised one, and much cheaper to approach.
-                start = _APPROACH.maximize(
-                    self.plain, start, trial.information, height_only=True
-                ).theta
-            return _Lead(start, trial.information)
-        if self.firth or not len(flat.free):
-            return _Lead(_tempered(self.start, trial))
-        # What the pilot's rows pin down, all rows do, so only the rest can be separated.
-        found = decide(self.model, self.plain.data, flat, trial.theta)
-        if found is not None and len(found.unbounded.pivots) == len(flat.pivots):
-            return _Lead(trial.theta, trial.information, True, found)
-        return _Lead(_tempered(self.start, trial), None, True, found)
+            is_large = self.problem.rows > THREADED_ROWS
+            return self.start, self.first_curvature if is_large else None, None
+        if not self.pilot_fit.converged:
+            return self.start, None, None
+        if (flat := flat_directions(self.pilot_fit)) is None:
+            return self.pilot_fit.theta, self.pilot_fit.information, None
+        return _tempered(self.start, self.pilot_fit), None, flat
 
     def by_newton(self, solver: Newton) -> Maximum:
         """Fit quickly and, if rounding leaves that in any doubt, again with more care."""
-        try:
+        quick, highest, starts = None, -np.inf, [self.start]
+        with suppress(Undecided):
             quick = self.quickly(solver)
-        except Undecided:
-            quick = None
         if quick is not None:
-            is_stopped = solver.max_iter is not None and not quick.solution.converged
-            is_level = is_stopped or self.is_level(quick, solver)
-            can_do_better = not self.firth and self.problem.rows * quick.rank**2 < _LARGEST_QR
-            if is_stopped or not can_do_better or (is_level and not _has_lost_errors(quick)):
-                return quick if is_level else _unconverged(quick)
-        highest = -np.inf if quick is None else quick.loglik
-        for separation in self.verdicts(quick):
-            careful = self.by_qr(separation, quick)
+            is_level = self.is_level(quick, solver)
+            if was_cut_short(solver, quick.solution) or (is_level and not _has_lost_errors(quick)):
+                return quick
+            if self.problem.rows * quick.rank**2 >= _LARGEST_QR:
+                return quick if is_level else unconverged(quick)
+            highest = quick.loglik
+            if quick.solution.converged:
+                starts.append(quick.theta)
+        for separation in self.separations_to_try(quick):
+            careful = self.by_qr(separation, starts)
             # A true maximum, or limit, is at least as likely as any other point.
             if careful.solution.converged and careful.loglik > highest - _LOST_TO_ROUNDING:
                 return careful
             highest = max(highest, careful.loglik)
-        return _unconverged(careful)
+        return unconverged(careful)
+
+    def has_zero_score(self, solution: Solution, solver: Newton) -> bool:
+        weight = self.problem.outcome_totals.sum()
+        allowed = max(max(solver.tol, 1e-6) * len(solution.theta) * np.sqrt(weight), 1e-4)
+        return solution.converged and solution.distance <= allowed
 
     def is_level(self, estimate: Maximum, solver: Newton) -> bool:
         """Tell whether the score is zero, by an information that can be trusted to say so."""
-        solution, weight = estimate.solution, self.problem.outcome_totals.sum()
-        allowed = max(max(solver.tol, 1e-6) * estimate.rank * np.sqrt(weight), 1e-4)
-        if not solution.converged or solution.distance > allowed:
+        if not self.has_zero_score(estimate.solution, solver):
             return False
         diagonal = np.asarray(estimate.information).diagonal()
-        if self.firth or not (is_huge := diagonal > _DWARFING * weight).any():
+        if not (is_huge := diagonal > _DWARFING * self.problem.outcome_totals.sum()).any():
             return True
         # A wild row that is still losing its weight dwarfs what the others have left to say.
         likelihood = Summed(estimate.model, self.plain.data)
@@ -189,11 +197,11 @@ class Climb:
         after = np.asarray(likelihood.evaluate(estimate.theta + step, 2).information).diagonal()
         return np.allclose(after[is_huge], diagonal[is_huge], rtol=1e-4)
 
-    def verdicts(self, quick: Maximum | None) -> Iterator[Separation | None]:
+    def separations_to_try(self, quick: Maximum | None) -> Iterator[Separation | None]:
         """Yield the separations worth trying, surest first, and at last that there is none."""
         basis, layout = self.coordinates.basis, self.model.layout
-        entries = self.problem.rows * self.model.family.outcomes * layout.size
-        if entries <= (_LARGEST_FINE_PROGRAM if self.plain.data.in_memory else _SMALL_PROGRAM):
+        largest = _LARGEST_FINE_PROGRAM if self.plain.data.in_memory else _SMALL_PROGRAM
+        if self.program_size <= largest:
             gains = [np.abs(basis.replaced.get(column, 1)).sum() for column in basis.columns]
             with suppress(Undecided):
                 yield decide_finely(self.model, self.plain.data, np.array(gains)[layout.column])
@@ -201,45 +209,52 @@ class Climb:
             yield quick.separation
         yield None
 
-    def by_qr(self, separation: Separation | None, quick: Maximum | None) -> Maximum:
+    @property
+    def program_size(self) -> int:
+        """The entries of the linear program that searches every direction for separation."""
+        return self.problem.rows * self.model.family.outcomes * self.model.layout.size
+
+    def by_qr(self, separation: Separation | None, starts: list[Array]) -> Maximum:
         likelihood = limit_likelihood(self.plain.observed(), separation)
-        starts = [self.start]
-        if quick is not None and quick.solution.converged:
-            starts.append(quick.theta)
-        if separation is not None:
-            starts = [
-                separation.unbounded.factor_out(own)[separation.unbounded.free] for own in starts
-            ]
-        start = max(starts, key=lambda own: likelihood.evaluate(own, 0).loglik)
+        starts = [determined_part(start, separation) for start in starts]
+        start = max(starts, key=lambda start: likelihood.evaluate(start, 0).loglik)
         solution = WeightedQR().maximize(likelihood, start)
         estimate = self.record(solution.mapped(likelihood.embed), separation)
-        reported = replace(likelihood, inner=Summed(estimate.model, self.plain.data))
-        if not (len(solution.theta) and np.isfinite(solution.loglik)):
+        # Negative curvature has no root, so the errors then come from the information itself.
+        has_root = likelihood.is_concave or estimate.model.expected_information
+        if not (has_root and len(solution.theta) and np.isfinite(solution.loglik)):
             return estimate
+        reported = replace(likelihood, inner=Summed(estimate.model, self.plain.data))
         root = likelihood.axes @ inverse_root_of(reported.information_root(solution.theta))
         return replace(estimate, inverse_root=root)
 
-    def quickly(self, solver: Newton) -> Maximum:
-        start, curvature, decided, found = self.lead()
-        if found is not None:
-            return self.limit(solver, found, start, curvature)
+    def from_warm_start(self, solver: Newton, start: Array, curvature: Array | None) -> Solution:
         solution = solver.maximize(self.objective, start, curvature)
-        if not np.isfinite(solution.loglik):
-            # A borrowed start can put cut points out of order.
-            solution = solver.maximize(self.objective, self.start)
-        if self.firth:
-            return self.record(self.highest(solver, solution))
-        if decided or (solver.max_iter and not solution.converged):
+        # A borrowed start can put cut points out of order.
+        is_valid = np.isfinite(solution.loglik)
+        return solution if is_valid else solver.maximize(self.objective, self.start)
+
+    def quickly(self, solver: Newton) -> Maximum:
+        start, curvature, flat = self.warm_start()
+        # What the pilot's rows pin down, all rows do, so only the rest can be separated.
+        if flat is not None and len(flat.free):
+            found = decide(self.model, self.plain.data, flat, self.pilot_fit.theta)
+            if found is None:
+                return self.record(self.from_warm_start(solver, start, curvature))
+            if len(found.unbounded.pivots) == len(flat.pivots):
+                start, curvature = self.pilot_fit.theta, self.pilot_fit.information
+            return self.limit(solver, found, start, curvature)
+        solution = self.from_warm_start(solver, start, curvature)
+        if was_cut_short(solver, solution):
             return self.record(solution)
-        searched = None if solution.information is None else flat_directions(solution)
-        is_small = self.problem.rows * self.model.family.outcomes * len(start) <= _SMALL_PROGRAM
-        is_small = is_small and self.plain.data.in_memory
-        if is_small and (searched or not solution.converged):
-            searched = Subspace.everything(len(start))
-        found = decide(self.model, self.plain.data, searched, solution.theta) if searched else None
+        flat = None if solution.information is None else flat_directions(solution)
+        is_small = self.plain.data.in_memory and self.program_size <= _SMALL_PROGRAM
+        if is_small and (flat or not solution.converged):
+            flat = Subspace.everything(len(start))
+        found = decide(self.model, self.plain.data, flat, solution.theta) if flat else None
         if found is None:
             return self.record(solution)
-        limit = self.limit(solver, found, start if is_small else solution.theta, None)
+        limit = self.limit(solver, found, start if is_small else solution.theta)
         # A true limit is at least as likely as any finite point.
         is_wrong = limit.loglik < solution.loglik - _LOST_TO_ROUNDING and solver.max_iter is None
         # Short of its rest, Newton's method may not have shown every flat direction.
@@ -247,27 +262,26 @@ class Climb:
             raise Undecided
         return replace(limit, solution=limit.solution.after(solution))
 
-    def highest(self, solver: Newton, first: Solution) -> Solution:
-        """Go on to the highest peak of Firth's penalised likelihood, if the first is another."""
-        best = free_peaks(self.objective, first, [self.start] * (self.pilot is not None))[0]
-        return first if best is first else solver.maximize(self.objective, best.theta).after(first)
-
     def limit(
-        self, solver: Newton, separation: Separation, start: Array, curvature: Array | None
+        self,
+        solver: Newton,
+        separation: Separation | None,
+        start: Array,
+        curvature: Array | None = None,
     ) -> Maximum:
-        limit, free = limit_likelihood(self.plain, separation), separation.unbounded.free
+        """Fit the coordinates that a separation leaves determined."""
+        limit = limit_likelihood(self.plain, separation)
         curvature = None if curvature is None else limit.restrict(curvature)
-        solution = solver.maximize(limit, separation.unbounded.factor_out(start)[free], curvature)
+        solution = solver.maximize(limit, determined_part(start, separation), curvature)
         embedded = solution.mapped(limit.embed)
         if solution.information is not None:
-            embedded = replace(
-                embedded, information=limit.axes @ (limit.axes @ solution.information).T
-            )
+            information = limit.axes @ (limit.axes @ solution.information).T
+            embedded = replace(embedded, information=information)
         return self.record(embedded, separation)
 
-    def by(self, solver: Solver) -> Maximum:
-        """Fit by a first-order solver, which cannot itself tell separation from slow progress."""
-        limited = self.run(solver, self.objective, self.start) if solver.max_iter else None
+    def by_first_order(self, solver: Solver) -> Maximum:
+        """Fit by a solver that cannot itself tell separation from slow progress."""
+        limited = self.from_scratch(solver) if solver.max_iter else None
         if limited is not None and not limited.converged:
             return self.record(limited)
         exact = self.by_newton(DEFAULT_SOLVER)
@@ -278,27 +292,32 @@ class Climb:
                 f"The freed slopes would cross, and {solver.name} cannot hold them apart. Use "
                 "method='newton', or free fewer terms."
             )
-        if (separation := exact.separation) is None:
-            solution = limited or self.run(solver, self.objective, self.start)
-            if self.firth and solution.converged and solution.loglik < exact.solution.loglik - 1e-6:
-                solution = solver.maximize(self.objective, exact.theta).after(solution)
-            return self.record(solution)
+        if not len(exact.free):
+            return exact
+        separation = exact.separation
         limit = limit_likelihood(self.plain, separation)
-        start = separation.unbounded.factor_out(self.start)[separation.unbounded.free]
-        if not len(start):
-            return self.limit(DEFAULT_SOLVER, separation, self.start, None)
-        return self.record(solver.maximize(limit, start).mapped(limit.embed), separation)
+        if separation is None:
+            limit = replace(limit, inner=self.objective)
 
-    def run(self, solver: Solver, likelihood: Objective, start: Array) -> Solution:
-        if not len(start):
-            return DEFAULT_SOLVER.maximize(likelihood, start)
+        def run_from(start: Array) -> Solution:
+            return solver.maximize(limit, determined_part(start, separation)).mapped(limit.embed)
+
+        solution = run_from(self.start) if separation else limited or self.from_scratch(solver)
+        is_lower = solution.loglik < exact.solution.loglik - 1e-6 - solver.tol**2
+        if is_lower and not (limit.is_concave or was_cut_short(solver, solution)):
+            solution = run_from(exact.theta).after(solution)
+        return self.record(solution, separation)
+
+    def from_scratch(self, solver: Solver) -> Solution:
+        if not len(self.start):
+            return DEFAULT_SOLVER.maximize(self.objective, self.start)
         if not (isinstance(solver, GradientAscent) and solver.learning_rate):
-            return solver.maximize(likelihood, start)
+            return solver.maximize(self.objective, self.start)
         # The textbook method works on the coefficients as reported, from zero where that is valid.
-        origin = np.zeros(len(start))
-        reported = Restricted(likelihood, origin, self.coordinates.from_reported)
-        if not np.isfinite(likelihood.evaluate(origin, 0).loglik):
-            origin = self.coordinates.to_reported(start)[~self.coordinates.aliased]
+        origin = np.zeros(len(self.start))
+        reported = Restricted(self.objective, origin, self.coordinates.from_reported)
+        if not np.isfinite(self.objective.evaluate(origin, 0).loglik):
+            origin = self.coordinates.to_reported(self.start)[~self.coordinates.aliased]
         return solver.maximize(reported, origin).mapped(reported.embed)
 
     def anchored(self, solution: Solution, separation: Separation) -> Solution:
@@ -312,6 +331,7 @@ class Climb:
         return replace(solution, path=[*solution.path[:-1], solution.theta - shares @ directions])
 
     def record(self, solution: Solution, separation: Separation | None = None) -> Maximum:
+        """Return a solution with the kind of information that the model reports."""
         direction = None if separation is None else separation.direction
         if separation is not None and not self.model.rows_independent:
             solution = self.anchored(solution, separation)
@@ -321,13 +341,5 @@ class Climb:
         other_kind = expected != self.model.expected_information and not model.family.is_canonical
         if information is None or other_kind:
             loglik, _, information = Summed(model, self.plain.data).evaluate(solution.theta, 2)
-        elif self.firth:
-            loglik -= float(np.linalg.slogdet(information)[1]) / 2
-        return Maximum(
-            model,
-            self.coordinates,
-            replace(solution, information=None),
-            loglik,
-            information,
-            separation,
-        )
+        solution = replace(solution, information=None)
+        return Maximum(model, self.coordinates, solution, loglik, information, separation)

@@ -1,11 +1,12 @@
-"""The highest of the peaks that Firth's penalised likelihood can have.
+"""The search for the other local maxima of an objective that is not concave.
 
-The penalty rewards information, and a row far from the others gives a great deal while its
-probability is moderate. So there can be one peak where such a row is held near even odds, and
-another where it is let go. The search lets all rows go, then draws the likeliest back one by one.
+Firth's penalty rewards information, and a row far from the others gives a great deal while its
+probability is moderate. A heavy-tailed link can give up such a row at little cost. So there can be
+one maximum where the row is held, and another where it is let go. The search starts afresh from
+points that move the least certain rows one by one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +14,9 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.likelihood.firth import Firth
 from statlr.likelihood.model import Model
+from statlr.likelihood.summed import Summed
 from statlr.matrix.block import Block
-from statlr.matrix.linalg import cholesky, inverse
+from statlr.matrix.linalg import cholesky, inverse, root_of
 from statlr.model_frame.rows import Rows
 from statlr.solvers.base import Solution
 from statlr.solvers.newton import Newton
@@ -26,43 +28,57 @@ _CONCAVE, _SURELY_CONCAVE = 2.0, 0.5
 # A row is drawn back if, to a quadratic approximation, that would lose less than this.
 _AFFORDABLE = 3.0
 _MOST_ROWS, _MOST_STARTS, _MOST_PEAKS = 40, 8, 4
+# In standard errors, how far a row is swung under a heavy-tailed link.
+_SWING = 5.0
 # In squared standard errors.
 _DISTINCT = 0.25
 _ROUGH = Newton(tol=1e-3)
 _UNPENALISED = Newton(tol=0.1, max_iter=8)
 
+# A cost, by which moves are ranked, and a change to make in a linear function of the coefficients.
+_Move = tuple[float, float, Array]
+_Moves = Callable[[Model, Rows, Array, Array], list[_Move]]
 
-def peaks(held: Restricted, first: Solution, landmarks: Sequence[Array]) -> list[Solution]:
-    """Return the peaks found from a first one, highest first. Without the penalty there is one.
 
-    The search also starts from the points that `held` allows nearest to the `landmarks`.
+def peaks(
+    held: Restricted, first: Solution, landmarks: Sequence[Array], starts: Sequence[Array] = ()
+) -> list[Solution]:
+    """Return the local maxima found from a first one, highest first.
+
+    The search climbs from all `starts`. If any row is uncertain enough to make another maximum, it
+    also climbs from the points that `held` allows nearest to the `landmarks`.
     """
-    firth = held.inner
-    if not (isinstance(firth, Firth) and first.converged and len(first.theta)):
+    if held.is_concave or not (first.converged and len(first.theta)):
         return [first]
+    held = held.flattened()
+    is_firth = isinstance(held.inner, Firth)
+    plain = held.inner.plain if isinstance(held.inner, Firth) else held.inner
+    assert isinstance(plain, Summed)
     found = [first]
     searched: list[Solution] = []
 
     def climb(start: Array) -> None:
         peak = _ROUGH.maximize(held, start, height_only=True)
-        if peak.converged and all(abs(peak.loglik - own.loglik) > 1e-5 for own in found):
+        if peak.converged and all(abs(peak.loglik - known.loglik) > 1e-5 for known in found):
             found.append(peak)
-            found.sort(key=lambda own: -own.loglik)
+            found.sort(key=lambda known: -known.loglik)
 
-    while len(searched) < _MOST_PEAKS and (left := [own for own in found if own not in searched]):
+    for start in starts:
+        climb(start)
+    while len(searched) < _MOST_PEAKS and (left := [p for p in found if p not in searched]):
         searched.append(peak := left[0])
-        starts = _drawn_back(held, firth, peak)
-        if starts is not None and peak is first:
-            plain = replace(held, inner=firth.plain)
-            loose = _UNPENALISED.maximize(plain, peak.theta, height_only=True).theta
+        if (moved := _restarts(held, plain, peak, _drawn_back if is_firth else _swung)) is None:
+            continue
+        if peak is first and is_firth:
+            loose = _UNPENALISED.maximize(replace(held, inner=plain), peak.theta, height_only=True)
             # A long first step from out there could cross a narrow peak.
-            climb((loose + peak.theta) / 2)
-            climb(loose)
-            for point in landmarks:
-                information = np.asarray(firth.plain.evaluate(point, 2).information)
-                pull = held.axes.T @ (information @ (point - held.origin))
-                climb(cholesky(held.restrict(information)).solve(pull))
-        for start in starts or ():
+            climb((loose.theta + peak.theta) / 2)
+            climb(loose.theta)
+        for point in landmarks if peak is first else ():
+            root = root_of(np.asarray(plain.evaluate(point, 2).information))
+            pull = held.axes.T @ (root @ (point - held.origin) @ root)
+            climb(cholesky(held.restrict(root.T @ root)).solve(pull))
+        for start in moved:
             climb(start)
     return found
 
@@ -74,9 +90,9 @@ def free_peaks(objective: Objective, first: Solution, landmarks: Sequence[Array]
     return peaks(free, first, landmarks)
 
 
-def _drawn_back(held: Restricted, firth: Firth, peak: Solution) -> list[Array] | None:
-    """Return starts that each put one row at even odds, or None if no row could make a peak."""
-    phi, information, plain = peak.theta, peak.information, firth.plain
+def _restarts(held: Restricted, plain: Summed, peak: Solution, moves: _Moves) -> list[Array] | None:
+    """Return starts that each move one row, or None if no row could make another maximum."""
+    phi, information = peak.theta, peak.information
     theta, model = held.embed(phi), plain.model
     if information is None:
         information = held.restrict(np.asarray(plain.evaluate(theta, 2).information))
@@ -84,15 +100,34 @@ def _drawn_back(held: Restricted, firth: Firth, peak: Solution) -> list[Array] |
     whole = held.axes @ (held.axes @ covariance).T
     if max(plain.data.total(lambda rows: _variance_bounds(model, rows, whole))) < _SURELY_CONCAVE:
         return None
-    candidates = plain.data.total(lambda rows: _candidates(model, rows, theta, whole))
+    candidates = plain.data.total(lambda rows: moves(model, rows, theta, whole))
     starts: list[Array] = []
-    for _, log_odds, functional in sorted(candidates, key=lambda own: own[0]):
+    for _, change, functional in sorted(candidates, key=lambda move: move[0]):
         way = covariance @ (restricted := held.axes.T @ functional)
-        start = phi - way * log_odds / (way @ restricted)
+        start = phi + way * change / (way @ restricted)
         # Neighbouring rows lead to the same place.
-        if all((start - own) @ information @ (start - own) > _DISTINCT for own in starts):
+        if all((start - other) @ information @ (start - other) > _DISTINCT for other in starts):
             starts.append(start)
     return starts[:_MOST_STARTS]
+
+
+def _swung(model: Model, rows: Rows, theta: Array, covariance: Array) -> list[_Move]:
+    """Return moves that swing the least certain rows' predictors far to either side."""
+    spread = model.predictor_covariance(rows.matrix, covariance)
+    count = model.family.predictors
+    variance = rows.matrix.map_blocks(
+        lambda block, _: spread(block).mean(axis=(0, 1)), 1, count**2
+    )[0]
+    # Rows that are alike have the same variance, and one of them is enough.
+    chosen = np.unique(-variance.astype(np.float32), return_index=True)[1][:_MOST_ROWS]
+    columns = rows.matrix.take(chosen).to_columns()
+    gradients = model.layout.by_row(np.full((count, 1), 1 / count), columns).T
+    return [
+        (-variance[row], side * _SWING * np.sqrt(variance[row]), gradient)
+        for row, gradient in zip(chosen, gradients, strict=True)
+        for side in (-1, 1)
+        if variance[row] > 1e-8
+    ]
 
 
 def _variance_bounds(model: Model, rows: Rows, covariance: Array) -> list[float]:
@@ -103,13 +138,8 @@ def _variance_bounds(model: Model, rows: Rows, covariance: Array) -> list[float]
     )
 
 
-def _candidates(
-    model: Model, rows: Rows, theta: Array, covariance: Array
-) -> list[tuple[float, float, Array]]:
-    """Return the log-odds that are cheapest to draw back.
-
-    Each comes as its cost, its value and its gradient. It is of one outcome against the likeliest.
-    """
+def _drawn_back(model: Model, rows: Rows, theta: Array, covariance: Array) -> list[_Move]:
+    """Return the cheapest moves that put an outcome of a row at even odds with its likeliest."""
     count, family = model.family.predictors, model.family
     spread, predict = (
         model.predictor_covariance(rows.matrix, covariance),
@@ -140,4 +170,4 @@ def _candidates(
     contrasts = (slopes[outcome] - slopes[log_odds[:, row].argmax(axis=0)]).T
     columns = rows.matrix.take(row).to_columns() if len(row) else np.zeros((rows.matrix.width, 0))
     gradients = model.layout.by_row(contrasts, columns).T
-    return list(zip(cost[chosen], log_odds[outcome, row], gradients, strict=True))
+    return list(zip(cost[chosen], -log_odds[outcome, row], gradients, strict=True))

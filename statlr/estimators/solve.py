@@ -1,16 +1,13 @@
 """From a problem to its estimate: find the rank, climb, and certify the result."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import ConvergenceError
-from statlr.estimators.climb import DEFAULT_SOLVER, Climb
-from statlr.estimators.maximum import Coordinates, Maximum
-from statlr.estimators.problem import KEPT_FOR_REFITS, Problem, in_basis
-from statlr.estimators.rank import find_basis
-from statlr.likelihood.summed import Summed
+from statlr.estimators.climb import DEFAULT_SOLVER, Maximiser
+from statlr.estimators.maximum import Maximum
+from statlr.estimators.multimodal import FirthMaximiser, HeavyTailedMaximiser
+from statlr.estimators.problem import Problem
 from statlr.matrix.basis import Basis
 from statlr.model_frame.rows import Rows
 from statlr.parallel import blas_for
@@ -22,22 +19,14 @@ def solve(problem: Problem, solver: Solver = DEFAULT_SOLVER, *, firth: bool = Fa
     """Fit a problem. Only a solver that the caller has limited may stop short of the maximum."""
     check_every_outcome(problem)
     with blas_for(problem.model.layout.size):
-        basis, gram = find_basis(problem)
+        kind = Maximiser if problem.model.family.is_concave else HeavyTailedMaximiser
         expected = isinstance(solver, Newton) and solver.expected
-        model = replace(problem.model.on(basis.columns), expected_information=expected)
-        climb = Climb(
-            problem,
-            Summed(
-                model,
-                in_basis(problem.data, basis, KEPT_FOR_REFITS if firth else 0),
-                problem.information_cost,
-            ),
-            problem.pilot and in_basis(problem.pilot, basis),
-            Coordinates(basis, model.layout, problem.model),
-            firth,
-            gram,
+        maximiser = (FirthMaximiser if firth else kind).of(problem, expected)
+        estimate = (
+            maximiser.by_newton(solver)
+            if isinstance(solver, Newton)
+            else maximiser.by_first_order(solver)
         )
-        estimate = climb.by_newton(solver) if isinstance(solver, Newton) else climb.by(solver)
         _check_reported(problem, estimate)
     if not estimate.solution.converged and solver.max_iter is None:
         other = "" if solver == DEFAULT_SOLVER else " use method='newton',"

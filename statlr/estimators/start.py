@@ -24,11 +24,14 @@ def starting_point(problem: Problem, likelihood: Summed) -> Array:
         lambda rows: (rows.matrix.gram(), rows.matrix.transposed_times(targets(rows)))
     )
     cancelling, constant = map(cholesky(gram).solve, sums)
-    highest = likelihood.data.total(
-        lambda rows: [(targets(rows)[0] - rows.matrix.times(cancelling[None])[0]).max(initial=0)]
-    )
-    # Under cloglog a predictor that is too high costs far more than one that is too low.
-    shifts = (0 * constant, cancelling, cancelling + max(highest) * constant)
+
+    def extremes(rows: Rows) -> list[float]:
+        left = targets(rows)[0] - rows.matrix.times(cancelling[None])[0]
+        return [left.min(initial=0), left.max(initial=0)]
+
+    # Under a lopsided link, a predictor that errs to one side costs far more than to the other.
+    ends = likelihood.data.total(extremes)
+    shifts = [0 * constant, *(cancelling + end * constant for end in (0, max(ends), min(ends)))]
     every = np.ones((model.layout.predictors, 1))
     starts = [plain - model.layout.extract(every * shift) for shift in shifts]
     return max(starts, key=lambda start: likelihood.evaluate(start, 0).loglik)

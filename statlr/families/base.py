@@ -7,7 +7,7 @@ import numpy as np
 
 from statlr.arrays import Array
 
-# A predictor this far out gives probabilities of exactly 0 and 1 under every link.
+# A predictor this far out gives probabilities of exactly 0 and 1 unless the tails are heavy.
 FAR = 1e4
 # Along a direction of separation, a row that moves by less than this does not move.
 TIE = 1e-7
@@ -31,13 +31,20 @@ class Family(Protocol):
     def is_canonical(self) -> bool:
         """Whether the observed and the expected information are the same."""
 
+    @property
+    def is_concave(self) -> bool:
+        """Whether the log-likelihood is, so that no curvature is negative and there is one peak."""
+
     def terms(
         self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
     ) -> RowTerms:
         """Return the weighted log-likelihood and its derivatives up to `order`."""
 
     def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:
-        """Return vectors, by predictors, by rows, whose outer products add up to a row's curvature."""
+        """Return vectors, by predictors, by rows, whose outer products add up to a row's curvature.
+
+        A negative part of the curvature has no root, and is left out.
+        """
 
     def probabilities(self, eta: Array) -> Array:
         """Return outcomes by rows."""
@@ -61,9 +68,9 @@ class Family(Protocol):
         """Return the predictors that reproduce the outcomes' overall shares."""
 
 
-def push_out(eta: Array, drift: Array) -> Array:
+def push_out(eta: Array, drift: Array, far: float) -> Array:
     """Send each predictor that drifts at all far out in its direction."""
-    return np.where(np.abs(drift) > TIE, np.copysign(FAR, drift), eta)
+    return np.where(np.abs(drift) > TIE, np.copysign(far, drift), eta)
 
 
 def weigh(values: Array, weights: Array | None) -> Array:
@@ -71,13 +78,3 @@ def weigh(values: Array, weights: Array | None) -> Array:
     if weights is not None:
         values *= weights
     return values
-
-
-def sum_of_logs(values: Array, weights: Array | None) -> float:
-    """Sum the logarithms of values between 1 and a few hundred."""
-    if weights is not None:
-        return float(np.log(values) @ weights)
-    # A product of 32 such values cannot overflow, and costs far less than 32 logarithms.
-    grouped = len(values) // 32 * 32
-    products = values[:grouped].reshape(32, -1).prod(axis=0)
-    return float(np.log(products).sum() + np.log(values[grouped:]).sum())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array, weighted_sum
-from statlr.families.base import RowTerms, push_out, sum_of_logs, weigh
+from statlr.families.base import RowTerms, push_out, weigh
 from statlr.families.links import LINKS, Link, logistic_chances
 
 
@@ -16,6 +16,10 @@ class Binomial:
     predictors = 1
     outcomes = 2
     is_canonical = False
+
+    @property
+    def is_concave(self) -> bool:
+        return self.link.is_log_concave
 
     def terms(
         self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
@@ -35,7 +39,7 @@ class Binomial:
 
     def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:
         ((_, _, curvature),) = self.terms(eta, y, None, 2, expected).curvature
-        return np.asarray(np.sqrt(curvature)[None, None])
+        return np.asarray(np.sqrt(np.maximum(curvature, 0))[None, None])
 
     def probabilities(self, eta: Array) -> Array:
         return np.exp(self.log_probabilities(eta))
@@ -54,7 +58,7 @@ class Binomial:
         return np.array([eta[0] * (y > 0), -eta[0] * (y < 1)])
 
     def limit(self, eta: Array, drift: Array) -> Array:
-        return push_out(eta, drift)
+        return push_out(eta, drift, self.link.far)
 
     def start(self, totals: Array) -> Array:
         return self.link.quantile(np.clip(totals[1:] / totals.sum(), 1e-12, 1 - 1e-12))
@@ -77,9 +81,8 @@ class Logistic(Binomial):
         np.exp(np.negative(odds, out=odds), out=odds)
         total = odds + 1
         miss = (y - ~np.signbit(eta)).astype(np.float64, copy=False)
-        loglik = float(np.dot(miss, eta if weights is None else eta * weights)) - sum_of_logs(
-            total, weights
-        )
+        loglik = float(np.dot(miss, eta if weights is None else eta * weights))
+        loglik -= weighted_sum(np.log(total), weights)
         if not order:
             return RowTerms(loglik)
         smaller = np.divide(odds, total, out=odds)

@@ -35,6 +35,10 @@ class Cumulative:
     def predictors(self) -> int:
         return self.outcomes - 1
 
+    @property
+    def is_concave(self) -> bool:
+        return self.link.is_log_concave
+
     def _nearer_tail(self, upper: Array, lower: Array) -> tuple[Array, Tail, Array, Array]:
         """Return whether an interval lies in the upper tail, that tail, and its inner and outer end."""
         is_upper = upper + lower > 0
@@ -66,7 +70,7 @@ class Cumulative:
             outer_bend = gain * (gain + outer_hazard - outer_slope)
             terms[2] = np.where(is_upper, outer_bend, inner_bend)
             terms[3:] = np.where(is_upper, inner_bend, outer_bend), -loss * gain
-        return loglik, IntervalTerms(*(weigh(own, weights) for own in terms))
+        return loglik, IntervalTerms(*(weigh(term, weights) for term in terms))
 
     def _with_ends(self, eta: Array, end: float = END) -> Array:
         edge = np.full((1, eta.shape[1]), end)
@@ -77,11 +81,11 @@ class Cumulative:
     ) -> RowTerms:
         """The curvature is always the expected one; the model sums the observed one itself."""
         padded, rows, y = self._with_ends(eta), np.arange(len(y)), y.astype(np.intp)
-        loglik, own = self.interval_terms(
+        loglik, terms = self.interval_terms(
             padded[y + 1, rows], padded[y, rows], weights, min(order, 1)
         )
         score = np.zeros_like(padded)
-        score[y + 1, rows], score[y, rows] = own.upper, own.lower
+        score[y + 1, rows], score[y, rows] = terms.upper, terms.lower
         return RowTerms(loglik, score[1:-1], self._expected(eta, weights) if order == 2 else ())
 
     def _expected(self, eta: Array, weights: Array | None) -> Iterator[tuple[int, int, Array]]:
@@ -95,12 +99,14 @@ class Cumulative:
     def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:
         """These are always of the observed curvature, which joins two predictors of each row."""
         padded, rows, y = self._with_ends(eta), np.arange(len(y)), y.astype(np.intp)
-        own = self.interval_terms(padded[y + 1, rows], padded[y, rows], None, 2)[1]
-        first = np.sqrt(own.upper_upper)
-        across = own.upper_lower / np.where(first > 0, first, 1)
+        *_, upper, lower, across = self.interval_terms(
+            padded[y + 1, rows], padded[y, rows], None, 2
+        )[1]
+        values, vectors = np.linalg.eigh(np.array([[upper, across], [across, lower]]).T)
         roots = np.zeros((2, *padded.shape))
-        roots[0, y + 1, rows], roots[0, y, rows] = first, across
-        roots[1, y, rows] = np.sqrt(np.maximum(own.lower_lower - across**2, 0))
+        roots[:, y + 1, rows], roots[:, y, rows] = (
+            vectors.T * np.sqrt(values.T.clip(0))[:, None]
+        ).swapaxes(0, 1)
         return roots[:, 1:-1]
 
     def probabilities(self, eta: Array) -> Array:
@@ -108,7 +114,7 @@ class Cumulative:
 
     def log_probabilities(self, eta: Array) -> Array:
         """A row whose cumulative curves have crossed has no probabilities."""
-        padded = self._with_ends(np.clip(eta, -FAR, FAR), FAR)
+        padded = self._with_ends(np.clip(eta, -self.link.far, self.link.far), self.link.far)
         result = self.log_interval(padded[1:], padded[:-1])
         return np.where(np.isnan(result).any(axis=0), np.nan, result)
 
@@ -124,7 +130,7 @@ class Cumulative:
         return np.array([padded[y + 1, rows], -padded[y, rows]])
 
     def limit(self, eta: Array, drift: Array) -> Array:
-        return push_out(eta, drift)
+        return push_out(eta, drift, self.link.far)
 
     def start(self, totals: Array) -> Array:
         return self.link.quantile(np.cumsum(totals)[:-1] / totals.sum())
@@ -159,7 +165,7 @@ class CumulativeLogistic(Cumulative):
         if order == 2:
             bend = narrowness / gap
             terms[2:] = *(odds / (1 + odds) ** 2 + bend for odds in (upper_odds, lower_odds)), -bend
-        return loglik, IntervalTerms(*(weigh(own, weights) for own in terms))
+        return loglik, IntervalTerms(*(weigh(term, weights) for term in terms))
 
 
 def _log_difference(larger: Array, smaller: Array) -> Array:

@@ -1,17 +1,22 @@
 """Link functions, each given by its distribution function F. To add one, add it to `LINKS`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from statlr.arrays import Array
+from statlr.caching import cached_property
+from statlr.families.base import FAR
 
 Function = Callable[[Array], Array]
 # Beyond this, two terms of the normal hazard's series are more exact than its definition.
 _ASYMPTOTIC = 1e3
 _STEEPEST = 100
+# A heavy tail never underflows, so it is cut off here, beyond the reach of any finite fit.
+_CUT_OFF = 1e50
 
 
 class Tail(NamedTuple):
@@ -23,7 +28,10 @@ class Tail(NamedTuple):
     hazard: Callable[[Array, Array], tuple[Array, Array]]
 
 
-class Link(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Link:
+    """A distribution function F, which turns a linear predictor into a probability."""
+
     name: str
     title: str  # as in "logistic regression"
     cdf: Function
@@ -33,6 +41,39 @@ class Link(NamedTuple):
     upper: Tail  # 1 - F(t)
     lower: Tail  # F(-t)
     ratio: str | None = None  # what an exponentiated slope is, if it is anything
+    far: float = FAR  # a predictor this far out gives probabilities of exactly 0 and 1
+
+    @classmethod
+    def heavy_tailed(
+        cls,
+        name: str,
+        title: str,
+        cdf: Function,
+        pdf: Function,
+        pdf_slope: Function,
+        quantile: Function,
+    ) -> "Link":
+        """Build a symmetric link whose tails fall like a power, so that they need no formulas."""
+
+        def density(eta: Array) -> Array:
+            return np.where(np.abs(eta) < _CUT_OFF, pdf(eta.clip(-_CUT_OFF, _CUT_OFF)), 0)
+
+        def log(out: Array) -> Array:
+            smaller = np.where(np.abs(out) >= _CUT_OFF, 0, cdf(-np.abs(out)))
+            with np.errstate(divide="ignore"):
+                return np.where(out > 0, np.maximum(np.log(smaller), -FAR), np.log1p(-smaller))
+
+        def hazard(out: Array, log: Array) -> tuple[Array, Array]:
+            rate = density(out) * np.exp(-np.maximum(log, -700))
+            return rate, rate + pdf_slope(out)
+
+        tail = Tail(log, hazard)
+        return cls(name, title, cdf, density, pdf_slope, quantile, tail, tail, far=_CUT_OFF)
+
+    @cached_property
+    def is_log_concave(self) -> bool:
+        """Whether the density is, which gives every likelihood under this link a single peak."""
+        return bool((np.diff(self.pdf_slope(np.linspace(-50, 50, 1001))) < 1e-12).all())
 
     def tail(self, upper: Array) -> Tail:
         """Return the upper tail where `upper` is set, and the lower one elsewhere."""
@@ -75,11 +116,11 @@ def _rate(eta: Array) -> Array:
     return np.asarray(np.exp(np.minimum(eta, _STEEPEST)))
 
 
-def _gumbel_lower_log(out: Array) -> Array:
+def _long_gumbel_log(out: Array) -> Array:
     return np.where(out > 40, -out, log1mexp(-_rate(np.maximum(-out, -40))))
 
 
-def _gumbel_lower_hazard(out: Array, log: Array) -> tuple[Array, Array]:
+def _long_gumbel_hazard(out: Array, log: Array) -> tuple[Array, Array]:
     rate = _rate(np.maximum(-out, -40))
     hazard = rate * np.exp(-rate) / -np.expm1(-rate)
     return hazard, np.maximum(rate + hazard - 1, 0)
@@ -93,6 +134,12 @@ def log1mexp(x: Array) -> Array:
 
 _LOGISTIC = Tail(lambda out: -np.logaddexp(0, out), _logistic_hazard)
 _NORMAL = Tail(lambda out: scipy.special.log_ndtr(-out), _normal_hazard)
+# Past the cap the short tail goes on along its tangent, so that it stays concave.
+_SHORT_GUMBEL = Tail(
+    lambda out: -_rate(out) * (1 + np.maximum(out - _STEEPEST, 0)),
+    lambda out, log: (_rate(out), np.ones_like(out)),
+)
+_LONG_GUMBEL = Tail(_long_gumbel_log, _long_gumbel_hazard)
 LINKS = {
     link.name: link
     for link in (
@@ -124,12 +171,8 @@ LINKS = {
             lambda eta: _rate(eta) * np.exp(-_rate(eta)),
             lambda eta: 1 - _rate(eta),
             lambda p: np.log(-np.log1p(-p)),
-            # Past the cap it goes on along its tangent, so that it stays concave.
-            Tail(
-                lambda out: -_rate(out) * (1 + np.maximum(out - _STEEPEST, 0)),
-                lambda out, log: (_rate(out), np.ones_like(out)),
-            ),
-            Tail(_gumbel_lower_log, _gumbel_lower_hazard),
+            _SHORT_GUMBEL,
+            _LONG_GUMBEL,
         ),
     )
 }

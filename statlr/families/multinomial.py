@@ -7,7 +7,7 @@ import numpy as np
 
 from statlr.arrays import Array, weighted_sum
 from statlr.caching import cached_property
-from statlr.families.base import FAR, TIE, RowTerms, sum_of_logs, weigh
+from statlr.families.base import FAR, TIE, RowTerms, weigh
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Multinomial:
     outcomes: int
     reference: int = 0
 
-    is_canonical = True
+    is_canonical = is_concave = True
 
     @property
     def predictors(self) -> int:
@@ -44,7 +44,7 @@ class Multinomial:
         loglik = weighted_sum(shifted.take(observed), weights)
         chance = np.exp(shifted, out=shifted)
         total = chance.sum(axis=0)
-        loglik -= sum_of_logs(total, weights)
+        loglik -= weighted_sum(np.log(total), weights)
         if not order:
             return RowTerms(loglik)
         chance /= total
@@ -57,11 +57,11 @@ class Multinomial:
 
     def _curvature(self, chance: Array, weights: Array | None) -> Iterator[tuple[int, int, Array]]:
         rest = (1 - np.eye(self.outcomes))[self.others] @ chance
-        own = chance[self.others]
+        others = chance[self.others]
         for a in range(self.predictors):
-            weighted = own[a] if weights is None else own[a] * weights
+            weighted = others[a] if weights is None else others[a] * weights
             yield a, a, weighted * rest[a]
-            for b, product in enumerate(own[a + 1 :] * -weighted, a + 1):
+            for b, product in enumerate(others[a + 1 :] * -weighted, a + 1):
                 yield a, b, product
 
     def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:

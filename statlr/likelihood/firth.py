@@ -26,7 +26,7 @@ class Firth:
     plain: Summed
 
     information_cost = 0.0
-    information_is_hessian = False
+    information_is_hessian = is_concave = False
 
     def evaluate(self, theta: Array, order: int) -> Derivatives:
         loglik, score, information = self.plain.evaluate(theta, 2)

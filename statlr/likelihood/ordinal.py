@@ -176,7 +176,8 @@ class OrdinalModel(Model):
             if rows.offset is not None:
                 upper, lower = upper - rows.offset[at], lower - rows.offset[at]
             if drifts is not None:
-                upper, lower = map(push_out, (upper, lower), drifts(block, varying, y))
+                drift = np.array(drifts(block, varying, y))
+                upper, lower = push_out(np.array([upper, lower]), drift, family.link.far)
             loglik, terms = family.interval_terms(upper, lower, part(rows.weights, at), order)
             if not order:
                 return loglik, NOTHING, NOTHING, ()
@@ -192,7 +193,9 @@ class OrdinalModel(Model):
                 loglik,
                 shared,
                 own,
-                _curvature_sums(block, outcome, varying, terms) if order == 2 else (),
+                _curvature_sums(block, outcome, varying, terms, family.is_concave)
+                if order == 2
+                else (),
             )
 
         loglik, shared, own, sums = matrix.sum_blocks(visit, 8)
@@ -223,7 +226,7 @@ def _by_cut(as_upper: Array, as_lower: Array) -> Array:
 
 
 def _curvature_sums(
-    block: Block, outcome: Indicators, varying: Array, terms: IntervalTerms
+    block: Block, outcome: Indicators, varying: Array, terms: IntervalTerms, is_concave: bool
 ) -> tuple[Any, ...]:
     """Sum the curvature among shared columns, across to varying ones, and among those by cut."""
     upper, lower = terms.upper_upper + terms.upper_lower, terms.lower_lower + terms.upper_lower
@@ -240,9 +243,11 @@ def _curvature_sums(
         ]
         for a in varying
     ]
+    # Rounding leaves some weights just below zero, which would double the work of their Gram matrix.
+    shared = np.maximum(upper + lower, 0) if is_concave else upper + lower
     next_cut = [[outcome.sums(a * b * terms.upper_lower) for b in varying] for a in varying]
     return (
-        block.gram(np.maximum(upper + lower, 0)),
+        block.gram(shared),
         np.array(across),
         np.array(same_cut),
         np.array(next_cut),

@@ -20,6 +20,10 @@ class Summed:
 
     information_is_hessian = True
 
+    @property
+    def is_concave(self) -> bool:
+        return self.model.family.is_concave
+
     def evaluate(self, theta: Array, order: int) -> Derivatives:
         model = self.model
         return self.data.total(lambda rows: model.evaluate(rows, theta, order))

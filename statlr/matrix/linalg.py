@@ -158,14 +158,27 @@ def try_cholesky(matrix: Array, shift: Array | float = 0.0) -> Cholesky | None:
 
 
 def cholesky(matrix: Array, damping: float = 0.0) -> Cholesky:
-    """Factor a matrix, adding `damping` to the diagonal, and more if rounding requires."""
+    """Factor a matrix, adding `damping` to the diagonal, and more if rounding requires.
+
+    Negative curvature that is more than rounding is turned over, so that a step still goes uphill.
+    """
     shift: Array | float = damping
-    for jitter in (1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4):
+    for jitter in (1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4):
         if (factor := try_cholesky(matrix, shift)) is not None:
             return factor
         floor = max(np.abs(matrix).max() * max(jitter**2, 1e-16), damping, 1e-30)
         shift = jitter * np.abs(matrix.diagonal()) + floor
-    raise ConvergenceError("The information is not finite. Look for extreme values.")
+    if not np.isfinite(matrix).all():
+        raise ConvergenceError("The information is not finite. Look for extreme values.")
+    root = root_of(matrix)
+    return cholesky(root.T @ root, damping)
+
+
+def root_of(matrix: Array) -> Array:
+    """Return R, where R'R is a symmetric matrix with any negative eigenvalues made positive."""
+    scale = np.sqrt(np.maximum(np.abs(matrix.diagonal()), 1e-12))
+    values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
+    return np.asarray((vectors * np.sqrt(np.abs(values))).T * scale)
 
 
 def triangle_of(blocks: Iterable[Array]) -> Array:

@@ -53,6 +53,10 @@ class Solver(Protocol):
     def max_iter(self) -> int | None:
         """The caller's own limit, at which stopping is no error."""
 
+    @property
+    def tol(self) -> float:
+        """How many standard errors from the maximum it may stop."""
+
     def maximize(self, likelihood: Objective, start: Array) -> Solution: ...
 
 

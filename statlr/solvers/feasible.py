@@ -3,6 +3,7 @@
 import numpy as np
 
 from statlr.arrays import Array
+from statlr.matrix import linalg
 from statlr.matrix.linalg import inverse_root_of
 from statlr.solvers.objective import Curved, Inequalities
 
@@ -38,8 +39,7 @@ def feasible_step(
 
 
 def root_of(information: Array | None) -> Array:
-    values, vectors = np.linalg.eigh(np.asarray(information))
-    return np.asarray((vectors * np.sqrt(np.maximum(values, 0))).T)
+    return linalg.root_of(np.asarray(information))
 
 
 def feasible_start(likelihood: Curved, start: Array) -> Array:

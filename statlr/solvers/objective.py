@@ -43,6 +43,10 @@ class Curved(Scored, Protocol):
 
 
 class Objective(Curved, Protocol):
+    @property
+    def is_concave(self) -> bool:
+        """False if there can be several local maxima."""
+
     def information_root(self, theta: Array) -> Array:
         """Return a matrix whose cross-products are the information, without ever forming those."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.matrix.linalg import cholesky
+from statlr.matrix.linalg import cholesky, root_of
 from statlr.solvers.base import Solution, rounding_of
 from statlr.solvers.objective import Derivatives, Objective
 
@@ -32,7 +32,7 @@ class ProximalNewton:
         self._likelihood = likelihood
         self._theta = start
         self._current = likelihood.evaluate(start, 2)
-        self._curvature = np.asarray(self._current.information)
+        self._take_curvature(self._current)
 
     def maximize(self, penalty: PenaltyWeights, tol: float) -> Solution:
         """Stop when the next step would gain less than half of `tol` squared."""
@@ -74,9 +74,15 @@ class ProximalNewton:
             step, decrement = step / 2, decrement / 2
         return False
 
+    def _take_curvature(self, evaluation: Derivatives) -> None:
+        self._curvature = np.asarray(evaluation.information)
+        if not self._likelihood.is_concave:
+            root = root_of(self._curvature)
+            self._curvature = root.T @ root
+
     def _learn(self, step: Array, trial: Derivatives) -> None:
         if trial.information is not None:
-            self._curvature = trial.information
+            self._take_curvature(trial)
             return
         fall, predicted = self._current.score - trial.score, self._curvature @ step
         if min(step @ fall, step @ predicted) > 1e-14:
@@ -99,21 +105,21 @@ def _best_of_quadratic(
         )
 
     for _ in range(100 + 20 * len(theta)):
-        own = np.flatnonzero(active)
-        system = curvature[np.ix_(own, own)]
-        system[np.diag_indices(len(own))] += (damping + penalty.l2)[own]
-        step = cholesky(system).solve((slope() - penalty.l1 * sign)[own])
-        crossing = ((point[own] + step) * sign[own] < 0) & (penalty.l1[own] > 0)
+        moving = np.flatnonzero(active)
+        system = curvature[np.ix_(moving, moving)]
+        system[np.diag_indices(len(moving))] += (damping + penalty.l2)[moving]
+        step = cholesky(system).solve((slope() - penalty.l1 * sign)[moving])
+        crossing = ((point[moving] + step) * sign[moving] < 0) & (penalty.l1[moving] > 0)
         if crossing.any():
-            shares = -point[own][crossing] / step[crossing]
-            point[own] += shares.min() * step
-            leaving = own[crossing][shares <= shares.min()]
+            shares = -point[moving][crossing] / step[crossing]
+            point[moving] += shares.min() * step
+            leaving = moving[crossing][shares <= shares.min()]
             point[leaving], active[leaving] = 0, False
             continue
-        point[own] += step
+        point[moving] += step
         pull = slope()
         excess = np.where(active, 0, np.abs(pull) - penalty.l1 * (1 + 1e-9))
-        entering = np.argsort(-excess)[: min(np.count_nonzero(excess > 0), 10 + len(own) // 4)]
+        entering = np.argsort(-excess)[: min(np.count_nonzero(excess > 0), 10 + len(moving) // 4)]
         if not len(entering):
             break
         active[entering], sign[entering] = True, np.sign(pull[entering])

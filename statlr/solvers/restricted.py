@@ -26,6 +26,16 @@ class Restricted:
     def information_is_hessian(self) -> bool:
         return self.inner.information_is_hessian
 
+    @property
+    def is_concave(self) -> bool:
+        return self.inner.is_concave
+
+    def flattened(self) -> "Restricted":
+        """Return the same function of `phi` as one restriction, if it is a restriction of another."""
+        if not isinstance(outer := self.inner, Restricted):
+            return self
+        return Restricted(outer.inner, outer.embed(self.origin), outer.axes @ self.axes)
+
     def embed(self, phi: Array) -> Array:
         return np.asarray(self.origin + self.axes @ phi)
 
