@@ -13,7 +13,7 @@ from statlr.solvers.objective import Derivatives, Objective, Scored
 
 _MOST_UPDATES = 20
 _NOISE = 1e-8
-MOST_FUTILE_STEPS = 12
+_PATIENCE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +71,10 @@ def rounding_of(loglik: float) -> float:
     return 1e-13 * abs(loglik) + 1e-11
 
 
-def is_futile(decrement: float, logliks: list[float]) -> bool:
-    """Tell whether a gain is in sight, yet the last step made none: it followed rounding."""
-    gain = logliks[-1] - logliks[-2] if len(logliks) > 1 else np.inf
-    return decrement > 1e-6 and gain <= rounding_of(logliks[-1])
+def has_stalled(logliks: list[float]) -> bool:
+    """Tell whether the last many steps found no higher point, and so followed only rounding."""
+    earlier, recent = logliks[:-_PATIENCE], logliks[-_PATIENCE:]
+    return bool(earlier) and max(recent) <= max(earlier) + rounding_of(logliks[-1])
 
 
 def search_line(

@@ -13,13 +13,26 @@ _MOST_ROUNDS = 100
 _STIFFNESS = 1e-3
 
 
+def valid_step(
+    likelihood: Curved, theta: Array, score: Array, step: Array, root: Array | None = None
+) -> Array | None:
+    """Return `step` if it ends at a valid point, and otherwise the best one that does, if any.
+
+    The best is that of the quadratic model at `theta`, whose information is `root.T @ root`.
+    """
+    if (broken := likelihood.violated(theta + step)) is None:
+        return step
+    if root is None:
+        loglik, _, information = likelihood.evaluate(theta, 2)
+        if not np.isfinite(loglik):
+            return None
+        root = root_of(information)
+    return feasible_step(likelihood, theta, score, root, broken)
+
+
 def feasible_step(
     likelihood: Curved, theta: Array, score: Array, root: Array, broken: Inequalities
 ) -> Array | None:
-    """Return the best step of a quadratic model that ends at a valid point, if there is one.
-
-    The model's information is `root.T @ root`, and its free step would break `broken`.
-    """
     slopes, constants = broken
     weight = _STIFFNESS * max(np.median(np.linalg.norm(root, axis=0)), 1e-3)
     for _ in range(_MOST_ROUNDS):
@@ -44,12 +57,7 @@ def root_of(information: Array | None) -> Array:
 
 def feasible_start(likelihood: Curved, start: Array) -> Array:
     """Return the valid point nearest to a start that was borrowed from another fit."""
-    if (broken := likelihood.violated(start)) is None:
-        return start
-    loglik, score, information = likelihood.evaluate(start, 2)
-    if not np.isfinite(loglik):
-        return start
-    step = feasible_step(likelihood, start, 0 * score, root_of(information), broken)
+    step = valid_step(likelihood, start, 0 * start, 0 * start)
     return start if step is None else start + step
 
 

@@ -6,18 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.solvers.base import (
-    MOST_FUTILE_STEPS,
-    Metric,
-    Solution,
-    check_limits,
-    is_futile,
-    search_line,
-)
-from statlr.solvers.feasible import feasible_start, feasible_step, root_of
+from statlr.solvers.base import Metric, Solution, check_limits, has_stalled, search_line
+from statlr.solvers.feasible import feasible_start, valid_step
 from statlr.solvers.objective import Curved
 
-_DEFAULT_LIMIT, _PATIENCE = 300, 40
+_DEFAULT_LIMIT = 300
 # A log-likelihood this near zero shows complete separation.
 PERFECT = 1e-4
 _SLOWEST_RATE, _LONG_STEP = 0.7, 0.3
@@ -72,46 +65,34 @@ class Newton:
         metric = Metric()
         metric.reset(curvature if current.information is None else current.information)
         path, logliks = [start], [current.loglik]
-        previous_size = least = math.inf
-        flat = futile = idle = 0
-        # The decrement that may be left to rounding: none, if a weighted QR can take over.
-        noise = 0 if likelihood.information_is_hessian else 1e-8
+        previous_size, flat_steps = math.inf, 0
         while math.isfinite(current.loglik):
-            step = metric.solve(current.score)
-            if (broken := likelihood.violated(path[-1] + step)) is not None:
-                # Along a boundary, scores alone cannot correct the information.
-                reuse = False
-                if current.information is None:
-                    current = likelihood.evaluate(path[-1], 2)
-                root = root_of(current.information)
-                valid = feasible_step(likelihood, path[-1], current.score, root, broken)
-                if valid is None:
-                    break
-                step = valid
+            free_step = metric.solve(current.score)
+            if (step := valid_step(likelihood, path[-1], current.score, free_step)) is None:
+                break
+            # Along a boundary, scores alone cannot correct the information.
+            reuse = reuse and step is free_step
             decrement = float(current.score @ step)
-            size = math.sqrt(max(decrement, 0))
+            size = distance = math.sqrt(max(decrement, 0))
+            longest = float(np.abs(step).max(initial=0))
             if not height_only:
-                size = max(
-                    size / max(1, abs(current.loglik) / 100), float(np.abs(step).max(initial=0))
-                )
+                size = max(distance / max(1, abs(current.loglik) / 100), longest)
             settled = size <= self.tol or decrement < 1e-20
-            # Long steps that gain nothing mean a flat direction: the estimation layer looks into it.
+            # Long steps that gain nothing mean a flat direction, which the estimator looks into.
             gains_nothing = decrement <= 1e-12 + 1e-15 * abs(current.loglik)
             is_perfect = -PERFECT < current.loglik <= 0 and size > _LONG_STEP and not height_only
-            flat = flat + 1 if gains_nothing or is_perfect else 0
-            # Wild values can leave more rounding in the score than those allow for.
-            least, idle = (decrement, 0) if decrement < 0.99 * least else (least, idle + 1)
-            is_idle = idle > _PATIENCE and decrement < noise
-            done = settled or is_idle or flat >= (3 if size > 1e-4 else 20)
+            flat_steps = flat_steps + 1 if gains_nothing or is_perfect else 0
+            done = settled or flat_steps >= (3 if size > 1e-4 else 20)
+            # Wild values can leave more rounding than that. A weighted QR can then take over, unless
+            # the information is not the Hessian, and this is the best that can be had.
+            stalled = has_stalled(logliks)
+            done = done or (stalled and decrement < 1e-8 and not likelihood.information_is_hessian)
             if done and (height_only or current.information is not None):
                 # The last step is taken unchecked, so not if it is a long one along a flat direction.
-                if settled and np.abs(step).max(initial=0) < 0.1:
+                if settled and longest < 0.1:
                     path[-1], logliks[-1] = path[-1] + step, current.loglik + decrement / 2
-                return Solution(
-                    path, logliks, True, current.information, math.sqrt(max(decrement, 0))
-                )
-            futile += is_futile(decrement, logliks)
-            if len(path) > (self.max_iter or _DEFAULT_LIMIT) or futile > MOST_FUTILE_STEPS:
+                return Solution(path, logliks, True, current.information, distance)
+            if len(path) > (self.max_iter or _DEFAULT_LIMIT) or (stalled and decrement > 1e-6):
                 break
             rate = size / previous_size
             # Long steps that do not shrink are on their way to infinity, where curvature is soon stale.
@@ -120,7 +101,7 @@ class Newton:
                 rate = min(size, 0.1)
             reusable = reuse and _worth_reusing(size, rate, self.tol, likelihood, height_only)
             # A step far beyond the coefficients' own size would land where all weights vanish.
-            reach = (5 + 2 * np.abs(path[-1]).max(initial=0)) / np.abs(step).max(initial=1e-300)
+            reach = (5 + 2 * np.abs(path[-1]).max(initial=0)) / max(longest, 1e-300)
             order = 1 if reusable and not done else 2
             found = search_line(likelihood, path[-1], current, step * min(reach, 1), order)
             if found is None:

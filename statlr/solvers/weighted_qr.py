@@ -6,8 +6,8 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.matrix.linalg import inverse_root_of
-from statlr.solvers.base import MOST_FUTILE_STEPS, Solution, is_futile, search_line
-from statlr.solvers.feasible import feasible_start, feasible_step
+from statlr.solvers.base import Solution, has_stalled, search_line
+from statlr.solvers.feasible import feasible_start, valid_step
 from statlr.solvers.objective import Objective
 
 _LIMIT = 200
@@ -29,16 +29,14 @@ class WeightedQR:
         start = feasible_start(likelihood, start)
         current = likelihood.evaluate(start, 1)
         path, logliks = [start], [current.loglik]
-        volume, decrement, steady, futile = np.inf, np.inf, 0, 0
+        volume, decrement, steady = np.inf, np.inf, 0
         while np.isfinite(current.loglik) and len(path) <= _LIMIT:
             axes = inverse_root_of(root := likelihood.information_root(path[-1]))
             whitened = current.score @ axes
             # Rounding in the score would send a step far along a direction with no information.
             rounding = 1e-15 * max(1, abs(current.loglik)) * np.abs(axes).sum(axis=0)
             whitened[np.abs(whitened) < rounding] = 0
-            step: Array | None = axes @ whitened
-            if (broken := likelihood.violated(path[-1] + axes @ whitened)) is not None:
-                step = feasible_step(likelihood, path[-1], current.score, root, broken)
+            step = valid_step(likelihood, path[-1], current.score, axes @ whitened, root)
             if step is None:
                 break
             decrement = abs(float(current.score @ step))
@@ -47,7 +45,7 @@ class WeightedQR:
             steady = steady + 1 if abs(volume - earlier) < 0.01 and decrement < _NEAR else 0
             if steady >= (1 if decrement <= self.tol**2 else _PATIENCE):
                 break
-            if (futile := futile + is_futile(decrement, logliks)) > MOST_FUTILE_STEPS:
+            if decrement > 1e-6 and has_stalled(logliks):
                 break
             noise = _NOISE if decrement < _NOISE else 0
             found = search_line(likelihood, path[-1], current, step, 1, noise)
