@@ -37,9 +37,11 @@ class Column:
     def is_coded(self) -> bool:
         return self.kind not in ("number", "other")
 
-    def take(self, rows: Array | slice) -> "Column":
+    def take(self, rows: Array | slice, out: Array | None = None) -> "Column":
+        """Return some rows. If `out` is given, `rows` are positions and the values are put there."""
         missing = None if self.missing is None else _mask_or_none(self.missing[rows])
-        return replace(self, values=self.values[rows], missing=missing)
+        values = self.values[rows] if out is None else self.values.take(rows, out=out, mode="wrap")
+        return replace(self, values=values, missing=missing)
 
     def as_written(self, widened: bool = False) -> "Column":
         """Return narrow floats as the decimals that they stand for, to compare with a constant.

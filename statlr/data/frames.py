@@ -29,8 +29,13 @@ class Table:
         return self.columns[name]
 
     def take(self, rows: Array | slice) -> "Table":
-        taken = {name: column.take(rows) for name, column in self.columns.items()}
-        return Table(taken, self.index[rows])
+        names, index = list(self.columns), self.index[rows]
+        is_large = not isinstance(rows, slice) and len(index) * len(names) > THREADED_ROWS
+        # A fit reads doubles in place, and so much sooner, if they are the rows of one array.
+        doubles = [name for name in names if is_large and self[name].values.dtype == np.float64]
+        outputs = dict(zip(doubles, np.empty((len(doubles), len(index))), strict=True))
+        taken = gather(lambda c: self[c].take(rows, outputs.get(c)), names, threaded=is_large)
+        return Table(dict(zip(names, taken, strict=True)), index)
 
     def select(self, names: Iterable[str]) -> "Table":
         return Table({name: self[name] for name in names}, self.index)

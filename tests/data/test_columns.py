@@ -244,3 +244,10 @@ def test_rows_without_weight_are_counted_over_both_kinds_of_weight(births):
     births["repeats"], births["sampling"] = (births.index >= 5) * 1, (births.index < 186) * 1.0
     fit = statlr.logit("low ~ age", births, freq_weights="repeats", prob_weights="sampling")
     assert "Rows: 181 used, 8 dropped (zero weight: 8)." in fit.notes
+
+
+def test_a_large_frame_drops_incomplete_rows_from_columns_of_every_type():
+    rows = statlr.datasets.simulate(40_000, [0, 1, -1, 0.5, 0.2])
+    rows = rows.assign(x4=rows.x4.astype("float32"), side=np.where(rows.x3 > 1, "high", "low"))
+    rows.loc[::50, "x1"] = np.nan
+    same_fit(statlr.logit("y ~ .", rows), statlr.logit("y ~ .", rows.dropna()))
