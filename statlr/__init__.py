@@ -1,15 +1,15 @@
 """Logistic regression with inference: a formula and a data frame in, R's answers out."""
 
 from statlr import datasets
-from statlr.assessment.splitting import split
 from statlr.errors import ConvergenceError, DataError, FormulaError, StatlrError, StatlrWarning
 from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
-from statlr.estimators.specification import Bootstrap
 from statlr.fit import Fit
 from statlr.models import clogit, logit, mnlogit, ologit
+from statlr.sampling.bootstrap import Bootstrap
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
 from statlr.solvers.sgd import SGD
+from statlr.validation.splitting import split
 from statlr.verbs import compare, compare_auc, load, step, table
 
 __version__ = "0.3.0"

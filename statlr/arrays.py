@@ -1,11 +1,23 @@
 """The array type, and the few operations on rows that every layer shares."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+
+
+def as_list(values: Any) -> list[Any]:
+    """Return one value, or several, as a list."""
+    return [values] if isinstance(values, str) or not isinstance(values, Iterable) else list(values)
+
+
+def ratio(numerator: Array, denominator: Array) -> Array:
+    """Divide, taking nothing over nothing as nothing: a certain outcome that did occur."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(numerator == 0, 0, numerator / denominator)
 
 
 def weighted_sum(values: Array, weights: Array | None) -> float:

@@ -1,13 +1,16 @@
-"""A cached property without a lock.
+"""Results that are computed once and kept on a frozen object.
 
-Python 3.11's own holds one lock for all instances of a class, which would make threads that work
-on different rows wait for each other. Computing a value twice does no harm here.
+There are no locks: Python 3.11's own cached property holds one for all instances of a class, which
+would make threads that work on different rows wait for each other. Computing twice does no harm.
 """
 
 import functools
-from typing import Any, TypeVar, overload
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar, overload
 
 T = TypeVar("T")
+R = TypeVar("R")
+P = ParamSpec("P")
 
 
 class cached_property(functools.cached_property[T]):
@@ -19,3 +22,16 @@ class cached_property(functools.cached_property[T]):
         if instance is None:
             return self
         return vars(instance).setdefault(str(self.attrname), self.func(instance))
+
+
+def remembered(function: Callable[Concatenate[T, P], R]) -> Callable[Concatenate[T, P], R]:
+    """Keep a function's result on its first argument, for each tuple of the other arguments."""
+
+    @functools.wraps(function)
+    def recall(holder: T, /, *arguments: P.args, **keywords: P.kwargs) -> R:
+        results: dict[Any, R] = vars(holder).setdefault("_remembered", {})
+        if (key := (recall, *arguments, *keywords.items())) not in results:
+            results[key] = function(holder, *arguments, **keywords)
+        return results[key]
+
+    return recall

@@ -18,9 +18,8 @@ from statlr import calls, datasets
 from statlr.advice import for_command_line
 from statlr.data.frames import Frame
 from statlr.errors import StatlrError, StatlrWarning, listing
+from statlr.estimators.kinds import KINDS
 from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
-from statlr.estimators.pipeline import KINDS, SHARED_KEYWORDS
-from statlr.estimators.specification import COVARIANCES, SOLVERS, checked_roles
 from statlr.families.links import LINKS
 from statlr.fit import Fit
 from statlr.formula.builtins import builtin
@@ -28,9 +27,11 @@ from statlr.formula.parser import factors_in, names_in, parse
 from statlr.io import readers
 from statlr.io.readers.numerals import number
 from statlr.io.readers.options import clean
-from statlr.model_frame.recipe import Roles
+from statlr.keywords import SHARED_KEYWORDS, SOLVERS
 from statlr.model_frame.request import Request
+from statlr.model_frame.roles import ROLE_KEYWORDS, Roles
 from statlr.report.document import format_of
+from statlr.variance.choice import COVARIANCES
 
 _SHRINKAGE: dict[str, Any] = {"ridge": Ridge, "lasso": Lasso, "elasticnet": ElasticNet}
 _KEYWORDS = {*SHARED_KEYWORDS, *(keyword for kind in KINDS.values() for keyword in kind.keywords)}
@@ -197,7 +198,7 @@ def _keywords(options: argparse.Namespace) -> dict[str, Any]:
 
 def _reading(options: argparse.Namespace) -> readers.Reading:
     given = {name: value for name, value in vars(options).items() if value is not None}
-    roles = checked_roles(**{own.name: given.get(own.name) for own in fields(Roles)})
+    roles = Roles.of(**{role: given.get(role) for role in ROLE_KEYWORDS})
 
     def request(header: Sequence[str]) -> Request:
         names = tuple(filter(None, header))
@@ -211,7 +212,7 @@ def _reading(options: argparse.Namespace) -> readers.Reading:
     wanted = {
         word for word in words - {"", "."} if builtin(word) is None or callable(builtin(word))
     }
-    groups = {*roles.cluster, *filter(None, [roles.strata])}
+    groups = {*roles.cluster, *filter(None, [roles.matched_sets])}
     return readers.Reading(
         wanted=wanted | {*roles.names},
         request=request,

@@ -11,7 +11,7 @@ _PACKAGE = str(Path(__file__).parent)
 
 
 class StatlrError(Exception):
-    """Base of every error that statlr raises; by itself, a request that has no meaning."""
+    """Base of every error that statlr raises; by itself, a request that it cannot honour."""
 
 
 class FormulaError(StatlrError, ValueError):

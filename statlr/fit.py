@@ -5,36 +5,25 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from statlr import calls
+from statlr.analysis.analysis import Analysis
+from statlr.analysis.fitted import require
 from statlr.arrays import Array
-from statlr.assessment import validation
+from statlr.diagnostics import collinearity, residuals
+from statlr.diagnostics import goodness_of_fit as checks
+from statlr.diagnostics import proportional_odds as proportionality
+from statlr.effects import marginal as effects
+from statlr.effects import odds, pairwise
 from statlr.errors import StatlrError
-from statlr.estimators.analysis import Analysis
-from statlr.estimators.specification import Bootstrap
-from statlr.inference import (
-    checks,
-    coefficients,
-    collinearity,
-    effects,
-    hypotheses,
-    notes,
-    odds,
-    pairwise,
-    paths,
-    prediction,
-    proportionality,
-    residuals,
-    statistics,
-    surface,
-)
-from statlr.inference.covariance import check_has_errors, reported_covariance
+from statlr.inference import coefficients, derived, hypotheses, notes, prediction, statistics
 from statlr.io.storage import writing
 from statlr.report.evaluation import Evaluation
 from statlr.report.names import Names
 from statlr.report.summary import Summary, model_title, summarise
+from statlr.sampling.bootstrap import Bootstrap
+from statlr.validation import resampling as validation
 
 if TYPE_CHECKING:
     from statlr.report.plots import Plots
@@ -64,21 +53,24 @@ class Fit:
     @property
     def coef(self) -> "pd.Series[float]":
         """The coefficients: NaN if aliased, infinite if separated."""
-        return self._by_coefficient(self._analysis.estimate.coefficients, "estimate")
+        return self._by_coefficient(self._analysis.fitted.parameters.values, "estimate")
 
     @property
     def se(self) -> "pd.Series[float]":
         """The standard errors."""
         return self._by_coefficient(
-            np.sqrt(reported_covariance(self._analysis).diagonal()), "std_error"
+            coefficients.coefficient_estimates(self._analysis).std_errors, "std_error"
         )
 
     @property
     def vcov(self) -> pd.DataFrame:
         """The covariance matrix of the coefficients."""
-        index = self._analysis.index
+        index = self._analysis.fitted.parameters.index
         return pd.DataFrame(
-            reported_covariance(self._analysis), index.copy(), index.copy(), copy=True
+            coefficients.coefficient_estimates(self._analysis).covariance,
+            index.copy(),
+            index.copy(),
+            copy=True,
         )
 
     @property
@@ -114,27 +106,27 @@ class Fit:
     @property
     def nobs(self) -> int:
         """The rows used, each counted as often as its frequency weight says."""
-        return self._analysis.totals.observations
+        return self._analysis.sample.totals.observations
 
     @property
     def df_resid(self) -> int:
         """The observations less the coefficients estimated."""
-        return self.nobs - self._analysis.estimate.rank
+        return self.nobs - self._analysis.fitted.rank
 
     @property
     def converged(self) -> bool:
         """False only if the caller's own `max_iter` stopped the solver."""
-        return self._analysis.estimate.solution.converged
+        return self._analysis.fitted.converged
 
     @property
     def n_iter(self) -> int:
         """The solver's iterations over all rows."""
-        return len(self._analysis.estimate.solution.path) - 1
+        return len(self._analysis.fitted.heights) - 1
 
     @property
     def history(self) -> pd.DataFrame:
         """`loglik` (with any penalty) and each coefficient by iteration; row 0 is the start."""
-        return paths.history(self._analysis)
+        return coefficients.history(self._analysis)
 
     @property
     def notes(self) -> list[str]:
@@ -144,8 +136,8 @@ class Fit:
     @property
     def lam(self) -> float | None:
         """The strength of a ridge, lasso or elastic-net penalty, given or chosen."""
-        shrinkage = self._analysis.estimate.shrinkage
-        return None if shrinkage is None else shrinkage.lam
+        shrinkage = self._analysis.fitted.shrinkage
+        return shrinkage.lam if shrinkage else None
 
     @property
     def steps(self) -> pd.DataFrame | None:
@@ -155,11 +147,11 @@ class Fit:
 
     def loglik_at(self, coef: Any) -> float:
         """Return the log-likelihood at any coefficients, given in order or by name."""
-        return surface.evaluate_at(self._analysis, coef, 0).loglik
+        return statistics.likelihood_at(self._analysis, coef, 0)[0]
 
     def score_at(self, coef: Any) -> "pd.Series[float]":
         """Return the gradient of `loglik_at`."""
-        return self._by_coefficient(surface.evaluate_at(self._analysis, coef, 1).score, "score")
+        return self._by_coefficient(statistics.likelihood_at(self._analysis, coef, 1)[1], "score")
 
     def summary(self, *, level: float = 0.95, method: str | Bootstrap | None = None) -> Summary:
         """Return the whole fit at a glance. It prints as text and renders in a notebook."""
@@ -185,7 +177,7 @@ class Fit:
     ) -> pd.DataFrame:
         """Return `conf_low, conf_high` by coefficient; see `tidy` for `method`."""
         if method in (None, "wald"):
-            check_has_errors(self._analysis, "An interval")
+            require(self._analysis.fitted.information, "An interval")
         return coefficients.intervals(self._analysis, level, method)[["conf_low", "conf_high"]]
 
     def odds_ratios(
@@ -240,7 +232,13 @@ class Fit:
         Multinomial coefficients are written `outcome:term`. A single hypothesis also gets the
         estimate and interval of its left side less its right.
         """
-        return hypotheses.linear_test(self._analysis, hypothesis, test, level)
+        return derived.hypothesis_test(self._analysis, hypothesis, test, level)
+
+    def derive(
+        self, quantities: str | Sequence[str] | Mapping[str, str], *, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Estimate smooth functions of the coefficients, such as `"wait / cost"`, by the delta method."""
+        return derived.derive(self._analysis, quantities, level)
 
     def update(self, formula: str | None = None, data: Any = None, **keywords: Any) -> "Fit":
         """Refit with a changed formula, such as `". ~ . + x"`, or changed keywords.
@@ -256,6 +254,7 @@ class Fit:
         at: Any = None,
         by: Any = None,
         scale: str = "difference",
+        compare: str | None = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
         """Return each variable's average effect on the probabilities, through the formula.
@@ -265,13 +264,19 @@ class Fit:
         variables to given values in every row, and `by` averages within groups of rows.
         `scale="ratio"` gives risk ratios, for which a number rises by one.
         """
-        return effects.marginal_effects(self._analysis, variables, at, by, scale, level)
+        return effects.marginal_effects(self._analysis, variables, at, by, scale, compare, level)
 
     def margins(
-        self, variables: Any = None, *, at: Any = None, by: Any = None, level: float = 0.95
+        self,
+        variables: Any = None,
+        *,
+        at: Any = None,
+        by: Any = None,
+        compare: str | None = None,
+        level: float = 0.95,
     ) -> pd.DataFrame:
         """Return adjusted risks: the average probability with every row set to each level."""
-        return effects.margins(self._analysis, variables, at, by, level)
+        return effects.margins(self._analysis, variables, at, by, compare, level)
 
     def predict(
         self,
@@ -337,7 +342,7 @@ class Fit:
 
     def penalty_path(self) -> pd.DataFrame:
         """Return the coefficients for each `lam`, with the cross-validated loss if that chose it."""
-        return paths.penalty_path_table(self._analysis)
+        return coefficients.penalty_path(self._analysis)
 
     def evaluate(
         self,
@@ -454,7 +459,9 @@ class Fit:
         )
 
     def _by_coefficient(self, values: Array, name: str) -> "pd.Series[float]":
-        return pd.Series(values, self._analysis.index.copy(), name=name, copy=True)
+        return pd.Series(
+            values, self._analysis.fitted.parameters.index.copy(), name=name, copy=True
+        )
 
 
 def analyses_of(fits: Sequence[Fit]) -> list[Analysis]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from statlr import calls
-from statlr.estimators.specification import Method, ModelName, Penalty, Vcov
 from statlr.fit import Fit
+from statlr.keywords import Method, Penalty
+from statlr.variance.choice import Vcov
 
 
 def logit(
@@ -143,5 +144,5 @@ def clogit(
     return _fit("clogit", **locals())
 
 
-def _fit(model: ModelName, formula: str, data: Any, **keywords: Any) -> Fit:
+def _fit(model: str, formula: str, data: Any, **keywords: Any) -> Fit:
     return Fit(calls.fit(model, formula, data, keywords, calls.callers_names(2)))

@@ -13,10 +13,10 @@ from statlr import calls
 from statlr.arrays import Array
 from statlr.data.frames import Frame
 from statlr.errors import DataError
-from statlr.estimators.specification import Method, Penalty
 from statlr.fit import Fit, analyses_of
 from statlr.formula.pieces import column_piece
 from statlr.inference.prediction import probabilities_for_all
+from statlr.keywords import Method, Penalty
 from statlr.parallel import sum_over_blocks
 
 __all__ = ["LogitClassifier"]

@@ -7,13 +7,14 @@ from typing import Any
 import pandas as pd
 
 from statlr import calls
-from statlr.assessment import paired, selection
+from statlr.arrays import as_list
 from statlr.fit import Fit, analyses_of
 from statlr.inference import comparison
-from statlr.inference.variables import as_list
 from statlr.io.storage import reading
 from statlr.report.names import Names
 from statlr.report.side_by_side import side_by_side
+from statlr.validation import paired
+from statlr.validation import stepwise as selection
 
 
 def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:

@@ -54,7 +54,7 @@ def saved(run, births):
         (["low ~ age + strata(set)"], "--strata", None),
         (["low ~ age", "--penalty", "lasso", "--cluster", "set"], "--cluster", None),
         (["low ~ age", "--penalty", "lasso", "--lam", "-1"], "--lam -1.0 must", None),
-        (["low ~ age", "--cluster", "set", "--vcov", "HC3"], "--vcov HC3 has no", None),
+        (["low ~ age", "--cluster", "set", "--vcov", "HC3"], "--vcov HC3 is not", None),
         (["low ~ age", "--model", "mnlogit", "--trials", "lwt"], "leave out --trials.", None),
     ],
 )

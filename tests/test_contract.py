@@ -48,6 +48,7 @@ ARGUMENTS = {
     "score_at": lambda fit: [fit.coef],
     "contrasts": lambda fit: ["g"],
     "test": lambda fit: [f"{fit.history.columns[1]} = 0"],
+    "derive": lambda fit: [f"exp({fit.history.columns[1]})"],
     "update": lambda fit: [
         ". ~ . - z" if not fit._analysis.specification.nonproportional else ". ~ . - x"
     ],
@@ -82,7 +83,7 @@ RULED_OUT = [
     (SHRUNK | ROBUST, ON_LIKELIHOODS, "assumes that the likelihood is right"),
     (SHRUNK | ROBUST | {'penalty="firth"'}, {"statlr.step"}, "compares likelihoods"),
     ({*KEYWORDS, "separation"} - SHRUNK, {"penalty_path"}, "has a path"),
-    ({'penalty="firth"'}, {'anova(test="score")'}, "no score test"),
+    ({'penalty="firth"'}, {'anova(test="score")'}, "score test is not available"),
     ({'link="probit"'}, {"odds_ratios", "contrasts"}, "not log odds ratios"),
     ({'link="probit"', "separation"}, {"proportional_odds"}, "Brant's test"),
     ({"separation"}, {"vif"}, "no variance to inflate"),

@@ -47,8 +47,8 @@ def client(cluster):
 
 @pytest.fixture(autouse=True)
 def small_pilot(monkeypatch):
-    monkeypatch.setattr("statlr.estimators.distributed._PILOT_VALUES", 0)
-    monkeypatch.setattr("statlr.estimators.distributed._FEWEST_PILOT_ROWS", 150)
+    monkeypatch.setattr("statlr.model_frame.reading._PILOT_VALUES", 0)
+    monkeypatch.setattr("statlr.model_frame.reading._FEWEST_PILOT_ROWS", 150)
 
 
 @pytest.fixture

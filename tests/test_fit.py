@@ -178,7 +178,7 @@ def test_columns_read_in_place_give_the_fit_of_scattered_ones(origin):
     together = pd.DataFrame({**(data.drop(columns="y") + origin), "y": data.y})
     fit = statlr.logit("y ~ x1 + x2 + x3", together)
     scattered = statlr.logit("y ~ x3 + x1 + x2", together)
-    rows = fit._analysis.estimate.working_rows(fit._analysis.data.samples.whole("").rows)
+    rows = fit._analysis.fitted.maximum.working_rows(fit._analysis.sample.whole().rows)
     assert (rows.matrix._in_place is not None) == (origin < 1e7)
     close(fit.tidy().iloc[:, :2], scattered.tidy().loc[fit.coef.index].iloc[:, :2])
     close(fit.predict(together), scattered.predict())

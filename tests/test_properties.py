@@ -77,7 +77,7 @@ def test_every_input_gives_a_maximum_or_a_due_refusal(seed, rows, name, terms, d
     assert np.isinf(fit.coef).any() == any("Separation" in note for note in fit.notes)
     assert np.isfinite([fit.loglik, fit.aic, fit.deviance, fit.null_deviance]).all()
     assert np.isfinite(fit.predict()).to_numpy().reshape(rows, -1).all(axis=1).sum() >= (
-        fit._analysis.accounting.used
+        fit._analysis.sample.accounting.used
     )
     assert max(map(len, str(fit.summary(method="wald")).splitlines())) <= 80
 

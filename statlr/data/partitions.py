@@ -63,6 +63,13 @@ class Partitions(Source[T]):
     def whole(self, purpose: str = "This") -> T:
         raise needs_all_rows(purpose)
 
+    def beside(self, other: Source[R], purpose: str) -> Source[tuple[T, R]]:
+        if not (isinstance(other, Partitions) and len(other.parts) == len(self.parts)):
+            raise needs_all_rows(purpose)
+        # Adding lists joins them, and passes over an empty chunk.
+        pairs = zip(self.tasks(lambda one: [one]), other.tasks(lambda one: [one]), strict=True)
+        return Partitions([task(add_all, pair) for pair in pairs], (tuple,))
+
 
 @dataclass(frozen=True, eq=False)
 class _Pipeline:

@@ -39,6 +39,10 @@ class Source(ABC, Generic[T_co]):
     def whole(self, purpose: str = "This") -> T_co:
         """Return all rows at once, or raise an error saying that `purpose` needs them."""
 
+    def beside(self, other: "Source[R]", purpose: str) -> "Source[tuple[T_co, R]]":
+        """Return the source whose chunks pair this one's with another's."""
+        return InMemory((self.whole(purpose), other.whole(purpose)))
+
 
 @dataclass(frozen=True, eq=False)
 class InMemory(Source[T]):

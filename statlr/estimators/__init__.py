@@ -1,1 +1,1 @@
-"""Rank, separation and solving: from a specification and a frame to a frozen estimate."""
+"""The ways to fit a model. Each implements `Estimator`, and gives a `Fitted`."""

@@ -1,15 +1,14 @@
-"""The frozen record of a solved problem."""
+"""The point at which a solver came to rest, in its own coordinates and in the reported ones."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from statlr.analysis.covariance import Covariance
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.errors import StatlrError
 from statlr.estimators.separation import Separation
-from statlr.families.base import TIE
 from statlr.likelihood.layout import Layout
 from statlr.likelihood.model import Model
 from statlr.matrix.basis import Basis
@@ -21,11 +20,6 @@ from statlr.parallel import add_all, blas_for
 from statlr.solvers.base import Solution
 
 _MOST_AMPLIFICATION = 1e12
-SHRUNK = (
-    "A shrunk fit has no ordinary standard errors, p-values or AIC: its estimates are biased on "
-    "purpose, so intervals around them would not cover the truth. Judge it by cross-validation "
-    "(validate, in Python)."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,21 +76,6 @@ class Coordinates:
 
 
 @dataclass(frozen=True, eq=False)
-class PenaltyPath:
-    strengths: Array
-    coefficients: Array  # strengths by reported coefficients
-    # The cross-validated mean log loss, if the strength was chosen by it.
-    loss: Array | None = None
-    loss_error: Array | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Shrinkage:
-    lam: float
-    path: PenaltyPath | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class Maximum:
     # On the working columns; under separation, the model's limit.
     model: Model
@@ -107,7 +86,6 @@ class Maximum:
     # None where it says nothing about the estimate's variance.
     information: Array | None
     separation: Separation | None = None
-    shrinkage: Shrinkage | None = None
     # Where the information is too ill-conditioned to invert: a matrix from a weighted QR that,
     # times its own transpose, is the inverse.
     inverse_root: Array | None = None
@@ -128,8 +106,7 @@ class Maximum:
     @cached_property
     def inverse_information(self) -> Array:
         """Zero in the coordinates that separation leaves undetermined."""
-        if self.information is None:
-            raise StatlrError(f"This needs standard errors. {SHRUNK}")
+        assert self.information is not None
         if self.inverse_root is not None:
             return np.asarray(self.inverse_root @ self.inverse_root.T)
         with blas_for(self.rank):
@@ -140,6 +117,10 @@ class Maximum:
         return result
 
     @cached_property
+    def model_covariance(self) -> Covariance:
+        return Covariance(self.inverse_information, self.inverse_root)
+
+    @cached_property
     def is_ill_conditioned(self) -> bool:
         """Whether rounding in the information could spoil any variance."""
         if self.information is None:
@@ -147,7 +128,7 @@ class Maximum:
         inflation = self.inverse_information.diagonal() @ self.information.diagonal()
         return bool(inflation * self.rank > _MOST_AMPLIFICATION)
 
-    def lost_to_rounding(self, functionals: Array, *, sandwich: bool) -> Array:
+    def lost_to_rounding(self, functionals: Array, /, *, sandwich: bool) -> Array:
         """Flag the linear functions of `theta` whose variance has fewer than four sure digits."""
         if self.information is None or not self.is_ill_conditioned:
             return np.zeros(functionals.shape[:-1], dtype=bool)
@@ -161,12 +142,12 @@ class Maximum:
             exposure > _MOST_AMPLIFICATION * np.abs((solved * functionals).sum(axis=-1))
         )
 
-    def predictor_covariance(self, matrix: Matrix) -> Callable[[Block], Array]:
-        """Return the function that gives each row's predictors' covariance under the model."""
-        if self.inverse_root is None:
-            return self.model.predictor_covariance(matrix, self.inverse_information)
-        wide = [matrix.wide.widen(own) for own in self.model.layout.expand(self.inverse_root.T)]
-        return lambda block: add_all(own[:, None] * own for own in map(block.times, wide))
+    def predictor_covariance(self, matrix: Matrix, theta: Covariance) -> Callable[[Block], Array]:
+        """Return the function that gives each row's predictors' covariance, given that of `theta`."""
+        if theta.root is None:
+            return self.model.predictor_covariance(matrix, theta.matrix)
+        wide = [matrix.wide.widen(axis) for axis in self.model.layout.expand(theta.root.T)]
+        return lambda block: add_all(eta[:, None] * eta for eta in map(block.times, wide))
 
     def value_of(self, functionals: Array) -> Array:
         """Return linear functions of `theta`: infinite where separation leaves them unbounded."""
@@ -190,19 +171,3 @@ class Maximum:
         """Return any rows of the design as `model` reads them."""
         rows = self.model.prepare(rows)
         return rows.with_matrix(self.coordinates.basis.apply(rows.matrix))
-
-    def links(self, rows: Rows) -> Array:
-        """Return the reported linear predictors of working rows: infinite where they are separated."""
-        links = self.model.links(rows, self.theta, self.coordinates.to_reported(self.theta))
-        if (direction := self.model.direction) is None:
-            return links
-        drift = self.model.links(
-            replace(rows, offset=None), direction, self.coordinates.to_reported(direction)
-        )
-        return np.where(np.abs(drift) > TIE, np.copysign(np.inf, drift), links)
-
-    def inestimable(self, rows: Rows) -> Array | None:
-        """Flag the rows of a design whose predictors depend on aliased coefficients, if any do."""
-        basis = self.coordinates.basis
-        flagged = basis.inestimable(self.model.prepare(rows).matrix) if basis.aliased else None
-        return flagged if flagged is not None and flagged.any() else None

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass, field
 
 from statlr.errors import check_choice, check_fraction, check_positive
-from statlr.estimators.folds import check_fold_count
+from statlr.sampling.folds import check_fold_count
 
 
 @dataclass(frozen=True)

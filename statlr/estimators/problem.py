@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.caching import cached_property
 from statlr.data.sources import InMemory, Source
 from statlr.likelihood.model import Model
 from statlr.matrix.basis import Basis, robust_scales
 from statlr.model_frame.rows import Rows
+from statlr.model_frame.sample import Sample
 
 # Refits read the matrix many times, so up to 64 MB of it is filled once.
 KEPT_FOR_REFITS = 2**23
@@ -26,6 +26,7 @@ class Problem:
     pilot: Source[Rows] | None
     rows: int
     intercept: bool
+    has_offset: bool
     centre: Array
     scale: Array
     outcome_totals: Array
@@ -34,11 +35,31 @@ class Problem:
     unprepared: Rows | None = None
 
     @classmethod
-    def of(cls, model: Model, rows: Rows, intercept: bool, *, shortcuts: bool = True) -> "Problem":
+    def of(cls, model: Model, sample: Sample, *, shortcuts: bool = True) -> "Problem":
+        data, intercept = sample.data_for(), sample.recipe.design.has_intercept
+        totals = sample.outcome_totals
+        if data.pilot is None:
+            return cls.of_rows(model, sample.whole().rows, intercept, totals, shortcuts=shortcuts)
+        rows = data.frames.map(lambda frame: frame.rows.collapsed())
+        centre, scale = data.pilot.total(lambda pilot: robust_scales(pilot.matrix, intercept))
+        size, has_offset = sample.accounting.used, sample.recipe.has_offset
+        # Reading dominates a pass, so the information comes with every one.
+        return cls(model, rows, data.pilot, size, intercept, has_offset, centre, scale, totals, 0.0)
+
+    @classmethod
+    def of_rows(
+        cls,
+        model: Model,
+        rows: Rows,
+        intercept: bool,
+        totals: Array | None = None,
+        *,
+        shortcuts: bool = True,
+    ) -> "Problem":
         """Prepare rows in memory; with `shortcuts`, collapse repeated ones and draw a pilot."""
         given = rows.collapsed() if shortcuts else rows
         rows = model.prepare(given)
-        totals = model.outcome_totals(rows)
+        totals = rows.outcome_totals(model.family.outcomes) if totals is None else totals
         wanted = pilot_size(len(rows), model)
         cost = rows.matrix.gram_cost * (model.layout.size / max(model.layout.width, 1) + 1) / 2
         # With few rows to a coefficient, a pilot is a poor start, and pays only through its information.
@@ -60,6 +81,7 @@ class Problem:
             None if pilot is None else InMemory(pilot),
             len(rows),
             intercept,
+            rows.offset is not None,
             centre,
             scale,
             totals,
@@ -72,10 +94,6 @@ class Problem:
         intercept = self.intercept and 0 in columns
         centre = self.centre if intercept else np.zeros_like(self.centre)
         return replace(self, model=self.model.on(columns), intercept=intercept, centre=centre)
-
-    @cached_property
-    def has_offset(self) -> bool:
-        return bool((self.pilot or self.data).total(lambda rows: rows.offset is not None))
 
     @property
     def plain_basis(self) -> Basis:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from statlr.analysis.fitted import PenaltyPath
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.data.sources import InMemory
 from statlr.errors import ConvergenceError, StatlrError
-from statlr.estimators.folds import Folds, random_folds
-from statlr.estimators.maximum import Coordinates, Maximum, PenaltyPath, Shrinkage
+from statlr.estimators.maximum import Coordinates, Maximum
 from statlr.estimators.penalties import ElasticNet
 from statlr.estimators.problem import Problem, in_basis
 from statlr.estimators.solve import check_every_outcome
@@ -22,6 +22,7 @@ from statlr.matrix.linalg import linear_map
 from statlr.model_frame.rows import Rows
 from statlr.parallel import THREADED_ROWS, each, single_threaded_blas
 from statlr.progress import with_progress
+from statlr.sampling.folds import Folds, random_folds
 from statlr.solvers.base import Solution
 from statlr.solvers.proximal import PenaltyWeights, ProximalNewton
 from statlr.solvers.quasi_newton import LimitedMemory
@@ -199,8 +200,8 @@ def _checked(solution: Solution, lam: float) -> Solution:
     return solution
 
 
-def shrink(problem: Problem, penalty: ElasticNet) -> Maximum:
-    """Fit at the penalty's strength, or at the one that cross-validation chooses."""
+def shrink(problem: Problem, penalty: ElasticNet) -> tuple[Maximum, float, PenaltyPath | None]:
+    """Fit at the penalty's strength, or at one that cross-validation chooses along a path."""
     check_every_outcome(problem)
     with single_threaded_blas():
         path = penalty_path(problem, penalty) if penalty.lam is None else None
@@ -218,14 +219,8 @@ def shrink(problem: Problem, penalty: ElasticNet) -> Maximum:
                 f"At lam={lam:g} the freed slopes cross, which gives some fitted rows a negative "
                 "probability. Use a larger lam, or free fewer terms."
             )
-    return Maximum(
-        problem.model.on(shrunk.basis.columns),
-        shrunk.coordinates,
-        solution,
-        loglik,
-        None,
-        shrinkage=Shrinkage(lam, path),
-    )
+    model = problem.model.on(shrunk.basis.columns)
+    return Maximum(model, shrunk.coordinates, solution, loglik, None), lam, path
 
 
 def penalty_path(problem: Problem, penalty: ElasticNet, folds: Folds | None = None) -> PenaltyPath:
@@ -262,7 +257,7 @@ def penalty_path(problem: Problem, penalty: ElasticNet, folds: Folds | None = No
     losses, weights = map(np.array, zip(*usable, strict=True))
     mean = np.average(losses, axis=0, weights=weights)
     variance = np.average((losses - mean) ** 2, axis=0, weights=weights) / (len(usable) - 1)
-    return replace(path, loss=mean, loss_error=np.sqrt(variance))
+    return path._replace(loss=mean, loss_error=np.sqrt(variance))
 
 
 def _held_out_losses(

@@ -6,11 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
-import patsy
-
-from statlr.arrays import Array
-from statlr.errors import FormulaError, listing
+from statlr.errors import FormulaError
 from statlr.formula.algebra import TermAlgebra, TermSet
 from statlr.formula.builtins import DOTTED, FACTOR_MAKERS
 from statlr.formula.pieces import TOO_DEEP, Piece, column_piece, read_code, read_piece
@@ -246,27 +242,6 @@ class _FormulaParser(TokenCursor):
         names = {t.text[1:-1] if t.kind == "quoted" else t.text for t in tokens}
         quoted = {t.text[1:-1] for i, t in enumerate(tokens) if i > 1 and tokens[i - 2].text == "Q"}
         return names | quoted | {n.partition(".")[0] for n in names if n not in self.columns}
-
-
-def linear_constraints(text: str, names: Sequence[str]) -> tuple[Array, Array]:
-    """Read hypotheses such as 'a = 2 * b, c = 0' as `weights @ coefficients = values`."""
-    if not names or not text.strip():
-        raise FormulaError("A test needs a hypothesis, and a model with coefficients.")
-    # Patsy takes the first name that matches, so longer ones must come before their prefixes.
-    order = sorted(range(len(names)), key=lambda at: -len(names[at]))
-    symbols = {names[at]: f"c{at}_" for at in order}
-    pattern = "|".join(rf"(?<![\w.]){re.escape(name)}(?![\w.\[:])" for name in symbols)
-    spelt = re.sub(
-        pattern, lambda found: symbols[found[0]], text.replace("`", "").replace("==", "=")
-    )
-    try:
-        parsed = patsy.DesignInfo([f"c{at}_" for at in range(len(names))]).linear_constraint(spelt)
-    except (patsy.PatsyError, ValueError):
-        raise FormulaError(
-            f"{text!r} is not a linear hypothesis, such as 'a = 2 * b', about the coefficients "
-            f"{listing(names, 20)}."
-        ) from None
-    return np.asarray(parsed.coefs), np.ravel(parsed.constants)
 
 
 def _word(token: re.Match[str]) -> str:

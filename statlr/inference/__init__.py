@@ -1,1 +1,1 @@
-"""Covariance, intervals, tests, predictions, effects and diagnostics: functions of an `Analysis`."""
+"""Intervals, tests and predictions for any fit, through its protocols."""

@@ -14,7 +14,7 @@ from statlr.likelihood.model import Model, distinct_constraints
 from statlr.matrix.basis import robust_scales
 from statlr.matrix.linalg import triangle_of
 from statlr.matrix.matrix import Matrix
-from statlr.model_frame.rows import Rows
+from statlr.model_frame.rows import MATCHED_SETS, Rows
 from statlr.parallel import THREADED_ROWS, add_all, gather
 from statlr.solvers.objective import NOTHING, Derivatives
 
@@ -49,7 +49,7 @@ def _strata_of(rows: Rows) -> _Strata:
 
 def _codes(rows: Rows) -> Array:
     """Number the strata that occur from zero."""
-    return renumbered(np.asarray(rows.strata, dtype=np.intp))[1]
+    return renumbered(np.asarray(rows.groupings[MATCHED_SETS], dtype=np.intp))[1]
 
 
 def _batched(rows: Rows) -> _Strata:

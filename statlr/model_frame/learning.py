@@ -10,9 +10,11 @@ from statlr.data.selection import Selection
 from statlr.errors import DataError, FormulaError, listing
 from statlr.formula.design import learn_design
 from statlr.formula.factors import check_distinct_labels
-from statlr.model_frame.recipe import NO_TRIALS, ModelFrame, Recipe, Roles
+from statlr.model_frame.frame import ModelFrame
+from statlr.model_frame.recipe import NO_TRIALS, Recipe
 from statlr.model_frame.request import Request
 from statlr.model_frame.response import learn_response
+from statlr.model_frame.roles import Roles
 
 
 def learn(request: Request, frame: Frame, selection: Selection) -> tuple[Recipe, ModelFrame]:
@@ -20,7 +22,7 @@ def learn(request: Request, frame: Frame, selection: Selection) -> tuple[Recipe,
     selection.check_not_empty()
     table, roles = selection.table, request.roles
     frequency = None if roles.freq_weights is None else table.numbers(roles.freq_weights, "weights")
-    for name in filter(None, (roles.strata, *roles.cluster)):
+    for name in filter(None, (roles.matched_sets, *roles.cluster)):
         if table[name].kind == "text":
             check_distinct_labels(table[name].levels, name)
     response, y, trials = learn_response(request.response, table, frequency, request.chosen)
@@ -38,7 +40,7 @@ def learn(request: Request, frame: Frame, selection: Selection) -> tuple[Recipe,
             np.average(table.numbers(roles.prob_weights, "weights"), weights=frequency)
         )
     recipe = Recipe(response, design, offsets, roles, scale)
-    return recipe, recipe.sample(frame, selection, values, (y, trials))
+    return recipe, recipe.model_frame(frame, selection, values, (y, trials))
 
 
 def _uninformative(
@@ -46,20 +48,20 @@ def _uninformative(
 ) -> Iterable[tuple[Array, str]]:
     if trials is not None:
         yield trials == 0, NO_TRIALS
-    if roles.strata is not None:
-        strata = table[roles.strata].coded().values
-        _check_constant_within(table, strata, [*roles.cluster, *filter(None, [roles.prob_weights])])
-        events, sizes = np.bincount(strata, y), np.bincount(strata)
+    if roles.matched_sets is not None:
+        sets = table[roles.matched_sets].coded().values
+        _check_constant_within(table, sets, [*roles.cluster, *filter(None, [roles.prob_weights])])
+        events, sizes = np.bincount(sets, y), np.bincount(sets)
         uniform = (events == 0) | (events == sizes)
         counted = "1 stratum" if uniform.sum() == 1 else f"{uniform.sum():,} strata"
-        yield uniform[strata], f"{counted} with one outcome only"
+        yield uniform[sets], f"{counted} with one outcome only"
 
 
-def _check_constant_within(table: Table, strata: Array, names: Iterable[str]) -> None:
+def _check_constant_within(table: Table, sets: Array, names: Iterable[str]) -> None:
     for name in names:
-        codes, own = table[name].coded().values, np.zeros(int(strata.max()) + 1, dtype=np.int64)
-        own[strata] = codes
-        if (differs := own[strata] != codes).any():
+        codes, of_set = table[name].coded().values, np.zeros(int(sets.max()) + 1, dtype=np.int64)
+        of_set[sets] = codes
+        if (differs := of_set[sets] != codes).any():
             raise DataError(
                 f"{name!r} varies within the stratum of {table.row_label(differs)}. A stratum is "
                 "one unit, so its rows must share their cluster and their sampling weight."
@@ -70,10 +72,3 @@ def _repeated(names: tuple[str, ...]) -> list[str]:
     if len(set(names)) == len(names):
         return []
     return [name for name in dict.fromkeys(names) if names.count(name) > 1]
-
-
-def read_sample(
-    request: Request, frame: Frame, among: Array | None = None
-) -> tuple[Recipe, ModelFrame]:
-    """Read a frame's columns, choose the usable rows and learn from them."""
-    return learn(request, frame, request.usable(frame.read(request.columns), among))

@@ -1,4 +1,4 @@
-"""The recipe that turns any rows into numbers, and the sample that it gives."""
+"""The recipe that turns any rows into numbers, in the same way as the fitted ones."""
 
 import functools
 from dataclasses import dataclass, replace
@@ -8,60 +8,20 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.data.frames import Frame, Table
-from statlr.data.selection import Accounting, Selection
+from statlr.data.selection import Selection
 from statlr.formula.design import Design, Values
 from statlr.formula.expression import Expression
 from statlr.formula.factors import as_columns, numbers_of
+from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.response import Response
-from statlr.model_frame.rows import Rows
+from statlr.model_frame.roles import Roles
+from statlr.model_frame.rows import MATCHED_SETS, Rows
 
 NO_TRIALS = "no trials"
 
 
-@dataclass(frozen=True)
-class Roles:
-    """The columns that keywords name."""
-
-    trials: str | None = None
-    freq_weights: str | None = None
-    prob_weights: str | None = None
-    offset: str | None = None
-    strata: str | None = None
-    cluster: tuple[str, ...] = ()
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        single = (self.trials, self.freq_weights, self.prob_weights, self.offset, self.strata)
-        return (*(name for name in single if name is not None), *self.cluster)
-
-    @property
-    def groups(self) -> tuple[str, ...]:
-        """The columns within which rows may depend on each other."""
-        return self.cluster or ((self.strata,) if self.strata else ())
-
-
-@dataclass(frozen=True, eq=False)
-class ModelFrame:
-    """The rows used: their columns as given, their place in the frame, and their design."""
-
-    frame: Frame
-    table: Table
-    positions: Array | None  # None when every row is used
-    rows: Rows
-    accounting: Accounting
-
-    @property
-    def places(self) -> Array:
-        return np.arange(len(self.rows)) if self.positions is None else self.positions
-
-    def take(self, kept: Array) -> "ModelFrame":
-        positions = kept if self.positions is None else self.positions[kept]
-        return replace(
-            self, table=self.table.take(kept), positions=positions, rows=self.rows.take(kept)
-        )
-
-
 def with_trials(response: Response, selection: Selection) -> Selection:
+    """Leave out the rows of counts that have no trials."""
     if not (response.is_counts and len(selection.table)):
         return selection
     return selection.without(np.asarray(response.encode(selection.table)[1]) == 0, NO_TRIALS)
@@ -86,7 +46,17 @@ class Recipe:
     def captured(self) -> dict[str, Any]:
         """The caller's functions and constants that the formula uses."""
         expressions = (self.response.expression, *self.predictor_expressions)
-        return {name: found for own in expressions for name, found in own.captured.items()}
+        return {name: found for piece in expressions for name, found in piece.captured.items()}
+
+    @property
+    def offset_columns(self) -> set[str]:
+        """The columns that any offset reads."""
+        named = [name for offset in self.offsets for name in offset.columns]
+        return {*named, *filter(None, [self.roles.offset])}
+
+    @property
+    def has_offset(self) -> bool:
+        return bool(self.offsets) or self.roles.offset is not None
 
     @property
     def predictor_columns(self) -> list[str]:
@@ -102,12 +72,12 @@ class Recipe:
     @property
     def _predictor_roles(self) -> list[str]:
         roles = self.roles
-        # Within a stratum, a row's repeats compete with the others.
-        names = (roles.offset, roles.strata, roles.strata and roles.freq_weights)
+        # Within a matched set, a row's repeats compete with the others.
+        names = (roles.offset, roles.matched_sets, roles.matched_sets and roles.freq_weights)
         return [name for name in names if name is not None]
 
     def predictors(self, table: Table, values: Values | None = None) -> Rows:
-        """Return the design, offset and strata of complete rows, with no outcome."""
+        """Return the design, offset and groupings of complete rows, with no outcome."""
         values = self.design.known_values(table) if values is None else values
         offsets = [
             numbers_of(as_columns(e.evaluate(table), e.label, table)[0], e.label, table)
@@ -115,14 +85,13 @@ class Recipe:
         ]
         if self.roles.offset is not None:
             offsets.append(table.numbers(self.roles.offset, "offset"))
+        sets, repeats = self.roles.matched_sets, self.roles.freq_weights
         return Rows(
             self.design.matrix(values, len(table)),
             np.zeros(len(table), dtype=np.int8),
-            frequency=table.numbers(name, "weights")
-            if self.roles.strata and (name := self.roles.freq_weights)
-            else None,
+            frequency=table.numbers(repeats, "weights") if sets and repeats else None,
             offset=np.array(offsets, dtype=np.float64).sum(axis=0) if offsets else None,
-            strata=None if self.roles.strata is None else table[self.roles.strata].coded().values,
+            groupings={} if sets is None else {MATCHED_SETS: table[sets].coded().values},
         )
 
     def predictable(self, table: Table, skip_unseen: bool) -> tuple[Selection, Rows | None]:
@@ -137,18 +106,14 @@ class Recipe:
             values = [[array[~dropped] for array in arrays] for arrays in values]
         return selection, self.predictors(selection.table, values) if len(selection.table) else None
 
-    def with_trials(self, selection: Selection) -> Selection:
-        """Leave out the rows of counts that have no trials."""
-        return with_trials(self.response, selection)
-
-    def sample(
+    def model_frame(
         self,
         frame: Frame,
         selection: Selection,
         values: Values | None = None,
         outcome: tuple[Array, Array | None] | None = None,
     ) -> ModelFrame:
-        """Build the sample of usable rows, given what learning has already computed."""
+        """Build the model frame of usable rows, given what learning has already computed."""
         table, roles = selection.table, self.roles
         y, trials = outcome or self.response.encode(table)
         frequency, sampling = (

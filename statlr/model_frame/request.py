@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from statlr.data.sources import InMemory, Source
 from statlr.errors import DataError
 from statlr.formula.expression import Expression, resolve
 from statlr.formula.parser import Formula
-from statlr.model_frame.recipe import ModelFrame, Recipe, Roles, with_trials
+from statlr.model_frame.frame import ModelFrame
+from statlr.model_frame.recipe import Recipe, with_trials
 from statlr.model_frame.response import Response, Scale
+from statlr.model_frame.roles import Roles
 from statlr.model_frame.rows import part
 
 NOT_IN_EARLIER_FIT = "not in the earlier fit"
@@ -71,21 +73,21 @@ class Request:
 
     @property
     def expressions(self) -> list[Expression]:
-        pieces = (own for term in self.terms for own in term)
+        pieces = (piece for term in self.terms for piece in term)
         return list(dict.fromkeys([self.response.expression, *pieces, *self.offsets]))
 
     @property
     def columns(self) -> list[str]:
         """Every column that the fit reads."""
         used = [name for expression in self.expressions for name in expression.columns]
-        earlier = [name for own in self.inherited for name in own.columns]
+        earlier = [name for request in self.inherited for name in request.columns]
         return list(dict.fromkeys([*used, *self.roles.names, *earlier]))
 
     @property
     def required(self) -> tuple[str, ...]:
         """The columns in which a missing value drops a row."""
-        own = (name for expression in self.expressions for name in expression.required)
-        return (*own, *self.roles.names)
+        used = (name for expression in self.expressions for name in expression.required)
+        return (*used, *self.roles.names)
 
     def with_expressions(self, change: Callable[[Expression], Expression]) -> "Request":
         once = functools.cache(change)
@@ -127,21 +129,17 @@ def _weights(table: Table, name: str, *, whole: bool) -> Array:
     return weights
 
 
-def samples_of(
+def model_frames(
     frame: Frame, request: Request, recipe: Recipe, extra: Iterable[str] = ()
 ) -> Source[ModelFrame]:
-    """Apply a recipe to the usable rows of any frame."""
+    """Apply a recipe to the usable rows of any frame, whose `extra` columns stay within reach."""
+    columns, is_whole = request.columns, not frame.is_partitioned
 
-    frame_is_partitioned = frame.is_partitioned
-
-    def sample(own: Frame) -> ModelFrame | None:
-        selection = recipe.with_trials(request.usable(own.read(request.columns)))
-        if not frame_is_partitioned:
+    def applied(piece: Frame) -> ModelFrame | None:
+        selection = with_trials(recipe.response, request.usable(piece.read(columns)))
+        if is_whole:
             selection.check_not_empty()
-        return recipe.sample(own, selection) if len(selection.table) else None
+        return recipe.model_frame(piece, selection) if len(selection.table) else None
 
-    frames = (
-        frames_of(frame, [*request.columns, *extra]) if frame_is_partitioned else InMemory(frame)
-    )
-    samples: Source[Any] = frames.map(sample)
-    return samples
+    pieces: Source[Any] = InMemory(frame) if is_whole else frames_of(frame, [*columns, *extra])
+    return pieces.map(cast(Callable[[Frame], ModelFrame], applied))

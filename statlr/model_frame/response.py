@@ -54,6 +54,15 @@ class Response:
     def label(self) -> str:
         return self.expression.label
 
+    @property
+    def is_binary(self) -> bool:
+        return self.scale == "binary"
+
+    @property
+    def reported(self) -> slice:
+        """The outcomes that tables show: all, or of a binary outcome the event alone."""
+        return slice(self.is_binary, None)
+
     def encode(self, table: Table, value: Any = None) -> tuple[Array, Array | None]:
         """Return each row's outcome code or share of events, and its trials if it has them."""
         value = self.expression.evaluate(table) if value is None else value

@@ -1,5 +1,6 @@
 """Rows as a likelihood sees them, and the sources that hold them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +10,8 @@ from statlr.arrays import Array
 from statlr.data.columns import joint_codes
 from statlr.matrix.matrix import Matrix
 
+# The name of the grouping that a conditional model conditions on.
+MATCHED_SETS = "matched sets"
 _FEWEST_COLLAPSED_ROWS = 2000
 _MOST_DISCRETE_VALUES = 128
 
@@ -25,7 +28,8 @@ class Rows:
     frequency: Array | None = None
     trials: Array | None = None
     offset: Array | None = None
-    strata: Array | None = None
+    # By name, each row's code in a grouping that the likelihood depends on.
+    groupings: Mapping[str, Array] = field(default_factory=dict)
     # For a model to keep what it derives from these rows alone.
     derived: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -39,6 +43,11 @@ class Rows:
     @property
     def each_frequency(self) -> Array:
         return np.ones(len(self)) if self.frequency is None else self.frequency
+
+    @property
+    def single_weights(self) -> Array:
+        """The weight of one of each row's repeats: its trials times its sampling weight."""
+        return self.each_weight if self.frequency is None else self.each_weight / self.frequency
 
     def unweighted(self) -> "Rows":
         """Return the rows without sampling weights, so that their weights count observations."""
@@ -54,9 +63,11 @@ class Rows:
         return np.array([(1 - self.y) @ self.weights, self.y @ self.weights])
 
     def take(self, rows: Array) -> "Rows":
-        extras = (self.weights, self.frequency, self.trials, self.offset, self.strata)
+        extras = (self.weights, self.frequency, self.trials, self.offset)
+        groupings = {name: codes[rows] for name, codes in self.groupings.items()}
+        weights, frequency, trials, offset = (part(values, rows) for values in extras)
         return Rows(
-            self.matrix.take(rows), self.y[rows], *(part(values, rows) for values in extras)
+            self.matrix.take(rows), self.y[rows], weights, frequency, trials, offset, groupings
         )
 
     def with_matrix(self, matrix: Matrix) -> "Rows":
@@ -83,18 +94,15 @@ class Rows:
             example[patterns[:end]] = np.arange(end)
             if example[occurring].min() >= 0:
                 break
-        rows = example[occurring]
         counts = weights if self.weights is None else np.bincount(patterns, self.frequency, count)
-        return Rows(
-            self.matrix.take(rows),
-            self.y[rows],
-            weights[occurring],
-            counts[occurring].astype(np.float64),
+        frequency = counts[occurring].astype(np.float64)
+        return replace(
+            self.take(example[occurring]), weights=weights[occurring], frequency=frequency
         )
 
     def _discrete_keys(self) -> list[tuple[Array, int]] | None:
         """Return codes that determine each row, unless they make too many cells."""
-        plain = self.offset is None and self.strata is None and self.trials is None
+        plain = self.offset is None and self.trials is None and not self.groupings
         if len(self) < _FEWEST_COLLAPSED_ROWS or not plain:
             return None
         parts = self.matrix.parts

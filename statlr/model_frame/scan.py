@@ -22,18 +22,20 @@ from statlr.formula.expression import Expression, Sketches
 from statlr.formula.factors import as_columns, numbers_of
 from statlr.formula.labels import Categorical
 from statlr.model_frame.learning import learn
-from statlr.model_frame.recipe import Recipe
+from statlr.model_frame.recipe import Recipe, with_trials
 from statlr.model_frame.request import Request
 from statlr.model_frame.response import Response
 from statlr.model_frame.rows import Rows
+from statlr.model_frame.sample import Totals
 
 _MOST_BALANCED_OUTCOMES = 32
 
 
-class Survey(NamedTuple):
+class Scan(NamedTuple):
     """What partitions report. It adds across them."""
 
     accounting: Accounting
+    totals: Totals
     # The weight of each outcome, and the sum of frequency times sampling weight.
     outcomes: dict[Any, float]
     sampling_weight: float
@@ -42,18 +44,18 @@ class Survey(NamedTuple):
     examples: list[tuple[pd.DataFrame, Array]]
 
 
-def survey(request: Request, frame: Frame, wanted: int) -> tuple[Survey, Rows | None]:
-    """Survey one partition; return its outcomes and weights too, as rows with no columns."""
+def scan(request: Request, frame: Frame, wanted: int) -> Scan:
+    """Scan one partition, and keep about `wanted` of its rows."""
     selection = request.usable(frame.read(request.columns))
     if not len(selection.table):
-        return Survey(selection.accounting, {}, 0.0, {}, []), None
+        return Scan(selection.accounting, Totals(0), {}, 0.0, {}, [])
     recipe = Recipe(
         _local_response(request.response, selection.table), Design((), ()), (), request.roles
     )
-    selection = recipe.with_trials(selection)
+    selection = with_trials(recipe.response, selection)
     if not len(table := selection.table):
-        return Survey(selection.accounting, {}, 0.0, {}, []), None
-    rows, labels = recipe.sample(frame, selection).rows, recipe.response.labels
+        return Scan(selection.accounting, Totals(0), {}, 0.0, {}, [])
+    rows, labels = recipe.model_frame(frame, selection).rows, recipe.response.labels
     weights, totals = rows.each_weight, rows.outcome_totals(len(labels))
     stands_for = np.zeros(len(rows))
     is_balanced = rows.trials is None and len(labels) <= _MOST_BALANCED_OUTCOMES
@@ -78,14 +80,14 @@ def survey(request: Request, frame: Frame, wanted: int) -> tuple[Survey, Rows | 
     kept = np.flatnonzero(stands_for)
     examples = frame.rows(kept if selection.positions is None else selection.positions[kept])
     sampling = float((weights if rows.trials is None else weights / rows.trials).sum())
-    found = Survey(
+    return Scan(
         selection.accounting,
+        Totals.of(rows),
         dict(zip(labels, totals, strict=True)),
         sampling,
         sketches,
         [(examples, stands_for[kept])],
     )
-    return found, rows
 
 
 def _local_response(blank: Response, table: Table) -> Response:
@@ -123,19 +125,19 @@ def _level_rows(expression: Expression, table: Table, learns: bool) -> Array:
     return np.zeros(0, dtype=np.intp)
 
 
-def learn_from_survey(request: Request, found: Survey, observations: int) -> tuple[Recipe, Rows]:
+def learn_from_scan(request: Request, found: Scan) -> tuple[Recipe, Rows]:
     """Return the recipe, and the example rows weighted to stand for all."""
     frames, stands_for = zip(*found.examples, strict=True) if found.examples else ((), ())
     Selection(Table({}, pd.RangeIndex(0)), None, found.accounting).check_not_empty()
     frame = Frame(concatenated(frames))
     table = frame.read(request.columns)
     taught = request.with_expressions(
-        lambda own: own.taught_by(found.sketches[own.piece.code], table)
+        lambda expression: expression.taught_by(found.sketches[expression.piece.code], table)
     )
-    recipe, sample = learn(taught, frame, taught.usable(table))
-    rows, multiplier = sample.rows, np.concatenate(stands_for)
+    recipe, examples = learn(taught, frame, taught.usable(table))
+    rows, multiplier = examples.rows, np.concatenate(stands_for)
     if request.roles.prob_weights is not None:
-        scale = observations / found.sampling_weight
+        scale = found.totals.observations / found.sampling_weight
         recipe, multiplier = (
             replace(recipe, weight_scale=scale),
             multiplier * scale / recipe.weight_scale,

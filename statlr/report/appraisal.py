@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from statlr.assessment.validation import validate
 from statlr.errors import StatlrError
-from statlr.estimators.penalties import ElasticNet
 from statlr.report.document import Block, Picture, Row, Table
 from statlr.report.evaluation import Evaluation
 from statlr.report.numbers import decimals_for, for_print
 from statlr.report.plots import predictions
 from statlr.report.sample import FEWEST_TO_SUMMARISE
 from statlr.report.subject import MOST_OUTCOMES, Subject
+from statlr.validation.resampling import validate
 
 _METRICS = {
     "auc": "Area under the ROC curve",
@@ -27,19 +26,17 @@ _BOOTSTRAP_WORK = 4e7
 
 def performance(subject: Subject) -> Iterator[Block]:
     analysis = subject.analysis
-    outcomes, penalty = len(analysis.recipe.response.labels), analysis.specification.penalty
+    outcomes = len(analysis.recipe.response.labels)
     if not analysis.recipe.design.variables:
         return
     if outcomes > 5 * MOST_OUTCOMES:
         raise StatlrError(f"the outcome has {outcomes:,} values.")
     if analysis.recipe.response.fractional:
         raise StatlrError("shares have no events to rank.")
-    if not analysis.estimate.solution.converged:
+    if not analysis.fitted.converged:
         raise StatlrError("the fit has not converged.")
-    repeats_a_search = analysis.stepped is not None or (
-        isinstance(penalty, ElasticNet) and penalty.lam is None
-    )
-    work = max(analysis.accounting.used * (analysis.estimate.rank + 5 * outcomes), 4e4) * (
+    repeats_a_search = analysis.stepped is not None or analysis.specification.estimator.is_tuned
+    work = max(analysis.sample.accounting.used * (analysis.fitted.rank + 5 * outcomes), 4e4) * (
         40 if repeats_a_search else 1
     )
     replicates = int(np.clip(_BOOTSTRAP_WORK / work, _FEWEST_REPLICATES, _REPLICATES))
@@ -83,7 +80,7 @@ def performance(subject: Subject) -> Iterator[Block]:
     else:
         result, figure = Evaluation(analysis, None, 0.5, True), subject.figure(7.5, 3.6)
         left, right = figure.subplots(1, 2)
-        groups = int(np.clip(analysis.totals.observations // FEWEST_TO_SUMMARISE, 2, 10))
+        groups = int(np.clip(analysis.sample.totals.observations // FEWEST_TO_SUMMARISE, 2, 10))
         predictions.roc(result, left)
         predictions.calibration(result, groups, right)
         curve = result.calibration_curve(analysis.recipe.response.labels[-1], groups=groups)

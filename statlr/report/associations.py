@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from statlr.caching import cached_property
+from statlr.effects import by_variable, variables
+from statlr.effects.baselines import is_ratio
+from statlr.effects.by_variable import Effect
+from statlr.effects.variables import Variable
 from statlr.errors import ConvergenceError, StatlrError
 from statlr.formula.design import Term
-from statlr.inference import by_variable, hypotheses, variables
-from statlr.inference.baselines import is_ratio
-from statlr.inference.by_variable import Effect
-from statlr.inference.variables import Variable
+from statlr.inference import hypotheses
 from statlr.report.document import Block, Picture, Row, Table
 from statlr.report.layout import change_label, variable_rows
 from statlr.report.numbers import p_value, with_interval
@@ -38,9 +39,11 @@ class _Associations:
         self.subject, self.analysis, self.names = subject, subject.analysis, subject.names
         specification, self.design = self.analysis.specification, self.analysis.recipe.design
         self.response = self.analysis.recipe.response
-        self.are_ratios = specification.link == "logit"
+        self.are_ratios = specification.link.ratio is not None
         self.measure = (
-            "odds ratios" if self.are_ratios else f"coefficients on the {specification.link} scale"
+            "odds ratios"
+            if self.are_ratios
+            else f"coefficients on the {specification.link.name} scale"
         )
         method, test, self.interval = (
             ("profile", "lr", "profile-likelihood")
@@ -49,8 +52,8 @@ class _Associations:
         )
         self.with_crude = (
             self.design.has_intercept
-            and not specification.is_shrunk
-            and self.analysis.estimate.solution.converged
+            and bool(self.analysis.fitted.information)
+            and self.analysis.fitted.converged
         )
         self.effects: dict[str, list[Effect]] = {own.name: [] for own in subject.variables}
         for own in subject.variables:
@@ -66,7 +69,7 @@ class _Associations:
                     f"The estimates for {self.names.column(own.name)} are left out: {as_clause(error)}"
                 )
         self.test = test
-        self.tests = None if specification.is_shrunk else self.p_values()
+        self.tests = self.p_values() if self.analysis.fitted.information else None
 
     def p_values(self) -> dict[Hashable, float]:
         """Return the test of each term, or NaN for all if the refits fail."""
@@ -87,7 +90,7 @@ class _Associations:
     def tested_terms(self) -> list[Term]:
         """All but the intercept or its stand-in, whose test is not one of its ratios."""
         pairs = zip(self.design.terms, self.design.term_columns, strict=True)
-        baselines = self.analysis.estimate.coordinates.design_column[~is_ratio(self.analysis)]
+        baselines = self.analysis.fitted.parameters.columns[~is_ratio(self.analysis)]
         return [term for term, own in pairs if term.factors and not np.isin(own, baselines).any()]
 
     def labelled(self, own: Variable, outcome: Any) -> Iterator[tuple[str, Effect]]:
@@ -167,7 +170,7 @@ class _Associations:
         if self.with_crude:
             kinds, header = "Crude and adjusted", ["Crude\n(95% CI)", *header]
             recipe = self.analysis.recipe
-            kept = " and the offset" * bool(recipe.offsets or recipe.roles.offset)
+            kept = " and the offset" * recipe.has_offset
             note = f"Crude estimates are from a model of that variable{kept} alone, on the same rows. {note}"
         if rows:
             yield Table(f"{kinds} {self.measure}.", ["", *header], rows, note)

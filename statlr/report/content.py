@@ -10,13 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from statlr.analysis.analysis import Analysis
+from statlr.effects.odds import check_units
 from statlr.errors import StatlrError, StatlrWarning
-from statlr.estimators.analysis import Analysis
-from statlr.estimators.penalties import ElasticNet
-from statlr.estimators.pipeline import keywords_of
 from statlr.inference import notes
-from statlr.inference.covariance import covariance
-from statlr.inference.odds import check_units
 from statlr.inference.statistics import outcome_counts
 from statlr.model_frame.request import NOT_IN_EARLIER_FIT
 from statlr.progress import with_progress
@@ -42,7 +39,9 @@ def write_report(
     import matplotlib.style
 
     format_of(path)
-    names.check([*analysis.rows_for("A report").frame.names, analysis.recipe.response.label])
+    names.check(
+        [*analysis.sample.data_for("A report").source.names, analysis.recipe.response.label]
+    )
     check_units(analysis, units)
     subject = Subject(analysis, names, units)
     sections: list[tuple[str | None, str, Callable[[Subject], Iterator[Block]]]] = [
@@ -75,8 +74,8 @@ def write_report(
 def _opening(subject: Subject) -> Iterator[Block]:
     analysis, names = subject.analysis, subject.names
     response = analysis.recipe.response
-    totals = analysis.outcome_totals
-    accounting = analysis.accounting
+    totals = analysis.sample.outcome_totals
+    accounting = analysis.sample.accounting
     levels = [subject.outcome_level(label) for label in response.labels]
     predictors = in_words([names.column(name) for name in analysis.recipe.design.variables])
     question = (
@@ -107,7 +106,7 @@ def _opening(subject: Subject) -> Iterator[Block]:
         f"{count:,} missing {names.column(name)}" for name, count in accounting.missing.items()
     ]
     reasons += [f"{count:,} ({reason})" for reason, count in accounting.excluded.items()]
-    dropped, observations = accounting.given - accounting.used, analysis.totals.observations
+    dropped, observations = accounting.given - accounting.used, analysis.sample.totals.observations
     used = (
         f"Of {accounting.given:,} rows, {accounting.used:,} were used and {dropped:,} "
         f"dropped: {'; '.join(reasons)}."
@@ -131,7 +130,7 @@ def _methods(subject: Subject) -> Iterator[Block]:
     design = analysis.recipe.design
     roles = analysis.recipe.roles
     terms = in_words([names.term(design, term) for term in design.terms if term.factors])
-    likelihood = "exact conditional " * bool(roles.strata) + likelihood_name(analysis).format(
+    likelihood = "exact conditional " * bool(roles.matched_sets) + likelihood_name(analysis).format(
         "likelihood"
     )
     on = terms or ("an intercept alone" if design.terms else "no terms")
@@ -139,11 +138,11 @@ def _methods(subject: Subject) -> Iterator[Block]:
     sentences = [
         f"We fitted {'an' if title[0] in 'AEIOU' else 'a'} "
         f"{as_clause(title)}, "
-        f"by maximising the {'penalised ' * (specification.penalty is not None)}{likelihood}"
-        f"{'' if analysis.estimate.solution.converged else ', but stopped before the maximum was reached'}."
+        f"by maximising the {'penalised ' * (specification.estimator.penalty is not None)}{likelihood}"
+        f"{'' if analysis.fitted.converged else ', but stopped before the maximum was reached'}."
     ]
     phrases = {
-        "Rows were matched within {}.": roles.strata,
+        "Rows were matched within {}.": roles.matched_sets,
         "Rows were counted as often as {} says.": roles.freq_weights,
         "Rows were weighted by the sampling weights in {}.": roles.prob_weights,
         "{} entered as an offset.": roles.offset,
@@ -161,7 +160,7 @@ def _methods(subject: Subject) -> Iterator[Block]:
             f"{in_words(list(map(names.column, specification.nonproportional)))} "
             "could differ between cut points."
         )
-    if analysis.accounting.missing:
+    if analysis.sample.accounting.missing:
         sentences.append("Rows that lacked a value which the model needs were left out.")
     if _keeps_earlier_rows(analysis):
         sentences.append(
@@ -171,12 +170,12 @@ def _methods(subject: Subject) -> Iterator[Block]:
         sentences.append(
             "Terms were chosen stepwise on the same data, which the intervals and tests do not allow for."
         )
-    if isinstance(specification.penalty, ElasticNet):
+    if analysis.fitted.shrinkage:
         sentences.append(
             "Predictors were standardised for the penalty. Shrunk estimates have no intervals or tests."
         )
     elif subject.can_refit_often:
-        penalised = "penalised " * specification.is_firth
+        penalised = "penalised " * bool(specification.estimator.penalty)
         sentences.append(
             f"Confidence intervals for coefficients are from the {penalised}profile "
             f"likelihood, and terms were tested by {penalised}likelihood ratios (type "
@@ -185,7 +184,7 @@ def _methods(subject: Subject) -> Iterator[Block]:
     else:
         sentences.append(
             "Confidence intervals and tests of terms (type II) are Wald's; standard "
-            f"errors are {covariance(analysis).description}."
+            f"errors are {analysis.variance.record.description}."
         )
     sentences.append(f"The analysis used statlr {version('statlr')}.")
     yield Paragraph(" ".join(sentences))
@@ -196,7 +195,10 @@ def _methods(subject: Subject) -> Iterator[Block]:
 
 def _keeps_earlier_rows(analysis: Analysis) -> bool:
     """Tell whether a refit left out rows that its own formula could have used."""
-    own, accounting = replace(analysis.rows_for().request, inherited=()), analysis.accounting
+    own, accounting = (
+        replace(analysis.sample.data_for().request, inherited=()),
+        analysis.sample.accounting,
+    )
     return NOT_IN_EARLIER_FIT in accounting.excluded or not {*accounting.missing} <= {*own.required}
 
 
@@ -204,7 +206,7 @@ def _call(analysis: Analysis) -> Code:
     specification = analysis.specification
     given = {
         name: value
-        for name, value in keywords_of(specification).items()
+        for name, value in specification.keywords.items()
         if value is not None and value != () and value != _DEFAULTS.get(name)
     }
     keywords = "".join(

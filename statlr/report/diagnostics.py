@@ -4,17 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from statlr.analysis.analysis import reanalyse
+from statlr.diagnostics import collinearity, deletion
+from statlr.diagnostics import goodness_of_fit as checks
+from statlr.diagnostics import proportional_odds as proportionality
+from statlr.effects import variables
 from statlr.errors import StatlrError
-from statlr.estimators.pipeline import refit
-from statlr.inference import (
-    checks,
-    collinearity,
-    deletion,
-    notes,
-    proportionality,
-    variables,
-)
-from statlr.inference.covariance import covariance
+from statlr.inference import notes
 from statlr.report.document import Block, Paragraph
 from statlr.report.names import in_words
 from statlr.report.numbers import for_print, p_clause
@@ -37,7 +33,7 @@ def model_checks(subject: Subject) -> Iterator[Block]:
         "Influential rows": _influence,
         "Proportional odds": _proportionality,
     }
-    if not subject.analysis.estimate.solution.converged:
+    if not subject.analysis.fitted.converged:
         raise StatlrError("the fit has not converged.")
     for name, check in wanted.items():
         try:
@@ -50,15 +46,15 @@ def model_checks(subject: Subject) -> Iterator[Block]:
 
 def _separation(subject: Subject) -> str | None:
     analysis = subject.analysis
-    if analysis.specification.penalty is not None or not analysis.recipe.design.variables:
+    if analysis.specification.estimator.penalty is not None or not analysis.recipe.design.variables:
         return None
-    if analysis.estimate.separation is None:
+    if not analysis.fitted.is_separated:
         return (
             "None: no combination of the terms gives the outcome away, so no estimate is infinite."
         )
     return (
         f"Present. The predictors rule an outcome out in {notes.separated_rows(analysis):,} of "
-        f"{analysis.accounting.used:,} rows, so some coefficients are infinite, and the data bound "
+        f"{analysis.sample.accounting.used:,} rows, so some coefficients are infinite, and the data bound "
         f"them on one side at most. For finite estimates, {analysis.specification.remedy}."
     )
 
@@ -73,8 +69,8 @@ def _dispersion(subject: Subject) -> str | None:
         if found.p_value < SIGNIFICANT
         else "That is no evidence of overdispersion."
     )
-    if analysis.specification.covariance_kind == "quasi":
-        scale = for_print(covariance(analysis).dispersion, noise=1e-9)
+    if analysis.specification.keywords["vcov"] == "quasi":
+        scale = for_print(analysis.variance.record.dispersion, noise=1e-9)
         verdict += f" The variances are scaled by Pearson's estimate, {scale}."
     return (
         f"The counts' variance is {for_print(found.ratio, noise=1e-9)} times the binomial variance "
@@ -86,9 +82,9 @@ def _collinearity(subject: Subject) -> str | None:
     analysis, design = subject.analysis, subject.analysis.recipe.design
     if sum(bool(term.factors) for term in design.terms) < 2:
         return None
-    if analysis.estimate.coordinates.aliased.any():
+    if analysis.fitted.parameters.aliased.any():
         return "Complete: some columns are determined by others, and so are not estimated."
-    if analysis.specification.is_shrunk or analysis.estimate.separation is not None:
+    if not analysis.fitted.information or analysis.fitted.is_separated:
         raise StatlrError("shrunk or infinite coefficients have no variance to inflate.")
     if not design.has_intercept:
         raise StatlrError("without an intercept, inflation factors do not measure it.")
@@ -126,7 +122,7 @@ def _events(subject: Subject) -> str | None:
     text = f"There are {shown} for each slope, counting the observations {counted} outcome."
     if count < _FEW_EVENTS:
         risk = ", so estimates may be biased away from no effect, and predictions too extreme"
-        is_plain = analysis.specification.penalty is None
+        is_plain = analysis.specification.estimator.penalty is None
         return f"{text} That is below the usual guide of {_FEW_EVENTS}{risk * is_plain}."
     roles = analysis.recipe.roles
     caveats = {
@@ -144,16 +140,18 @@ def _linearity(subject: Subject) -> str | None:
     numbers -= {own.name for own in subject.variables if own.levels is not None}
     if not (lines := [name for name in numbers if variables.is_linear(design, name)]):
         return None
-    analysis.rows_for().samples.whole("A test of linearity")
-    most = int(_LINEARITY_WORK / max(analysis.estimate.rank * len(lines), 1))
-    sample, where = analysis.thinned(max(most, 1)), ""
-    if sample is not analysis and not analysis.specification.is_shrunk:
+    analysis.sample.frames().whole("A test of linearity")
+    most = int(_LINEARITY_WORK / max(analysis.fitted.rank * len(lines), 1))
+    sample, thinned, where = analysis, analysis.sample.thinned(max(most, 1)), ""
+    if thinned is not analysis.sample and bool(analysis.fitted.information):
         if most < _FEWEST_ROWS_FOR_LINEARITY:
             raise StatlrError(
                 "a refit for each predictor would take long; see the fit's goodness_of_fit()."
             )
-        sample = refit(sample, analysis.specification.for_refits())
-        where = f" To save time, this was tested on a sample of {sample.accounting.used:,} rows."
+        sample = reanalyse(analysis.specification.for_refits(), thinned)
+        where = (
+            f" To save time, this was tested on a sample of {sample.sample.accounting.used:,} rows."
+        )
     found = checks.goodness_of_fit(sample, "linearity", 10)["p_value"].rename(
         lambda name: subject.names.column(str(name).removeprefix("linearity: "))
     )
@@ -181,9 +179,9 @@ def _linearity(subject: Subject) -> str | None:
 
 def _influence(subject: Subject) -> str | None:
     analysis = subject.analysis
-    if not analysis.estimate.rank:
+    if not analysis.fitted.rank:
         return None
-    if analysis.specification.is_shrunk:
+    if not analysis.fitted.information:
         raise StatlrError("a shrunk fit has no standard errors to measure a change by.")
     shifts = deletion.largest_shifts(analysis)
     labels = coefficient_labels(analysis, subject.names)
@@ -192,7 +190,7 @@ def _influence(subject: Subject) -> str | None:
         raise StatlrError("no coefficient has a standard error to measure a change by.")
     row = "observation" if analysis.recipe.roles.freq_weights else "row"
     if shifts[order[0]] < _LARGE_SHIFT:
-        lacks_some = len(order) < np.count_nonzero(~analysis.estimate.coordinates.aliased)
+        lacks_some = len(order) < np.count_nonzero(~analysis.fitted.parameters.aliased)
         start = (
             f"No coefficient that has a standard error rests on one {row}"
             if lacks_some
@@ -226,7 +224,7 @@ def _proportionality(subject: Subject) -> str | None:
     response = analysis.recipe.response
     if response.scale != "ordinal" or len(response.labels) < 3 or not design.variables:
         return None
-    if not analysis.specification.likelihood_is_valid:
+    if not analysis.trusts_likelihood:
         raise StatlrError("its tests do not allow for this fit's weights, penalty or covariance.")
     try:
         test, table = "Brant's test", proportionality.proportional_odds(analysis, "brant")

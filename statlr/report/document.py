@@ -79,7 +79,8 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 
 def write(document: Document, path: str | os.PathLike[str]) -> Path:
-    from statlr.report.formats import RENDERERS, Attachments
+    from statlr.report.formats import RENDERERS
+    from statlr.report.formats.pictures import Attachments
 
     attachments = Attachments(Path(path).expanduser())
     content = RENDERERS[format_of(path)](document, attachments)

@@ -4,13 +4,13 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from statlr.assessment.cases import cases_of
-from statlr.assessment.performance import Performance
-from statlr.assessment.tested import Declared, rows_to_test
-from statlr.estimators.analysis import Analysis
+from statlr.analysis.analysis import Analysis
 from statlr.inference.prediction import check_threshold
 from statlr.report.numbers import for_console, for_print
 from statlr.report.summary import Summary
+from statlr.validation.cases import cases_of
+from statlr.validation.held_out import Declared, rows_to_test
+from statlr.validation.performance import Performance
 
 _OPTIMISTIC = (
     "These are the training rows, so the measures are optimistic. Use validate(), or new data."
@@ -35,7 +35,7 @@ class Evaluation(Performance):
         samples, sampling, self._dropped = rows_to_test(
             analysis, newdata, Declared(weights, **declared)
         )
-        cases = cases_of(analysis.estimate, samples, newdata is not None)
+        cases = cases_of(analysis.fitted, samples, newdata is not None)
         super().__init__(cases, analysis.recipe.response, threshold, sampling)
         self.on_training_rows = newdata is None
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from statlr.inference import variables
-from statlr.inference.variables import Variable
+from statlr.effects import variables
+from statlr.effects.variables import Variable
 from statlr.report.document import Row
 from statlr.report.numbers import exact
 from statlr.report.subject import Subject

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from statlr.effects.qualifiers import qualifiers
 from statlr.errors import StatlrError, suggestion
 from statlr.formula.design import Design, Term
-from statlr.inference.qualifiers import qualifiers
 from statlr.report.numbers import exact
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from statlr.effects import marginal as effects
+from statlr.effects import variables
 from statlr.errors import StatlrError
-from statlr.inference import effects, variables
 from statlr.report.document import Block, Picture, Row, Table
 from statlr.report.layout import change_label, step_label, variable_rows
 from statlr.report.numbers import with_interval
@@ -30,9 +31,8 @@ def risks(subject: Subject) -> Iterator[Block]:
     passes = np.cumsum([2 * len(own.levels or (0, 1)) for own in varied])
     shown = varied[: max(int((passes <= subject.affordable_passes).sum()), 1)]
     changes = {own.name: subject.changes[own.name] for own in shown}
-    differences, ratios = effects.effects_on_scales(
-        analysis, changes, None, None, effects.SCALES, 0.95
-    )
+    estimated = effects.effects_on_scales(analysis, changes, None, None, effects.SCALES)
+    differences, ratios = (effect.table(0.95) for effect in estimated)
     if len(shown) < len(varied):
         subject.shortcuts.append(
             f"To save time, risks are shown for the first {len(shown)} of {len(varied)} variables; "
@@ -76,17 +76,17 @@ def risks(subject: Subject) -> Iterator[Block]:
         f"{risk} with the variable changed in every row, and all else as observed. Differences are "
         "in percentage points."
     )
-    heading = "" if analysis.specification.is_shrunk else "\n(95% CI)"
+    heading = "" if not analysis.fitted.information else "\n(95% CI)"
     if heading:
         note += " Intervals are by the delta method."
-    if heading and analysis.estimate.separation is not None:
+    if heading and analysis.fitted.is_separated:
         note += " An estimate that rests on an infinite coefficient has none, and may be far off."
     if differences["estimate"].isna().any():
         note += f" Effects that are not estimable {effects.why_undefined(analysis)}."
     if subject.in_offset:
         note += f" The offset changes with {subject.in_offset} here, unlike in the table before."
-    if analysis.specification.is_firth:
-        note += " Firth's penalty overstates the risk of a rare outcome, and so its differences."
+    if caveat := analysis.specification.estimator.risk_caveat:
+        note += f" {caveat}"
     yield Table(
         f"Adjusted {risk} differences and {risk} ratios.",
         ["", *(f"{risk.title()} {kind}{heading}" for kind in ("difference", "ratio"))],
@@ -127,7 +127,7 @@ def curves(subject: Subject) -> Iterator[Block]:
         except StatlrError as error:
             subject.shortcuts.append(f"The effect plot of {across} is left out: {as_clause(error)}")
             continue
-        limits = ", with 95% confidence limits" * (not analysis.specification.is_shrunk)
-        limits += " where they exist" * bool(limits and analysis.estimate.separation)
+        limits = ", with 95% confidence limits" * (bool(analysis.fitted.information))
+        limits += " where they exist" * bool(limits and analysis.fitted.is_separated)
         measure = "share" if analysis.recipe.response.fractional else "probability"
         yield Picture(f"Adjusted {measure} by {across}{limits}.", figure)

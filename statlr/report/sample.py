@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.inference import by_variable
+from statlr.effects import by_variable
 from statlr.inference.statistics import outcome_counts
 from statlr.report.document import Block, Row, Table
 from statlr.report.numbers import decimals_for, for_print, percentage

@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from statlr.analysis.analysis import Analysis
+from statlr.effects.baselines import is_ratio
+from statlr.effects.odds import check_has_odds
 from statlr.errors import StatlrError
-from statlr.estimators.analysis import Analysis
 from statlr.inference import coefficients, statistics
-from statlr.inference.baselines import is_ratio
-from statlr.inference.covariance import covariance
-from statlr.inference.matching import data_sets
 from statlr.inference.notes import outcome_statement
+from statlr.inference.same_rows import data_sets
 from statlr.report.document import Document, Row, Table, format_of, write
 from statlr.report.names import Names
 from statlr.report.numbers import for_console, for_print, with_interval
@@ -33,7 +33,7 @@ def coefficient_labels(analysis: Analysis, names: Names, *, qualified: bool = Fa
     if qualified:
         readable = list(map(operator.add, readable, names.qualifiers(design)))
     for key, column in zip(
-        analysis.index, analysis.estimate.coordinates.design_column, strict=True
+        analysis.fitted.parameters.index, analysis.fitted.parameters.columns, strict=True
     ):
         prefix = (
             str(key[0])
@@ -64,7 +64,7 @@ def side_by_side(
     if path is not None:
         format_of(path)
     if as_ratios is None:
-        as_ratios = all(own.specification.link == "logit" for own in analyses)
+        as_ratios = all(own.specification.link.ratio is not None for own in analyses)
     references = [names.references(own.recipe.design) for own in analyses]
     agreed = {
         name: level
@@ -76,7 +76,7 @@ def side_by_side(
     cells, facts, notes = [], [], []
     for heading, own, reference in zip(headings, analyses, references, strict=True):
         if as_ratios:
-            coefficients.check_has_odds(own)
+            check_has_odds(own)
         table = coefficients.intervals(own, 0.95, None)
         shown, values = np.flatnonzero(is_ratio(own) | (not as_ratios)), table.to_numpy()
         disputed = {name: level for name, level in reference.items() if name not in agreed}
@@ -89,7 +89,7 @@ def side_by_side(
         if (response := own.recipe.response).scale == "nominal" and len(set(outcomes)) > 1:
             against = f" (against {response.labels[response.reference]})"
             named = map(operator.add, named, itertools.repeat(against))
-        keys = list(zip(own.flat_names, named, strict=True))
+        keys = list(zip(own.fitted.parameters.names, named, strict=True))
         cells.append({keys[at]: with_interval(*values[at], ratio=as_ratios) for at in shown})
         numbers = {
             likelihood_name(own).format("log-likelihood").capitalize(): statistics.loglik(own),
@@ -97,15 +97,15 @@ def side_by_side(
             "BIC": statistics.bic(own),
         }
         facts.append(
-            {"Observations": f"{own.totals.observations:,}"}
+            {"Observations": f"{own.sample.totals.observations:,}"}
             | {k: for_print(v, 1) for k, v in numbers.items()}
         )
-        errors = f"{table.columns.name} intervals, {covariance(own).description}"
+        errors = f"{table.columns.name} intervals, {own.variance.record.description}"
         notes.append(
             (
                 heading,
                 model_title(own, outcome_statement(own))
-                + f"; {errors}" * (not own.specification.is_shrunk),
+                + f"; {errors}" * (bool(own.fitted.information)),
             )
         )
     rows = [
@@ -113,7 +113,7 @@ def side_by_side(
         for key in dict.fromkeys(k for own in cells for k in own)
     ]
     # The note is not printed with the returned table, so what differs has a line as well.
-    sets = [f"set {number + 1}" for number in data_sets(analyses)]
+    sets = [f"set {number + 1}" for number in data_sets([own.sample for own in analyses])]
     differing = {"Outcome": outcomes, "Data": sets}
     rows += [Row([key, *own]) for key, own in differing.items() if len(set(own)) > 1]
     keys_of_facts = sorted(
@@ -131,11 +131,11 @@ def side_by_side(
             " The sets of data have different rows, outcomes or weights, so likelihoods can be "
             "compared only within one."
         )
-    if any(own.data is None and sets.count(s) > 1 for own, s in zip(analyses, sets, strict=True)):
+    if any(
+        own.sample.data is None and sets.count(s) > 1 for own, s in zip(analyses, sets, strict=True)
+    ):
         note += " A stored model holds no rows, so it is not known that it used the same."
-    limits = " (95% confidence intervals)" * (
-        not all(own.specification.is_shrunk for own in analyses)
-    )
+    limits = " (95% confidence intervals)" * (any(own.fitted.information for own in analyses))
     caption = f"{'Odds ratios' if as_ratios else 'Coefficients'}{limits}."
     if path is not None:
         write(Document("", [Table(caption, ["", *headings], rows, note)]), path)
@@ -172,4 +172,4 @@ def _against(analysis: Analysis, names: Names, references: Mapping[str, str]) ->
         )
         for parts in design.column_parts()
     ]
-    return [by_column[column] for column in analysis.estimate.coordinates.design_column]
+    return [by_column[column] for column in analysis.fitted.parameters.columns]

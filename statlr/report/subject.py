@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from statlr.analysis.analysis import Analysis
+from statlr.analysis.fitted import require
 from statlr.caching import cached_property
+from statlr.effects import by_variable, variables
+from statlr.effects.variables import Variable
 from statlr.errors import StatlrError
-from statlr.estimators.analysis import Analysis
 from statlr.formula.design import Term
-from statlr.inference import by_variable, coefficients, variables
-from statlr.inference.variables import Variable
+from statlr.inference.intervals import interval_method
 from statlr.report.names import Names, in_words
 
 MOST_LEVELS, MOST_VARIABLES, MOST_OUTCOMES = 25, 60, 8
@@ -67,25 +69,26 @@ class Subject:
     @property
     def in_offset(self) -> str:
         """Name the tables' variables that an offset reads too, if there are any."""
-        recipe = self.analysis.recipe
-        read = {recipe.roles.offset, *(name for own in recipe.offsets for name in own.columns)}
+        read = self.analysis.recipe.offset_columns
         return in_words([self.names.column(own.name) for own in self.variables if own.name in read])
 
     @property
     def work(self) -> float:
         """Rows times coefficients: about what one pass costs."""
-        return self.analysis.rows_for("A report").problem.rows * max(self.analysis.estimate.rank, 1)
+        return require(self.analysis.fitted.refits, "A report").size * max(
+            self.analysis.fitted.rank, 1
+        )
 
     @cached_property
     def can_refit_often(self) -> bool:
-        specification, estimate = self.analysis.specification, self.analysis.estimate
-        if not (specification.likelihood_is_valid and estimate.solution.converged):
+        specification, estimate = self.analysis.specification, self.analysis.fitted
+        if not (self.analysis.trusts_likelihood and estimate.converged):
             return False
-        work = self.work * estimate.rank * (8 if specification.is_firth else 1)
-        needs_profiles = coefficients.interval_method(self.analysis, None) == "profile"
+        work = self.work * estimate.rank * (8 if specification.estimator.penalty else 1)
+        needs_profiles = interval_method(self.analysis, None).name == "profile"
         if work > _MOST_PROFILE_WORK:
             reason = "take long at this size"
-        elif not (self.analysis.rows_for().samples.in_memory or needs_profiles):
+        elif not (self.analysis.sample.frames().in_memory or needs_profiles):
             reason = "read the partitions many times"
         else:
             return True
@@ -101,7 +104,7 @@ class Subject:
         """How many times one section has time to predict every row."""
         design, outcomes = self.analysis.recipe.design, len(self.analysis.recipe.response.labels)
         width = sum(factor.width for factor in design.factors) + len(design.terms) + 5 * outcomes
-        return _MOST_PREDICTION_WORK / (self.analysis.accounting.used * width)
+        return _MOST_PREDICTION_WORK / (self.analysis.sample.accounting.used * width)
 
     @property
     def outcome(self) -> str:

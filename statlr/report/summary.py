@@ -8,11 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from statlr.estimators.analysis import Analysis
-from statlr.estimators.specification import Bootstrap
-from statlr.inference import baselines, coefficients, dispersion, notes, statistics
-from statlr.inference.covariance import covariance
-from statlr.inference.qualifiers import qualifiers
+from statlr.analysis.analysis import Analysis
+from statlr.diagnostics import dispersion
+from statlr.effects import baselines
+from statlr.effects.qualifiers import qualifiers
+from statlr.inference import coefficients, notes, statistics
+from statlr.inference.estimates import EXPONENTIAL
+from statlr.inference.intervals import MethodChoice
 from statlr.report.numbers import (
     fixed_width,
     for_console,
@@ -22,6 +24,7 @@ from statlr.report.numbers import (
     past_range,
     ratio_decimals,
 )
+from statlr.sampling.bootstrap import Bootstrap
 
 WIDTH, SIGNIFICANT = 80, 0.05
 _MOST_NAMED = 6
@@ -29,13 +32,6 @@ _TESTS = {
     "profile": " and {}likelihood-ratio tests (z is the signed root)",
     "bootstrap": " and p-values",
 }
-_TITLES = {
-    "logit": "{} regression",
-    "mnlogit": "Multinomial {} regression",
-    "ologit": "Ordinal {} regression",
-    "clogit": "Conditional {} regression",
-}
-_LINK_NAMES = {"logit": "logistic", "probit": "probit", "cloglog": "complementary log-log"}
 
 Facts = list[tuple[str, str]]
 
@@ -115,19 +111,17 @@ def _wrapped(text: str, lead: str) -> str:
 
 def model_title(analysis: Analysis, outcome: str = "") -> str:
     specification = analysis.specification
-    title = _TITLES[specification.model].format(_LINK_NAMES[specification.link])
-    title = "fractional " * specification.fractional + title
+    title = specification.title
     title += f" of {outcome}" * bool(outcome)
-    if (penalty := specification.penalty) is not None:
-        name = "Firth's" if isinstance(penalty, str) else f"the {penalty.name}"
-        title += f"{',' * bool(outcome)} with {name} penalty"
+    if (penalty := specification.estimator.penalty) is not None:
+        title += f"{',' * bool(outcome)} with {penalty} penalty"
     return title[0].upper() + title[1:]
 
 
 def likelihood_name(analysis: Analysis) -> str:
     """Return a template that marks a likelihood which is not that of the data."""
     specification = analysis.specification
-    if specification.fractional:
+    if analysis.recipe.response.fractional:
         return "quasi-{}"
     return "weighted {}" if specification.roles.prob_weights else "{}"
 
@@ -135,7 +129,7 @@ def likelihood_name(analysis: Analysis) -> str:
 def overdispersion_note(analysis: Analysis) -> str | None:
     """Warn of counts that vary more than the fit's standard errors assume."""
     found = dispersion.dispersion_test(analysis)
-    if not (found and found.p_value < SIGNIFICANT and analysis.specification.likelihood_is_valid):
+    if not (found and found.p_value < SIGNIFICANT and analysis.trusts_likelihood):
         return None
     return (
         "The counts vary more than the binomial model allows, so its intervals are likely too "
@@ -146,8 +140,8 @@ def overdispersion_note(analysis: Analysis) -> str | None:
 def _qualified_ratios(analysis: Analysis) -> list[str]:
     """Name the rows whose exponentiated coefficient is not a plain odds ratio, if there are any."""
     design, names = analysis.recipe.design, dict[str, list[str]]()
-    phrases, coordinates = qualifiers(design), analysis.estimate.coordinates
-    shown = set(coordinates.design_column[baselines.is_ratio(analysis) & ~coordinates.aliased])
+    phrases, parameters = qualifiers(design), analysis.fitted.parameters
+    shown = set(parameters.columns[baselines.is_ratio(analysis) & ~parameters.aliased])
     for term, columns in zip(design.terms, design.term_columns, strict=True):
         for phrase in dict.fromkeys(phrases[c] for c in columns if phrases[c] and c in shown):
             is_whole = all(phrases[c] == phrase for c in columns)
@@ -166,23 +160,26 @@ def _qualified_ratios(analysis: Analysis) -> list[str]:
 def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) -> Summary:
     table = coefficients.tidy(analysis, level, method)
     specification = analysis.specification
-    has_odds = specification.link == "logit"
-    roles = vars(analysis.recipe.roles)
+    has_odds = specification.link.ratio is not None
+    roles = specification.keywords
     named = [
         f"{role}={roles[role]}"
         for role in ("freq_weights", "prob_weights", "offset", "strata")
-        if roles[role]
+        if roles.get(role)
     ]
     tests = _TESTS.get(table.attrs["method"], "") * bool(table["p_value"].notna().any())
-    tests = tests.format("penalised " * specification.is_firth)
+    tests = tests.format("penalised " * bool(specification.estimator.penalty))
     above = [
         ("Formula", textwrap.shorten(specification.formula.text, 600, placeholder=" ...")),
         ("Outcome", notes.outcome_statement(analysis)),
         ("Rows", notes.rows_statement(analysis)),
         *([("Using", ", ".join(named))] if named else []),
-        ("Errors", f"{covariance(analysis).description}; {table.columns.name} intervals{tests}"),
+        (
+            "Errors",
+            f"{analysis.variance.record.description}; {table.columns.name} intervals{tests}",
+        ),
     ]
-    statistic = "z" if covariance(analysis).df == math.inf else "t"
+    statistic = "z" if analysis.variance.record.df == math.inf else "t"
     limits = [f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"]
     header = ["", "Coef", "SE", statistic, "p", *(["Odds ratio"] if has_odds else []), *limits]
     remarks = notes.notes(analysis, with_rows=False)
@@ -193,8 +190,8 @@ def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) 
         )
     remarks += filter(None, [overdispersion_note(analysis)])
     remarks += _qualified_ratios(analysis) if has_odds else []
-    rows = _rows(analysis, table, has_odds)
-    if specification.is_shrunk and table["conf_low"].isna().all():
+    rows = _rows(analysis, table, level, method, has_odds)
+    if not analysis.fitted.information and table["conf_low"].isna().all():
         shown = [0, 1, 5][: 2 + has_odds]
         header, *rows = (
             [row[at] for at in shown] if len(row) > 1 else row for row in (header, *rows)
@@ -203,10 +200,12 @@ def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) 
     return Summary(model_title(analysis), above, header, rows, _fit_facts(analysis), remarks)
 
 
-def _rows(analysis: Analysis, table: pd.DataFrame, has_odds: bool) -> list[list[str]]:
+def _rows(
+    analysis: Analysis, table: pd.DataFrame, level: float, method: MethodChoice, has_odds: bool
+) -> list[list[str]]:
     response = analysis.recipe.response
     shown = (
-        coefficients.as_odds_ratios(table).iloc[:, :3]
+        coefficients.tidy(analysis, level, method, EXPONENTIAL)[coefficients.INTERVAL]
         if has_odds
         else table[["conf_low", "conf_high"]]
     )
@@ -246,10 +245,11 @@ def _rows(analysis: Analysis, table: pd.DataFrame, has_odds: bool) -> list[list[
 def _fit_facts(analysis: Analysis) -> Facts:
     fit = statistics.glance(analysis)
     test, statistic, df, p = statistics.overall_test(analysis)
-    steps = f"{fit['n_iter']:,} iteration{'s' * (fit['n_iter'] != 1)} of {analysis.specification.solver.name}"
+    solver = analysis.specification.estimator.solver.name
+    steps = f"{fit['n_iter']:,} iteration{'s' * (fit['n_iter'] != 1)} of {solver}"
     residual_df = f" on {fit['df_resid']:,} df"
     criteria = "" if math.isnan(fit["aic"]) else f", AIC {fit['aic']:.2f}, BIC {fit['bic']:.2f}"
-    denominator = covariance(analysis).df
+    denominator = analysis.variance.record.df
     degrees = f"{df:,}" + f" and {denominator:,.0f}" * (denominator < math.inf)
     tested = [
         ("Test", f"{test[0].upper()}{test[1:]} {_brief(statistic)} on {degrees} df, {p_clause(p)}")
@@ -262,13 +262,13 @@ def _fit_facts(analysis: Analysis) -> Facts:
         "Cox-Snell": "r2_cox_snell",
         "Nagelkerke": "r2_nagelkerke",
     }
-    if analysis.specification.fractional:
+    if analysis.recipe.response.fractional:
         measures = {"deviance explained": "r2_mcfadden"}
-    ending = "converged" if analysis.estimate.separation is None else "reached the limit"
+    ending = "converged" if not analysis.fitted.is_separated else "reached the limit"
     return [
         (
             "Deviance",
-            f"{_brief(fit['deviance'])}{'' if analysis.specification.is_shrunk else residual_df}; "
+            f"{_brief(fit['deviance'])}{'' if not analysis.fitted.information else residual_df}; "
             f"null {_brief(fit['null_deviance'])} on {fit['df_null']:,} df",
         ),
         (

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 import statlr
 from statlr import ElasticNet, Lasso, Ridge
 from statlr.estimators import shrinkage
-from statlr.estimators.folds import labelled_folds
+from statlr.sampling.folds import labelled_folds
 from tests.support import close, every_model, from_r, repeated
 
 R = from_r("classification")
@@ -48,7 +48,7 @@ def test_more_columns_than_rows(study):
 def test_the_path_and_its_cross_validation_agree_with_glmnet(study):
     fit, expected = statlr.logit(f"y ~ {TERMS}", study, penalty=Lasso(folds=5)), R["folded"]
     path = shrinkage.penalty_path(
-        fit._analysis.data.problem, Lasso(folds=5), labelled_folds(study.site % 5)
+        fit._analysis.fitted.problem, Lasso(folds=5), labelled_folds(study.site % 5)
     )
     shared = min(len(path.strengths), len(expected["lam"]))
     assert shared > 40

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 import statlr
 from statlr.data.frames import Frame
 from statlr.formula.parser import parse
-from statlr.model_frame.learning import read_sample
-from statlr.model_frame.recipe import Roles
+from statlr.model_frame.learning import learn
 from statlr.model_frame.request import Request
+from statlr.model_frame.roles import Roles
 from tests.support import close
 
 CUSTOM = [[1, 0], [0.5, 2], [-1, 1]]
@@ -58,7 +58,7 @@ def test_the_design_equals_dmatrix_on_fitted_and_new_rows(terms, operator, inter
     frame = Frame(data)
     formula = parse(f"y ~ {right}", frame.names)
     request = Request.resolve(formula, frame.names, globals(), "binary", Roles(), None, False)
-    recipe, sample = read_sample(request, frame)
+    recipe, sample = learn(request, frame, request.usable(frame.read(request.columns)))
     expected = patsy.dmatrix(right, data, return_type="dataframe")
     names = list(recipe.design.names)
     assert sorted(names) == sorted(expected)

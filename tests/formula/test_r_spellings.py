@@ -8,9 +8,9 @@ import pytest
 import statlr
 from statlr.data.frames import Frame
 from statlr.formula.parser import parse
-from statlr.model_frame.learning import read_sample
-from statlr.model_frame.recipe import Roles
+from statlr.model_frame.learning import learn
 from statlr.model_frame.request import Request
+from statlr.model_frame.roles import Roles
 from tests.support import REFERENCE, close, from_r, repeated, same_fit
 
 TERMS = from_r("formulas")["terms"]
@@ -38,7 +38,7 @@ def learned(term, data, roles=None):
     frame = Frame(data)
     formula = parse(f"y ~ {term}", frame.names)
     request = Request.resolve(formula, frame.names, {}, "binary", roles or Roles(), None, False)
-    recipe, sample = read_sample(request, frame)
+    recipe, sample = learn(request, frame, request.usable(frame.read(request.columns)))
     return recipe, sample.rows.matrix.to_columns().T
 
 

@@ -73,7 +73,7 @@ def test_linear_hypotheses(births, birth_fit):
     for text, message in (
         ("age = 0, age = 1", "contradict"),
         ("agee = 0", "'age'"),
-        ("age * lwt", "linear"),
+        ("age < lwt", "cannot be read"),
     ):
         with pytest.raises(statlr.StatlrError, match=message):
             birth_fit.test(text)

@@ -33,7 +33,7 @@ def is_barely_determined(estimate):
 def tolerance_for(design, *fits):
     """Allow more where the data press on double precision: wild values, or all but no overlap."""
     is_hard = design.is_wild or any(
-        WITHHELD in " ".join(fit.notes) or is_barely_determined(fit._analysis.estimate)
+        WITHHELD in " ".join(fit.notes) or is_barely_determined(fit._analysis.fitted.maximum)
         for fit in fits
     )
     return WILD if is_hard else 1e-5
@@ -130,7 +130,9 @@ def compare(design, fit, other, rng, methods, rows=None):
 
 def same_coefficients(fit, other, names, tolerance):
     # A coefficient whose error is lost to rounding is all but undetermined.
-    is_withheld = WITHHELD in " ".join(fit.notes) and fit._analysis.estimate.is_ill_conditioned
+    is_withheld = (
+        WITHHELD in " ".join(fit.notes) and fit._analysis.fitted.maximum.is_ill_conditioned
+    )
     spread = np.nan_to_num(fit.se[names].to_numpy(), nan=1e10 if is_withheld else 1.0)
     agree("coef", other.coef[names], fit.coef[names], tolerance, spread)
     agree("se", other.se[names], fit.se[names], tolerance * (20 if tolerance >= WILD else 1), 0)

@@ -53,10 +53,10 @@ def rows(request, study, monkeypatch):
 
 
 def near_the_top(fit):
-    analysis = fit._analysis
-    plain = analysis.likelihood("")
+    fitted = fit._analysis.fitted
+    plain = fitted.likelihood.maxima.plain
     plain = replace(plain, model=replace(plain.model, expected_information=False))
-    return plain, analysis.estimate.theta + 0.03 * np.sin(np.arange(analysis.estimate.rank))
+    return plain, fitted.maximum.theta + 0.03 * np.sin(np.arange(fitted.rank))
 
 
 def differences(function, theta, step=1e-5):

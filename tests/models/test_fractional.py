@@ -67,7 +67,7 @@ def test_a_level_whose_shares_are_all_zero_is_separated(shares):
         ("share ~ x", {"trials": "n"}, "shares with no trials"),
         ("cbind(s, n - s) ~ x", {}, "cbind gives the trials itself"),
         ("share ~ x", {"event": 1}, "drop event="),
-        ("share ~ x", {"vcov": "model"}, "has no meaning"),
+        ("share ~ x", {"vcov": "model"}, "not available"),
         ("share ~ x", {"penalty": "firth"}, "needs a true likelihood"),
     ],
 )

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from statlr.estimators.analysis import Analysis
-from statlr.estimators.pipeline import KINDS
+from statlr.analysis.analysis import Analysis
+from statlr.estimators.maximum import Maximum
 from statlr.formula.builtins import builtin
 from statlr.formula.contrasts import Coding
 from statlr.formula.design import INTERCEPT, Design
@@ -23,8 +23,9 @@ from statlr.formula.syntax import (
     tree_of,
 )
 from statlr.formula.transforms import Transform
-from statlr.inference.coefficients import interval_method
+from statlr.inference.intervals import interval_method
 from statlr.io.storage import schema
+from statlr.variance.base import ModelBased, NoVariance
 
 _SEVERAL = ("quantile", "range")
 
@@ -125,8 +126,8 @@ def _codes(coding: Coding | None, factor: Factor) -> bool:
 
 
 def check_analysis(analysis: Analysis) -> None:
-    specification, recipe, estimate = analysis.specification, analysis.recipe, analysis.estimate
-    formula, response, rows = specification.formula, recipe.response, analysis.accounting
+    specification, recipe, stored = analysis.specification, analysis.recipe, analysis.stored
+    formula, response, rows = specification.formula, recipe.response, analysis.sample.accounting
     for expression in (response.expression, *recipe.offsets):
         check_expression(expression)
     terms = [len(term.factors) for term in recipe.design.terms]
@@ -150,19 +151,27 @@ def check_analysis(analysis: Analysis) -> None:
         and (not is_counts or labels == ("failure", "success")),
         "the outcome and its trials",
     )
-    takes = KINDS[specification.model].keywords
-    given = [name for name in ("trials", "strata") if getattr(recipe.roles, name)]
-    require(set(given) <= set(takes), "the model and its keywords")
     require(recipe.weight_scale == 1 or recipe.roles.prob_weights, "the weights and their scale")
 
     dropped = max([sum(rows.excluded.values()), *rows.missing.values()])
     require(0 < rows.used <= rows.given - dropped, "the counts of rows")
-    repeats = analysis.totals.observations - rows.used
+    repeats = analysis.sample.totals.observations - rows.used
     require(
         repeats >= 0 if recipe.roles.freq_weights else repeats == 0, "the rows and their weights"
     )
 
-    basis, memory = estimate.coordinates.basis, analysis.memory
+    needs_rows = specification.variance not in (ModelBased, NoVariance)
+    require((stored.variance is not None) == needs_rows, "vcov and the covariance")
+    require(
+        (stored.separated_rows is not None) == analysis.fitted.is_separated
+        and (stored.crossed_rows is None) == (not specification.nonproportional)
+        and (stored.profile is not None) == (interval_method(analysis, None).name == "profile"),
+        "the estimate and its results",
+    )
+
+
+def check_maximum(estimate: Maximum, is_shrunk: bool, lam: float | None) -> None:
+    basis = estimate.coordinates.basis
     kept = set(basis.columns.tolist())
     require(
         sorted([*basis.columns.tolist(), *basis.aliased])
@@ -171,19 +180,9 @@ def check_analysis(analysis: Analysis) -> None:
         "the design and the estimate's columns",
     )
     require(estimate.solution.path, "the estimate and its path")
-    is_shrunk = specification.is_shrunk
     require(
-        (estimate.information is None) == is_shrunk == (estimate.shrinkage is not None),
+        (estimate.information is None) == is_shrunk == (lam is not None),
         "the penalty and the estimate",
-    )
-    is_robust = specification.covariance_kind not in ("model", "none")
-    require((("covariance",) in memory) == is_robust, "vcov and the covariance")
-    require(
-        (memory["separated_rows",] is None) == (estimate.separation is None)
-        and (memory["crossed_rows",] is None) == (not specification.nonproportional)
-        and (("coefficient_columns", 0.95, "profile") in memory)
-        == (interval_method(analysis, None) == "profile"),
-        "the estimate and its results",
     )
     if estimate.separation is not None:
         pivots = estimate.separation.unbounded.pivots

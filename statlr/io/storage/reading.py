@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from statlr.analysis.analysis import Analysis, Stored
+from statlr.analysis.variance import VarianceRecord
 from statlr.arrays import Array
 from statlr.data.selection import Accounting
 from statlr.errors import DataError, StatlrError, listing
-from statlr.estimators.analysis import Analysis, Totals
-from statlr.estimators.maximum import Coordinates, Maximum, Shrinkage
+from statlr.estimators.kinds import KINDS
+from statlr.estimators.maximum import Coordinates, Maximum
+from statlr.estimators.maximum_likelihood import MaximumLikelihood
+from statlr.estimators.penalised import Penalised
 from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
-from statlr.estimators.pipeline import KINDS, build_model
 from statlr.estimators.separation import Separation, Subspace
-from statlr.estimators.specification import Bootstrap, Specification
 from statlr.formula.column_types import ColumnType
 from statlr.formula.contrasts import Coding
 from statlr.formula.design import Design, Subterm, Term, check_size
@@ -24,14 +26,15 @@ from statlr.formula.expression import Expression
 from statlr.formula.factors import Factor
 from statlr.formula.parser import Formula
 from statlr.formula.pieces import Piece
-from statlr.inference.covariance import Covariance
-from statlr.inference.dispersion import Dispersion
 from statlr.io.storage import FORMAT, VERSION, consistency, encoding, schema
 from statlr.io.storage.migration import from_version_1
+from statlr.keywords import DEFAULTS, specify
 from statlr.likelihood.model import Model
 from statlr.matrix.basis import Basis
-from statlr.model_frame.recipe import Recipe, Roles
+from statlr.model_frame.recipe import Recipe
 from statlr.model_frame.response import Response
+from statlr.model_frame.sample import Sample, Totals
+from statlr.sampling.bootstrap import Bootstrap
 from statlr.solvers.base import Solution
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
@@ -84,7 +87,6 @@ def load(path: str | os.PathLike[str], functions: Functions) -> Analysis:
 
 
 def _analysis(document: dict[str, Any], functions: Functions) -> Analysis:
-    roles = Roles(**document["columns"] | {"cluster": tuple(document["columns"]["cluster"])})
     written, response = document["formula"], document["response"]
     formula = Formula(
         written["text"],
@@ -93,46 +95,44 @@ def _analysis(document: dict[str, Any], functions: Functions) -> Analysis:
         tuple(tuple(Piece(*piece) for piece in term) for term in written["terms"]),
         tuple(Piece(*piece) for piece in written["offsets"]),
     )
-    scale, labels = KINDS[document["model"]].scale, tuple(response["labels"])
-    chosen = {"binary": labels[1], "nominal": labels[response["reference"]], "ordinal": labels}[
-        scale
-    ]
-    options = {name: _option(value) for name, value in document["options"].items()}
-    specification = Specification(
-        document["model"], formula, roles, None if response["is_counts"] else chosen, **options
-    )
+    kind, labels = KINDS[document["model"]], tuple(response["labels"])
+    chosen = {"binary": labels[1], "nominal": labels[response["reference"]], "ordinal": labels}
+    stored = {
+        name: _option(value) for name, value in (document["options"] | document["columns"]).items()
+    }
+    stored[kind.keywords[0]] = None if response["is_counts"] else chosen[kind.scale]
+    given = {name: value for name, value in stored.items() if value != DEFAULTS.get(name)}
+    specification = specify(document["model"], formula, given)
+    consistency.require(specification.formula == formula, "the model and its intercept")
+    roles = specification.roles
     recipe = Recipe(
         Response(
             _expression(response["expression"], functions),
-            scale,
+            kind.scale,
             labels,
             response["reference"],
             response["is_counts"],
             roles.trials,
             is_proportion=response["is_proportion"],
-            fractional=specification.fractional,
+            fractional=stored["fractional"],
         ),
         _design(document["design"], functions),
         tuple(_expression(offset, functions) for offset in document["offsets"]),
         roles,
         document["weight_scale"],
     )
-    estimate = _estimate(
-        document["estimate"], build_model(specification, recipe), len(recipe.design.names)
+    totals, estimator = dict(document["totals"]), specification.estimator
+    outcomes, width = _array(totals.pop("outcomes"), len(labels)), len(recipe.design.names)
+    sample = Sample(recipe, Accounting(**document["rows"]), Totals(**totals), outcomes, None)
+    assert isinstance(estimator, MaximumLikelihood)
+    maximum = _estimate(document["estimate"], estimator.kind.model(recipe), width)
+    lam, is_shrunk = document["estimate"]["lam"], isinstance(estimator, Penalised)
+    consistency.check_maximum(maximum, is_shrunk, lam)
+    fitted, results = (
+        estimator.restored(maximum, sample, lam),
+        _results(document["results"], maximum, width),
     )
-    totals = dict(document["totals"])
-    outcomes = _array(totals.pop("outcomes"), len(labels))
-    return Analysis(
-        specification,
-        recipe,
-        Accounting(**document["rows"]),
-        Totals(**totals),
-        outcomes,
-        estimate,
-        None,
-        remarks=tuple(document["remarks"]),
-        memory=_memory(document["results"], estimate, len(recipe.design.names)),
-    )
+    return Analysis(specification, sample, fitted, None, tuple(document["remarks"]), results)
 
 
 def _option(value: Any) -> Any:
@@ -246,28 +246,20 @@ def _estimate(stored: dict[str, Any], full: Model, width: int) -> Maximum:
         float(stored["loglik"]),
         None if stored["information"] is None else _array(stored["information"], size, size),
         separation,
-        None if stored["lam"] is None else Shrinkage(stored["lam"]),
         None if stored["inverse_root"] is None else _array(stored["inverse_root"], size, free),
     )
 
 
-def _memory(results: dict[str, Any], estimate: Maximum, width: int) -> dict[tuple[Any, ...], Any]:
-    memory: dict[tuple[Any, ...], Any] = {
-        ("null_fit",): tuple(results["null_fit"]),
-        ("overall_test",): tuple(results["overall_test"]),
-        ("separated_rows",): results["separated_rows"],
-        ("crossed_rows",): results["crossed_rows"],
-        ("dispersion_test",): results["dispersion"] and Dispersion(*results["dispersion"]),
-        ("constant_combination",): None
-        if (own := results["constant"]) is None
-        else _array(own, width),
-    }
-    if results["covariance"] is not None:
-        matrix, *rest = results["covariance"]
-        memory["covariance",] = Covariance(_array(matrix, estimate.rank, estimate.rank), *rest)
-    if results["profile"] is not None:
-        size = len(estimate.coefficients)
-        memory["coefficient_columns", 0.95, "profile"] = {
-            name: _array(own, size) for name, own in results["profile"].items()
-        }
-    return memory
+def _results(results: dict[str, Any], maximum: Maximum, width: int) -> Stored:
+    variance, constant, profile = (results[key] for key in ("covariance", "constant", "profile"))
+    size, reported = maximum.rank, len(maximum.coefficients)
+    return Stored(
+        variance and VarianceRecord(_array(variance[0], size, size), *variance[1:]),
+        tuple(results["null_fit"]),
+        tuple(results["overall_test"]),
+        results["separated_rows"],
+        results["crossed_rows"],
+        results["dispersion"] and tuple(results["dispersion"]),
+        None if constant is None else _array(constant, width),
+        profile and {name: _array(column, reported) for name, column in profile.items()},
+    )

@@ -8,16 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from statlr.analysis.analysis import Analysis
+from statlr.analysis.fitted import Fitted
+from statlr.diagnostics import dispersion
+from statlr.effects import baselines
 from statlr.errors import StatlrError
-from statlr.estimators.analysis import Analysis
-from statlr.estimators.maximum import Maximum
+from statlr.estimators.maximum_likelihood import LikelihoodFit
 from statlr.files import write_atomically
 from statlr.formula.design import Design
 from statlr.formula.expression import Expression
-from statlr.inference import baselines, coefficients, dispersion, notes, statistics
-from statlr.inference.covariance import covariance
+from statlr.inference import coefficients, notes, statistics
+from statlr.inference.intervals import interval_method
 from statlr.io.storage import FORMAT, VERSION
 from statlr.io.storage.encoding import encode
+from statlr.keywords import DEFAULTS
+from statlr.model_frame.roles import ROLE_KEYWORDS
 
 _OPTIONS = ("link", "method", "penalty", "vcov", "missing", "nonproportional", "fractional")
 
@@ -28,7 +33,8 @@ def save(analysis: Analysis, path: str | os.PathLike[str]) -> Path:
 
 def _document(analysis: Analysis) -> dict[str, Any]:
     specification, recipe = analysis.specification, analysis.recipe
-    response, formula = recipe.response, specification.formula
+    response, formula, sample = recipe.response, specification.formula, analysis.sample
+    keywords = DEFAULTS | dict(specification.keywords)
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -40,8 +46,8 @@ def _document(analysis: Analysis) -> dict[str, Any]:
             "terms": formula.terms,
             "offsets": formula.offsets,
         },
-        "columns": asdict(specification.roles),
-        "options": {name: _option(getattr(specification, name)) for name in _OPTIONS},
+        "columns": {role: keywords.get(role) for role in ROLE_KEYWORDS},
+        "options": {name: _option(keywords[name]) for name in _OPTIONS},
         "response": {
             "expression": _expression(response.expression),
             "labels": _labels(response.labels),
@@ -52,9 +58,9 @@ def _document(analysis: Analysis) -> dict[str, Any]:
         "design": _design(recipe.design),
         "offsets": [_expression(offset) for offset in recipe.offsets],
         "weight_scale": recipe.weight_scale,
-        "rows": analysis.accounting._asdict(),
-        "totals": {**analysis.totals._asdict(), "outcomes": analysis.outcome_totals},
-        "estimate": _estimate(analysis.estimate),
+        "rows": sample.accounting._asdict(),
+        "totals": {**sample.totals._asdict(), "outcomes": sample.outcome_totals},
+        "estimate": _estimate(analysis.fitted),
         "results": _results(analysis),
         "remarks": analysis.remarks,
     }
@@ -134,10 +140,9 @@ def _design(design: Design) -> dict[str, Any]:
     }
 
 
-def _estimate(estimate: Maximum) -> dict[str, Any]:
-    basis = estimate.coordinates.basis
-    separation = estimate.separation
-    shrinkage = estimate.shrinkage
+def _estimate(fitted: Fitted) -> dict[str, Any]:
+    assert isinstance(fitted, LikelihoodFit)
+    estimate, basis, separation = fitted.maximum, fitted.basis, fitted.maximum.separation
     return {
         "centre": basis.centre,
         "scale": basis.scale,
@@ -156,23 +161,25 @@ def _estimate(estimate: Maximum) -> dict[str, Any]:
             "pivots": separation.unbounded.pivots,
             "direction": separation.direction,
         },
-        "lam": shrinkage and shrinkage.lam,
+        "lam": fitted.shrinkage.lam if fitted.shrinkage else None,
     }
 
 
 def _results(analysis: Analysis) -> dict[str, Any]:
     """Return what the default summary needs that only the rows can give."""
-    method, specification = coefficients.interval_method(analysis, None), analysis.specification
-    is_robust = specification.covariance_kind not in ("model", "none")
+    variance, profile = analysis.variance.record, None
+    if interval_method(analysis, None).name == "profile":
+        table = coefficients.tidy(analysis, 0.95, None)
+        profile = {name: table[name].to_numpy() for name in table}
     return {
-        "covariance": covariance(analysis) if is_robust else None,
+        "covariance": None if variance.matrix is None else variance,
         "null_fit": statistics.null_fit(analysis),
         "overall_test": statistics.overall_test(analysis),
-        "separated_rows": notes.separated_rows(analysis) if analysis.estimate.separation else None,
-        "crossed_rows": notes.crossed_rows(analysis) if specification.nonproportional else None,
+        "separated_rows": notes.separated_rows(analysis) if analysis.fitted.is_separated else None,
+        "crossed_rows": notes.crossed_rows(analysis)
+        if analysis.specification.nonproportional
+        else None,
         "dispersion": dispersion.dispersion_test(analysis),
         "constant": baselines.constant_combination(analysis),
-        "profile": coefficients.coefficient_columns(analysis, 0.95, method)
-        if method == "profile"
-        else None,
+        "profile": profile,
     }

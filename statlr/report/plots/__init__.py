@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from statlr.assessment import validation
-from statlr.estimators.analysis import Analysis
+from statlr.analysis.analysis import Analysis
+from statlr.arrays import as_list
+from statlr.effects.baselines import is_ratio
 from statlr.inference import coefficients
-from statlr.inference.baselines import is_ratio
-from statlr.inference.variables import as_list
 from statlr.report.evaluation import Evaluation
 from statlr.report.names import Names
 from statlr.report.plots import estimates, predictions
 from statlr.report.plots.style import Axes
 from statlr.report.side_by_side import coefficient_labels
+from statlr.validation import resampling as validation
 
 
 class Plots:
@@ -41,8 +41,8 @@ class Plots:
                 for term in as_list(terms)
                 for column in design.term_columns[design.term_number(term)]
             ]
-            shown = shown & np.isin(analysis.estimate.coordinates.design_column, columns)
-        ratios = analysis.specification.link == "logit"
+            shown = shown & np.isin(analysis.fitted.parameters.columns, columns)
+        ratios = analysis.specification.link.ratio is not None
         names = np.array(coefficient_labels(analysis, Names(labels or {}, {}), qualified=ratios))[
             shown
         ].tolist()

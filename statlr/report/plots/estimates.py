@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from statlr.analysis.analysis import Analysis
+from statlr.analysis.fitted import require
 from statlr.arrays import Array
+from statlr.effects import by_variable, variables
+from statlr.effects import marginal as effects
 from statlr.errors import StatlrError, listing
-from statlr.estimators.analysis import Analysis
-from statlr.inference import by_variable, displays, effects, paths, variables
-from statlr.inference.wald import critical_value
+from statlr.inference import coefficients
+from statlr.inference.distributions import critical_value
+from statlr.inference.intervals import profile_curve
 from statlr.report.names import Names
 from statlr.report.numbers import with_interval
 from statlr.report.plots.style import (
@@ -98,7 +102,9 @@ def effect(
 ) -> Axes:
     own, response = variables.variable(analysis, name), analysis.recipe.response
     span = max(own.low, own.mean - 3 * own.sd), min(own.high, own.mean + 3 * own.sd)
-    points = int(np.clip(_ROWS_PREDICTED / analysis.accounting.used, FEWEST_POINTS, _MOST_POINTS))
+    points = int(
+        np.clip(_ROWS_PREDICTED / analysis.sample.accounting.used, FEWEST_POINTS, _MOST_POINTS)
+    )
     grid = {name: np.linspace(*span, points).tolist() if own.levels is None else own.typical}
     if by is not None:
         other = variables.variable(analysis, by)
@@ -117,7 +123,7 @@ def effect(
         raise StatlrError(
             f"Plotting {name!r} would take {curves} curves of {len(grid[name])} points, too many to read."
         )
-    table = effects.margins(analysis, None, grid, None, level)
+    table = effects.margins(analysis, None, grid, None, None, level)
     # Rows come by the variable, then by the other, then by outcome.
     values = (
         table[["estimate", "conf_low", "conf_high"]].to_numpy().reshape(len(grid[name]), curves, 3)
@@ -177,7 +183,7 @@ def probability_label(analysis: Analysis, names: Names, start: str) -> str:
 
 
 def profile(analysis: Analysis, coefficient: str, level: float, ax: Axes | None) -> Axes:
-    values, deviances, limits = displays.profile_curve(analysis, coefficient, level)
+    values, deviances, limits = profile_curve(analysis, coefficient, level)
     ax = axes_for(ax)
     curve = ax.plot(values, deviances, color=COLOURS[0])[0]
     cut = ax.axhline(critical_value(level) ** 2, **GUIDE)
@@ -190,8 +196,8 @@ def profile(analysis: Analysis, coefficient: str, level: float, ax: Axes | None)
 
 
 def penalty_path(analysis: Analysis, ax: Axes | None) -> Axes:
-    table = paths.penalty_path_table(analysis)
-    slopes = table.iloc[:, -len(analysis.index) :].loc[:, analysis.is_slope]
+    table = coefficients.penalty_path(analysis)
+    slopes = table.iloc[:, -len(analysis.fitted.parameters.index) :].loc[:, analysis.is_slope]
     named = np.argsort(-slopes.abs().max().to_numpy(), kind="stable")[:10]
     ax = axes_for(ax, 7.5)
     ax.plot(
@@ -201,8 +207,9 @@ def penalty_path(analysis: Analysis, ax: Axes | None) -> Axes:
         (ax.plot(table.index, slopes.iloc[:, at], **line_style(number))[0], slopes.columns[at])
         for number, at in enumerate(named)
     ]
-    assert analysis.estimate.shrinkage is not None
-    keys.append((ax.axvline(analysis.estimate.shrinkage.lam, **GUIDE), "lam of this fit"))
+    keys.append(
+        (ax.axvline(require(analysis.fitted.shrinkage, "This").lam, **GUIDE), "lam of this fit")
+    )
     ax.set_xscale("log")
     return finish(ax, "Penalty strength, lam", "Coefficient", keys)
 
@@ -210,9 +217,9 @@ def penalty_path(analysis: Analysis, ax: Axes | None) -> Axes:
 def loss(analysis: Analysis, label: str | None, ax: Axes | None) -> Axes:
     from matplotlib import ticker
 
-    losses = -np.array(analysis.estimate.solution.logliks) / analysis.outcome_totals.sum()
+    losses = -np.array(analysis.fitted.heights) / analysis.sample.outcome_totals.sum()
     ax, shown = axes_for(ax), thinned(len(losses))
-    name = literal(label or analysis.specification.solver.name)
+    name = literal(label or analysis.specification.estimator.solver.name)
     ax.plot(
         shown,
         losses[shown],
@@ -222,7 +229,7 @@ def loss(analysis: Analysis, label: str | None, ax: Axes | None) -> Axes:
         **line_style(len(ax.lines)),
     )
     ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-    penalised = " with the penalty" * (analysis.specification.penalty is not None)
+    penalised = " with the penalty" * (analysis.specification.estimator.penalty is not None)
     return finish(
         ax,
         "Iteration",

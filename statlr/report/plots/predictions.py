@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statlr.analysis.analysis import Analysis
 from statlr.arrays import spread_rows
-from statlr.assessment.performance import Performance
+from statlr.diagnostics import binned_residuals as displays
+from statlr.diagnostics import residuals
+from statlr.effects.boundary import surface, two_predictors
 from statlr.errors import StatlrError
-from statlr.estimators.analysis import Analysis
-from statlr.inference import displays, residuals
 from statlr.report.plots.estimates import outcome_code
 from statlr.report.plots.style import (
     COLOURS,
@@ -23,6 +24,7 @@ from statlr.report.plots.style import (
     point_style,
     thinned,
 )
+from statlr.validation.performance import Performance
 
 _MOST_POINTS, _MOST_OUTCOMES = 5000, 40
 
@@ -199,8 +201,8 @@ def boundary(analysis: Analysis, iterations: Sequence[int] | None, ax: Axes | No
     from matplotlib import colormaps
     from matplotlib.lines import Line2D
 
-    across, up = displays.two_predictors(analysis)
-    sample = analysis.thinned(_MOST_POINTS).rows_for().samples.whole("A decision boundary")
+    across, up = two_predictors(analysis)
+    sample = analysis.sample.thinned(_MOST_POINTS).whole("A decision boundary")
     # Stay within the data, where any transform in the formula is known to be defined.
     x, y = np.meshgrid(*(np.linspace(own.low, own.high, 200) for own in (across, up)))
     ax, response = axes_for(ax), analysis.recipe.response
@@ -213,7 +215,7 @@ def boundary(analysis: Analysis, iterations: Sequence[int] | None, ax: Axes | No
         )
     for number, iteration in enumerate([None] if iterations is None else iterations):
         logs = np.nan_to_num(
-            displays.surface(analysis, {across.name: x, up.name: y}, iteration), neginf=-1e4
+            surface(analysis, {across.name: x, up.name: y}, iteration), neginf=-1e4
         )
         colour = (
             "black"

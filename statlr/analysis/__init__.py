@@ -1,0 +1,1 @@
+"""The seam between fitting and inference: the protocols, and the record of a finished fit."""

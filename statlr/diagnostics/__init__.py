@@ -1,0 +1,1 @@
+"""Checks of a fit's assumptions: residuals, influence and goodness of fit."""

@@ -1,0 +1,55 @@
+"""Variance inflation factors."""
+
+import numpy as np
+import pandas as pd
+
+from statlr.analysis.analysis import Analysis
+from statlr.analysis.fitted import require
+from statlr.errors import StatlrError
+from statlr.inference.coefficients import coefficient_estimates
+from statlr.inference.notes import named
+from statlr.matrix.linalg import inverse
+
+
+def vif(analysis: Analysis) -> pd.DataFrame:
+    """Return Fox and Monette's generalised variance inflation factor for each term."""
+    design, parameters = analysis.recipe.design, analysis.fitted.parameters
+    require(analysis.fitted.information, "vif")
+    if analysis.fitted.is_separated:
+        raise StatlrError(
+            "Infinite coefficients have no variance to inflate: "
+            f"{named(analysis, np.isinf(parameters.values))}. Merge levels, or drop the term."
+        )
+    kept, estimates = analysis.is_slope & ~parameters.aliased, coefficient_estimates(analysis)
+    if (withheld := kept & ~(estimates.std_errors > 0)).any():
+        raise StatlrError(
+            "vif needs the standard error of every slope, and there is none for "
+            f"{named(analysis, withheld)}; the fit's notes say why."
+        )
+    matrix, column = estimates.covariance[np.ix_(kept, kept)], parameters.columns[kept]
+    correlation = matrix / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
+    if not analysis.trusts_likelihood and (
+        len(matrix) >= analysis.variance.record.clusters
+        or np.linalg.eigvalsh(correlation).min(initial=1) < 1e-14 * len(matrix)
+    ):
+        raise StatlrError(
+            "There are too few clusters or resamples to estimate the covariance of all the slopes. "
+            "Take vif from the fit without cluster= and vcov=."
+        )
+    precision, rows = inverse(correlation), {}
+    for term, columns in zip(design.terms, design.term_columns, strict=True):
+        slopes = np.flatnonzero(np.isin(column, columns))
+        if term.factors:
+            size = sum(
+                np.linalg.slogdet(part[np.ix_(slopes, slopes)])[1]
+                for part in (correlation, precision)
+            )
+            with np.errstate(over="ignore"):
+                rows[term.label] = (
+                    (np.exp(size), len(slopes), np.exp(size / (2 * len(slopes))))
+                    if len(slopes)
+                    else (np.inf, 0, np.inf)
+                )
+    return pd.DataFrame(
+        list(rows.values()), pd.Index(list(rows), name="term"), ["gvif", "df", "gvif_adjusted"]
+    )

@@ -1,0 +1,230 @@
+"""Effects on the probability scale: predict, average, contrast, and apply the delta method."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlr.analysis.analysis import Analysis
+from statlr.analysis.covariance import Gradients
+from statlr.arrays import Array, as_list
+from statlr.effects import variables
+from statlr.effects.averages import Population, Quantity, averages, no_slope
+from statlr.effects.variables import Setting, Variable, shown
+from statlr.errors import StatlrError, check_choice, warn
+from statlr.families.links import LINKS
+from statlr.inference.estimates import COLUMNS, BackTransform, Estimates
+
+SCALES = ("difference", "ratio")
+_MOST_COMPARISONS = 20_000
+_OWN_COLUMNS = {"variable", "contrast", "outcome", *COLUMNS}
+_LOGISTIC = BackTransform(LINKS["logit"].cdf, LINKS["logit"].pdf)
+
+
+def marginal_effects(
+    analysis: Analysis,
+    requested: Any,
+    at: Any,
+    by: Any,
+    scale: str,
+    compare: str | None,
+    level: float,
+) -> pd.DataFrame:
+    check_choice("scale", scale, SCALES)
+    check_choice("compare", compare, (None, "reference", "pairwise"))
+    (effects,) = effects_on_scales(analysis, requested, at, by, (scale,), compare)
+    table = effects.table(level)
+    table.attrs["scale"] = scale
+    return table
+
+
+def effects_on_scales(
+    analysis: Analysis,
+    requested: Any,
+    at: Any,
+    by: Any,
+    scales: Sequence[str],
+    compare: str | None = None,
+) -> list[Estimates]:
+    """Return the effects on each scale, from one pass over the rows."""
+    if not isinstance(requested, Mapping):
+        every = analysis.recipe.design.variables
+        requested = dict.fromkeys(every if requested is None else as_list(requested))
+    if not requested:
+        raise StatlrError("There is no variable whose effect could be found.")
+    # Every step starts from the rows as observed, which are then predicted only once.
+    places: dict[Quantity, int] = {}
+    descriptions, ends = [], []
+    for name, change in requested.items():
+        base, others = _changes(variables.variable(analysis, name), change, "ratio" in scales)
+        reference = places.setdefault(base, len(places)) if base else -1
+        for contrast, quantity in others:
+            descriptions.append({"variable": name, "contrast": contrast})
+            ends.append((places.setdefault(quantity, len(places)), reference))
+    conditions, sums = averages(analysis, list(places), at, by)
+    for description, (place, reference) in zip(descriptions, ends, strict=True):
+        # Even a slope that is estimated as zero has a gradient, unless the term is flat in every row.
+        if reference < 0 and not sums[place].any():
+            raise no_slope(description["variable"])
+    means = _as_estimates(analysis, sums[:, :, analysis.recipe.response.reported])
+    # The places of each effect's two means, for every condition and outcome.
+    numbers = np.arange(len(means.values)).reshape(len(sums), -1)
+    high, low = (np.where(end[:, None] < 0, -1, numbers[end]).ravel() for end in np.array(ends).T)
+    labels = _labels(analysis, descriptions, conditions)
+    effects = (
+        (means.logarithms() if scale == "ratio" else means).differences(labels, high, low)
+        for scale in scales
+    )
+    return [
+        _checked(analysis, _compared(analysis, effect, descriptions, conditions, compare))
+        for effect in effects
+    ]
+
+
+def margins(
+    analysis: Analysis, requested: Any, at: Any, by: Any, compare: str | None, level: float
+) -> pd.DataFrame:
+    check_choice("compare", compare, (None, "reference", "pairwise"))
+    fixed: dict[str, list[Any]] = {}
+    if isinstance(requested, Mapping):
+        fixed = variables.checked_values(analysis, requested)
+    elif requested is not None:
+        for name in as_list(requested):
+            variable = variables.variable(analysis, name)
+            spread = np.linspace(variable.low, variable.high, 5).tolist()
+            fixed[name] = variable.typical if variable.levels else spread
+    fixed |= variables.checked_values(analysis, at)
+    conditions, (sums,) = averages(analysis, [Population.risks], fixed, by)
+    reported = analysis.recipe.response.reported
+    risks = _as_estimates(analysis, sums[:, reported])
+    risks = replace(risks, labels=_labels(analysis, [{}], conditions))
+    risks = _checked(analysis, _compared(analysis, risks, [{}], conditions, compare))
+    if compare:
+        return risks.table(level)
+    # Intervals for the log odds keep the limits between 0 and 1.
+    rest = (sums[..., 0] @ (1 - np.eye(sums.shape[1])))[:, reported].ravel()
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        log_odds = risks.transformed(
+            np.log(risks.values / rest), 1 / risks.values / rest, _LOGISTIC
+        )
+    return log_odds.table(level).drop(columns=["statistic", "p_value"])
+
+
+def _changes(
+    variable: Variable, change: Any, needs_step: bool
+) -> tuple[Quantity | None, list[tuple[str, Quantity]]]:
+    """Return what a variable's effects are measured from, and each with its label."""
+    name, levels = variable.name, variable.levels
+
+    def set_to(value: Any) -> Quantity:
+        variable.column(value, 0)
+        return lambda rows: rows.with_columns(
+            {name: variable.column(value, len(rows.table))}
+        ).risks()
+
+    def moved(rows: Population) -> Array:
+        column = rows.table[name]
+        return rows.with_columns({name: replace(column, values=column.values + step)}).risks()
+
+    if np.ndim(change):
+        levels = {shown(value): value for value in change}
+    elif change is not None and (levels is not None or isinstance(change, str)):
+        raise StatlrError(f"Give the values of {name!r} to compare as a pair, not {change!r}.")
+    if levels is not None:
+        if len(levels) < 2:
+            raise StatlrError(
+                f"{name!r} has no two values that the model tells apart. If only its being "
+                "missing matters, make that a column; or name the other variables."
+            )
+        (reference, low), *others = levels.items()
+        return set_to(low), [(f"{label} vs {reference}", set_to(value)) for label, value in others]
+    if change is None and not needs_step:
+        return None, [("slope", lambda rows: rows.slopes(variable))]
+    step = np.float64(1 if change is None else change)
+    return Population.risks, [(f"{step:+g}", moved)]
+
+
+def _as_estimates(analysis: Analysis, sums: Array) -> Estimates:
+    """Flatten averages whose last axis is a value and then its gradient."""
+    flat = sums.reshape(-1, sums.shape[-1])
+    return Estimates(
+        pd.RangeIndex(len(flat)), flat[:, 0], Gradients(flat[:, 1:]), analysis.variance
+    )
+
+
+def _labels(
+    analysis: Analysis, descriptions: Sequence[Setting], conditions: Sequence[Setting]
+) -> pd.DataFrame:
+    """Describe each quantity under each condition, for each outcome if there are several."""
+    response = analysis.recipe.response
+    outcomes = [{}] if response.is_binary else [{"outcome": label} for label in response.labels]
+    records = [
+        description
+        | outcome
+        | {f"{name}_" if name in _OWN_COLUMNS else name: value for name, value in condition.items()}
+        for description, condition, outcome in itertools.product(descriptions, conditions, outcomes)
+    ]
+    columns = {name: [record[name] for record in records] for name in records[0]}
+    return pd.DataFrame(columns, pd.RangeIndex(len(records)))
+
+
+def _compared(
+    analysis: Analysis,
+    estimates: Estimates,
+    descriptions: Sequence[Setting],
+    conditions: Sequence[Setting],
+    compare: str | None,
+) -> Estimates:
+    """Subtract earlier conditions from later ones, for each quantity and outcome."""
+    if compare is None:
+        return estimates
+    count = len(conditions)
+    if count < 2:
+        raise StatlrError("compare= needs two or more rows to compare: give by=, or values in at=.")
+    size = len(estimates.values) * (count - 1) // (count if compare == "reference" else 2)
+    if size > _MOST_COMPARISONS:
+        raise StatlrError(f"compare= makes {size:,} rows, and the limit is {_MOST_COMPARISONS:,}.")
+    pairs = itertools.combinations(range(count), 2)
+    earlier, later = np.array(
+        list(itertools.islice(pairs, count - 1) if compare == "reference" else pairs)
+    ).T
+    # A variable with one value throughout keeps its column.
+    first = conditions[0]
+    held = {name: first[name] for name in first if all(c[name] == first[name] for c in conditions)}
+    named = [
+        ", ".join(variables.as_text(*pair) for pair in condition.items() if pair[0] not in held)
+        for condition in conditions
+    ]
+    comparisons = [
+        {"comparison": f"{named[b]} vs {named[a]}"}
+        | {f"{n}_" if n == "comparison" else n: v for n, v in held.items()}
+        for a, b in zip(earlier, later, strict=True)
+    ]
+    numbers = np.arange(len(estimates.values)).reshape(len(descriptions), count, -1)
+    labels = _labels(analysis, descriptions, comparisons)
+    return estimates.differences(labels, numbers[:, later].ravel(), numbers[:, earlier].ravel())
+
+
+def _checked(analysis: Analysis, estimates: Estimates) -> Estimates:
+    """Warn of what has no estimate, and give no standard error to what separation makes certain."""
+    if np.isnan(estimates.values).any():
+        warn(f"Some effects are NaN: they {why_undefined(analysis)}.")
+    if not analysis.fitted.is_separated:
+        return estimates
+    slopes = np.where(estimates.std_errors == 0, np.nan, 1)
+    return estimates.transformed(estimates.values, slopes, estimates.back_transform)
+
+
+def why_undefined(analysis: Analysis) -> str:
+    """Say what can leave an effect of this fit without an estimate."""
+    fitted, is_freed = analysis.fitted, analysis.specification.nonproportional
+    causes = {
+        "depend on aliased coefficients": fitted.parameters.aliased.any(),
+        "are slopes across a separating boundary, where the probability jumps": fitted.is_separated,
+        "take a row to where the freed cumulative curves cross": is_freed,
+    }
+    found = ", or ".join(cause for cause, applies in causes.items() if applies)
+    return found or "are ratios of probabilities too small to hold"

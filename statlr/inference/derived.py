@@ -1,0 +1,160 @@
+"""Any smooth function of the coefficients by the delta method, and tests of hypotheses on them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from statlr.analysis.analysis import Analysis
+from statlr.analysis.covariance import Gradients
+from statlr.arrays import Array, as_list
+from statlr.errors import FormulaError, StatlrError
+from statlr.inference.coefficients import coefficient_estimates
+from statlr.inference.distributions import JointTest
+from statlr.inference.estimates import Estimates
+from statlr.inference.expressions import Expressions, Tangent
+from statlr.inference.hypotheses import chosen_test, likelihood_test, tests_table
+from statlr.inference.intervals import ByProfile
+
+_MOST_PROJECTIONS = 100
+
+
+def _evaluated(analysis: Analysis, expressions: Expressions) -> tuple[Estimates, list[Tangent]]:
+    parameters = analysis.fitted.parameters
+
+    def valuation(weights: Array) -> float:
+        if np.isnan(value := parameters.linear(weights[None])[0][0]):
+            raise StatlrError(
+                f"{expressions.text!r} cannot be estimated: it depends on an aliased coefficient."
+            )
+        used.append(value)
+        return float(value)
+
+    used: list[float] = []
+    tangents = expressions.tangents(valuation)
+    is_limit = not np.isfinite(used).all()
+    values = np.array([tangent.at(valuation) for tangent in tangents], dtype=np.float64)
+    weights = np.array([tangent.gradient for tangent in tangents])
+    if is_limit:
+        raise StatlrError(
+            f"{expressions.text!r} has no estimate by the delta method: it depends on a coefficient "
+            f"that separation makes infinite. For finite estimates, {analysis.specification.remedy}."
+        )
+    if np.isnan(values).any() or not np.isfinite(weights).all():
+        raise StatlrError(
+            f"{expressions.text!r} is undefined, or has no derivative, at the estimates. Look for "
+            "a division by zero, or the logarithm or root of a coefficient that is not positive."
+        )
+    labels, gradients = pd.Index([expressions.text] * len(values)), weights @ parameters.gradients
+    return Estimates(labels, values, Gradients(gradients), analysis.variance), tangents
+
+
+def derive(analysis: Analysis, wanted: Any, level: float) -> pd.DataFrame:
+    texts = list(wanted.values()) if isinstance(wanted, Mapping) else as_list(wanted)
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise FormulaError("derive takes text such as 'wait / cost', or a list or dict of such.")
+    parts = []
+    for text in texts:
+        expressions = Expressions.read(text, analysis.fitted.parameters.names)
+        if expressions.has_equations or len(expressions.trees) != 1:
+            raise FormulaError(
+                f"{text!r} is not one quantity. Give several in a list, and equations to test()."
+            )
+        parts.append(_evaluated(analysis, expressions)[0])
+    labels = pd.Index(list(wanted) if isinstance(wanted, Mapping) else texts, name="quantity")
+    values = np.concatenate([part.values for part in parts])
+    gradients = Gradients(np.vstack([part.jacobian.gradients for part in parts]))
+    return Estimates(labels, values, gradients, analysis.variance).table(level)
+
+
+def hypothesis_test(
+    analysis: Analysis, hypotheses: str | Sequence[str], test: str, level: float
+) -> pd.DataFrame:
+    """Test hypotheses jointly; a single one also gets its estimate, left side less right."""
+    test, text = chosen_test(analysis, test), ", ".join(map(str, as_list(hypotheses)))
+    expressions = Expressions.read(text, analysis.fitted.parameters.names)
+    sides, tangents = _evaluated(analysis, expressions)
+    constants = np.array([tangent.value for tangent in tangents])
+    if all(tangent.is_linear for tangent in tangents):
+        kept = _independent(text, np.array([tangent.gradient for tangent in tangents]), -constants)
+    elif test == "wald":
+        kept = _check_distinct(analysis, expressions)
+    else:
+        raise StatlrError(
+            f"test={test!r} is not available for {text!r}, which is not linear. Use test='wald', "
+            "or write it as a linear hypothesis, such as 'a = 2 * b' for 'a / b = 2'."
+        )
+    tested = sides.differences(sides.labels.take(kept), kept, np.full(len(kept), -1))
+    result: JointTest = (
+        tested.test()
+        if test == "wald"
+        else likelihood_test(analysis, test, tested.jacobian.gradients, -constants[kept])
+    )
+    if np.isnan(result.statistic):
+        raise StatlrError(
+            f"{text!r} has no Wald test: it involves an infinite or all but undetermined "
+            "coefficient, for which use test='lr', or more than the clusters can test."
+        )
+    table = tests_table(analysis, [result], pd.Index([text], name="hypothesis"), test)
+    if len(tangents) == 1:
+        columns = sides.wald(level)
+        if test == "lr":
+            unshifted = replace(sides, values=sides.values - constants)
+            limits = ByProfile().limits(analysis, unshifted, None, level)
+            columns |= {name: limit + constants for name, limit in limits.items()}
+        elif test == "score":
+            # Wald's limits could disagree with this p-value.
+            columns["conf_low"] = columns["conf_high"] = np.full(1, np.nan)
+        for name in ("estimate", "std_error", "conf_low", "conf_high"):
+            table[name] = columns[name]
+    return table
+
+
+def _independent(text: str, weights: Array, values: Array) -> Array:
+    """Return the places of those equations `weights @ b = values` from which the others follow."""
+    unit = weights / np.abs(weights).max(axis=1, keepdims=True)
+    kept = np.sort(
+        scipy.linalg.qr(unit.T, mode="r", pivoting=True)[1][: np.linalg.matrix_rank(unit)]
+    )
+    if not np.allclose(weights @ np.linalg.lstsq(weights[kept], values[kept])[0], values):
+        raise StatlrError(f"The hypotheses {text!r} contradict each other.")
+    return kept
+
+
+def _check_distinct(analysis: Analysis, expressions: Expressions) -> Array:
+    """Refuse equations that are fewer where they hold than at the estimate, or that hold nowhere.
+
+    Gauss-Newton steps, in units of the standard errors, lead to a point where they hold.
+    """
+    count, parameters = len(expressions.trees), analysis.fitted.parameters
+    scale = np.nan_to_num(coefficient_estimates(analysis).std_errors, nan=1.0)
+    shift = np.zeros(len(scale))
+
+    def valuation(weights: Array) -> float:
+        return float(parameters.linear(weights[None])[0][0] + weights @ shift)
+
+    for _ in range(_MOST_PROJECTIONS * (count > 1)):
+        tangents = expressions.tangents(valuation)
+        system = np.array(
+            [[*tangent.gradient * scale, tangent.at(valuation)] for tangent in tangents]
+        )
+        with np.errstate(all="ignore"):
+            system /= np.linalg.norm(system[:, :-1], axis=1, keepdims=True)
+        if not np.isfinite(system).all():
+            # The step left a function's domain, so go half way back to the estimate.
+            shift /= 2
+            continue
+        step, _, rank, _ = np.linalg.lstsq(system[:, :-1], system[:, -1], rcond=1e-7)
+        if rank == count and np.abs(step).max() < 1e-9:
+            break
+        shift -= step * scale
+    else:
+        if count > 1:
+            raise StatlrError(
+                f"The hypotheses {expressions.text!r} repeat or contradict each other, so their "
+                "degrees of freedom are unclear. State each restriction once, linearly if you can."
+            )
+    return np.arange(count)

@@ -1,0 +1,78 @@
+"""Resampling with replacement. A resample is a vector of weights on the fitted rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from statlr.analysis.fitted import Fitted, require
+from statlr.arrays import Array
+from statlr.caching import remembered
+from statlr.errors import ConvergenceError, DataError, StatlrError, check_positive, checked_seed
+from statlr.model_frame.frame import ModelFrame
+from statlr.model_frame.rows import Rows
+from statlr.model_frame.sample import Sample
+from statlr.sampling.units import units_drawn
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Resample rows, or whole clusters or strata. Pass it as `vcov=`, or as `method=` of a table."""
+
+    replicates: int = 1000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_positive("replicates", self.replicates, whole=True)
+        if self.replicates < 2:
+            raise StatlrError("The bootstrap needs at least two replicates.")
+
+
+def group_codes(frame: ModelFrame, names: Sequence[str]) -> Array | None:
+    """Return each row's group, for resampling that keeps groups whole."""
+    if len(names) > 1:
+        raise StatlrError("Resampling can respect one cluster column, not two.")
+    return np.asarray(frame.table[names[0]].coded().values, dtype=np.intp) if names else None
+
+
+def units_to_draw(sample: Sample, rows: Rows, groups: Array | None) -> int:
+    """Count the groups or observations to draw from, with any that were sampled and emptied."""
+    used = int(rows.each_frequency.sum() if groups is None else groups.max() + 1)
+    return units_drawn(sample, sample.recipe.roles.groups, used)
+
+
+def resample(rows: Rows, groups: Array | None, units: int, seed: int, replicate: int) -> Array:
+    """Return what one resample multiplies each row's weight by. Some `units` may hold no row."""
+    generator = np.random.default_rng([checked_seed(seed), replicate])
+    if groups is None and (frequency := rows.frequency) is not None:
+        sizes = np.trim_zeros(np.r_[frequency, units - frequency.sum()], "b")
+        return np.asarray(generator.multinomial(units, sizes / units)[: len(rows)] / frequency)
+    counts = np.bincount(generator.integers(units, size=units), minlength=units)
+    return counts[: len(rows)] if groups is None else counts[groups]
+
+
+@remembered
+def replicate_coefficients(fitted: Fitted, sample: Sample, bootstrap: Bootstrap) -> Array:
+    """Return resamples by coefficients, with NaN for what a resample cannot estimate."""
+    frame, refits = sample.whole("The bootstrap"), require(fitted.refits, "The bootstrap")
+    groups = group_codes(frame, sample.recipe.roles.groups)
+    units, columns = units_to_draw(sample, frame.rows, groups), fitted.parameters.columns
+    if groups is None and sample.totals.observations <= fitted.rank:
+        raise DataError("The bootstrap resamples rows, so it needs more rows than coefficients.")
+    if groups is not None and not groups.any():
+        raise DataError("The bootstrap needs at least two clusters or strata.")
+
+    def coefficients(replicate: int) -> Array:
+        drawn = resample(frame.rows, groups, units, bootstrap.seed, replicate)
+        try:
+            refit = refits.reweighted(drawn).fit() if drawn.any() else None
+        except ConvergenceError:
+            refit = None
+        if refit is None:
+            return np.full(len(columns), np.nan)
+        # A level that is absent changes what its neighbours' coefficients mean.
+        is_new = [column not in fitted.basis.aliased for column in refit.basis.aliased]
+        involved = np.asarray(refit.basis.relations_in_design[is_new].any(axis=0))
+        return np.where(involved[columns], np.nan, refit.parameters.values)
+
+    return np.array(sample.each_refit(coefficients, range(bootstrap.replicates), "Bootstrap"))

@@ -1,0 +1,1 @@
+"""The ways to estimate the parameters' variance. Each implements the `Variance` protocol."""
