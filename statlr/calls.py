@@ -8,7 +8,7 @@ from typing import Any
 from statlr.analysis.analysis import Analysis, analyse, reanalyse
 from statlr.data.frames import Frame
 from statlr.errors import FormulaError, warn
-from statlr.formula.parser import Formula, names_in, parse
+from statlr.formula.parsing.parser import Formula, names_in, parse
 from statlr.inference.notes import warnings_for
 from statlr.keywords import roles_in, specify
 
@@ -62,7 +62,7 @@ def _has_term(formula: Formula, earlier: Analysis, name: str) -> bool:
     design = earlier.recipe.design
     factors = design.terms[design.term_number(name)].factors
     wanted = {design.factors[at].expression.label for at in factors}
-    return any({piece.label for piece in term} == wanted for term in formula.terms)
+    return any({operand.label for operand in term} == wanted for term in formula.terms)
 
 
 def finished(analysis: Analysis) -> Analysis:
@@ -90,7 +90,7 @@ def _formula(
         terms = [
             term
             for term in formula.terms
-            if not leaving.intersection(piece.label for piece in term)
+            if not leaving.intersection(operand.label for operand in term)
         ]
         formula = (
             previous

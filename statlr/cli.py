@@ -22,11 +22,11 @@ from statlr.estimators.kinds import KINDS
 from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
 from statlr.families.links import LINKS
 from statlr.fit import Fit
-from statlr.formula.builtins import builtin
-from statlr.formula.parser import factors_in, names_in, parse
+from statlr.formula.functions.builtins import builtin
+from statlr.formula.parsing.parser import factors_in, names_in, parse
 from statlr.io import readers
-from statlr.io.readers.numerals import number
-from statlr.io.readers.options import clean
+from statlr.io.readers.numerals import parse_number
+from statlr.io.readers.options import cell_text
 from statlr.keywords import SHARED_KEYWORDS, SOLVERS
 from statlr.model_frame.request import Request
 from statlr.model_frame.roles import ROLE_KEYWORDS, Roles
@@ -45,7 +45,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _value(text: str) -> Any:
     """Read a value as the file's reader would."""
-    value = number(text := text.strip(), None)
+    value = parse_number(text := text.strip(), None)
     return {"true": True, "false": False}.get(text.lower(), text) if value is None else value
 
 
@@ -59,7 +59,7 @@ def _outcomes(options: argparse.Namespace, data: readers.Dataset) -> dict[str, A
     is_text = isinstance(column, pd.Series) and pd.api.types.infer_dtype(values) == "string"
 
     def read(text: str) -> Any:
-        text = clean(text)
+        text = cell_text(text)
         if not is_text:
             return {label: code for code, label in labels.items()}.get(text, _value(text))
         return text if text in labels.values() else labels.get(_value(text), labels.get(text, text))
@@ -196,7 +196,7 @@ def _keywords(options: argparse.Namespace) -> dict[str, Any]:
     return keywords
 
 
-def _reading(options: argparse.Namespace) -> readers.Reading:
+def _reading(options: argparse.Namespace) -> readers.ReadOptions:
     given = {name: value for name, value in vars(options).items() if value is not None}
     roles = Roles.of(**{role: given.get(role) for role in ROLE_KEYWORDS})
 
@@ -213,12 +213,12 @@ def _reading(options: argparse.Namespace) -> readers.Reading:
         word for word in words - {"", "."} if builtin(word) is None or callable(builtin(word))
     }
     groups = {*roles.cluster, *filter(None, [roles.matched_sets])}
-    return readers.Reading(
+    return readers.ReadOptions(
         wanted=wanted | {*roles.names},
         request=request,
         groups=factors_in(options.formula) | groups,
         amounts={*roles.names} - groups,
-        **{own.name: given[own.name] for own in fields(readers.Reading) if own.name in given},
+        **{own.name: given[own.name] for own in fields(readers.ReadOptions) if own.name in given},
     )
 
 

@@ -13,7 +13,7 @@ from statlr.estimators.maximum_likelihood import MaximumLikelihood
 from statlr.estimators.penalised import Penalised
 from statlr.estimators.penalties import ElasticNet
 from statlr.families.links import LINKS
-from statlr.formula.parser import Formula
+from statlr.formula.parsing.parser import Formula
 from statlr.model_frame.roles import ROLE_KEYWORDS, Roles
 from statlr.solvers.base import Solver
 from statlr.solvers.gradient import GradientAscent

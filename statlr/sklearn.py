@@ -14,7 +14,7 @@ from statlr.arrays import Array
 from statlr.data.frames import Frame
 from statlr.errors import DataError
 from statlr.fit import Fit, analyses_of
-from statlr.formula.pieces import column_piece
+from statlr.formula.parsing.operands import column_operand
 from statlr.inference.prediction import probabilities_for_all
 from statlr.keywords import Method, Penalty
 from statlr.parallel import sum_over_blocks
@@ -95,7 +95,7 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         if len(self.classes_) == 2:
             keywords["event"] = self.classes_[1]
-        text, data = f"{column_piece(outcome).source} ~ {right.strip()}", frame.assign(**added)
+        text, data = f"{column_operand(outcome).source} ~ {right.strip()}", frame.assign(**added)
         model: Any = "logit" if len(self.classes_) == 2 else "mnlogit"
         self.fit_ = Fit(calls.fit(model, text, data, keywords, self.functions or {}))
         self.n_iter_ = self.fit_.n_iter

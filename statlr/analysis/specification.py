@@ -8,7 +8,7 @@ from statlr.analysis.estimator import Estimator
 from statlr.analysis.fitted import Fitted
 from statlr.analysis.variance import Variance, VarianceRecord
 from statlr.families.links import Link
-from statlr.formula.parser import Formula
+from statlr.formula.parsing.parser import Formula
 from statlr.model_frame.response import Scale
 from statlr.model_frame.roles import Roles
 from statlr.model_frame.sample import Sample

@@ -1,4 +1,4 @@
-"""A Dask frame as a source whose chunks are its partitions. Dask does all the scheduling."""
+"""A Dask frame as a source whose pieces are its partitions. Dask does all the scheduling."""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.data.frames import Frame, needs_all_rows
-from statlr.data.sources import Keyed, Source
+from statlr.data.sources import KeyedRows, Source
 from statlr.parallel import add_all, on_this_thread
 from statlr.progress import bar_settings, is_watched, with_progress
 
@@ -29,17 +29,17 @@ def task(function: Callable[..., Any], *arguments: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Partitions(Source[T]):
-    """Chunks that are read afresh on every pass, so that memory holds only those in use."""
+    """Pieces that are read afresh on every pass, so that memory holds only those in use."""
 
     parts: Sequence[Any]
-    # Applied in order to each part. A chunk that becomes None is empty, and is passed over.
+    # Applied in order to each part. A piece that becomes None is empty, and is passed over.
     steps: tuple[Callable[[Any], Any], ...] = ()
 
     def map(self, function: Callable[[T], R]) -> "Partitions[R]":
         return Partitions(self.parts, (*self.steps, function))
 
     def tasks(self, function: Callable[[T], Any]) -> list[Any]:
-        """Return for each partition a Dask task that applies `function` to its chunk."""
+        """Return for each partition a Dask task that applies `function` to its piece."""
         import dask
 
         # Wrapped once, so that a function with large arrays is sent once.
@@ -52,9 +52,9 @@ class Partitions(Source[T]):
         result: R = computed(tree_sum(leaves), leaves)
         return result
 
-    def total_by_key(self, keyed: Callable[[T], Keyed], function: Callable[[Array], R]) -> R:
+    def total_by_key(self, keyed: Callable[[T], KeyedRows], function: Callable[[Array], R]) -> R:
         count = min(len(self.parts), _MOST_BUCKETS)
-        dealt = self.tasks(lambda chunk: _into_buckets(keyed(chunk), count))
+        dealt = self.tasks(lambda piece: _into_buckets(keyed(piece), count))
         buckets = ([task(_bucket, tables, number) for tables in dealt] for number in range(count))
         leaves = [task(functools.partial(_sum_by_key, function), *bucket) for bucket in buckets]
         result: R = computed(tree_sum(leaves), leaves)
@@ -66,7 +66,7 @@ class Partitions(Source[T]):
     def beside(self, other: Source[R], purpose: str) -> Source[tuple[T, R]]:
         if not (isinstance(other, Partitions) and len(other.parts) == len(self.parts)):
             raise needs_all_rows(purpose)
-        # Adding lists joins them, and passes over an empty chunk.
+        # Adding lists joins them, and passes over an empty piece.
         pairs = zip(self.tasks(lambda one: [one]), other.tasks(lambda one: [one]), strict=True)
         return Partitions([task(add_all, pair) for pair in pairs], (tuple,))
 
@@ -77,11 +77,11 @@ class _Pipeline:
 
     steps: tuple[Callable[[Any], Any], ...]
 
-    def run(self, chunk: Any) -> Any:
+    def run(self, piece: Any) -> Any:
         with on_this_thread():
             for function in self.steps:
-                chunk = None if chunk is None else function(chunk)
-        return chunk
+                piece = None if piece is None else function(piece)
+        return piece
 
 
 def tree_sum(tasks: Sequence[Any]) -> Any:
@@ -119,7 +119,7 @@ def _nothing(result: Any) -> None:
     """Mark a task as done without keeping its result."""
 
 
-def _into_buckets(batches: Keyed, count: int) -> dict[int, pd.DataFrame]:
+def _into_buckets(batches: KeyedRows, count: int) -> dict[int, pd.DataFrame]:
     """Divide rows among `count` buckets, so that rows with one key share a bucket."""
     table = pd.concat([pd.DataFrame(rows, keys) for keys, rows in batches])
     # The same whole number may be a float in one partition and an integer in another.

@@ -1,4 +1,4 @@
-"""Data that are read by adding a function over their chunks: one in memory, or many on Dask."""
+"""Data that are read by adding a function over their pieces: one in memory, or many on Dask."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -12,54 +12,54 @@ T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 R = TypeVar("R")
 # Batches of rows, each with an index that gives every row's key.
-Keyed = Iterable[tuple[Any, Array]]
+KeyedRows = Iterable[tuple[Any, Array]]
 
 
 class Source(ABC, Generic[T_co]):
-    """Data that are read by adding up a function over their chunks."""
+    """Data that are read by adding up a function over their pieces."""
 
     in_memory = False
 
     @abstractmethod
     def total(self, function: Callable[[T_co], R]) -> R:
-        """Add `function(chunk)` over all chunks, as `parallel.add` does."""
+        """Add `function(piece)` over all pieces, as `parallel.add` does."""
 
     @abstractmethod
-    def total_by_key(self, keyed: Callable[[T_co], Keyed], function: Callable[[Array], R]) -> R:
+    def total_by_key(self, keyed: Callable[[T_co], KeyedRows], function: Callable[[Array], R]) -> R:
         """Add up the rows that share a key, then add `function(rows)` over batches of those sums.
 
-        `keyed(chunk)` yields batches of keys and rows, and never repeats a key within a chunk.
+        `keyed(piece)` yields batches of keys and rows, and never repeats a key within a piece.
         """
 
     @abstractmethod
     def map(self, function: Callable[[T_co], R]) -> "Source[R]":
-        """Return the source whose chunks are `function(chunk)`."""
+        """Return the source whose pieces are `function(piece)`."""
 
     @abstractmethod
     def whole(self, purpose: str = "This") -> T_co:
         """Return all rows at once, or raise an error saying that `purpose` needs them."""
 
     def beside(self, other: "Source[R]", purpose: str) -> "Source[tuple[T_co, R]]":
-        """Return the source whose chunks pair this one's with another's."""
+        """Return the source whose pieces pair this one's with another's."""
         return InMemory((self.whole(purpose), other.whole(purpose)))
 
 
 @dataclass(frozen=True, eq=False)
 class InMemory(Source[T]):
-    """A source of one chunk."""
+    """A source of one piece."""
 
-    chunk: T
+    piece: T
 
     in_memory = True
 
     def total(self, function: Callable[[T], R]) -> R:
-        return function(self.chunk)
+        return function(self.piece)
 
-    def total_by_key(self, keyed: Callable[[T], Keyed], function: Callable[[Array], R]) -> R:
-        return add_all(function(rows) for _, rows in keyed(self.chunk))
+    def total_by_key(self, keyed: Callable[[T], KeyedRows], function: Callable[[Array], R]) -> R:
+        return add_all(function(rows) for _, rows in keyed(self.piece))
 
     def map(self, function: Callable[[T], R]) -> Source[R]:
-        return InMemory(function(self.chunk))
+        return InMemory(function(self.piece))
 
     def whole(self, purpose: str = "This") -> T:
-        return self.chunk
+        return self.piece

@@ -22,8 +22,8 @@ from statlr.errors import (
     check_choice,
     check_positive,
 )
-from statlr.formula.parser import parse
-from statlr.formula.pieces import column_piece
+from statlr.formula.parsing.operands import column_operand
+from statlr.formula.parsing.parser import parse
 from statlr.inference.distributions import JointTest, two_sided_p
 from statlr.inference.hypotheses import chosen_test, columns_test
 from statlr.inference.statistics import deviance, outcome_counts
@@ -214,7 +214,7 @@ def _link(analysis: Analysis) -> Results:
     columns: dict[str, Any] = {name: table[name].to_series() for name in kept}
     frame = Frame(columns | dict(zip([*hats, *squares], predictors, strict=True)))
     formula = replace(specification.formula, intercept=True, offsets=())
-    formula = formula.with_terms([(column_piece(name),) for name in (*hats, *squares)])
+    formula = formula.with_terms([(column_operand(name),) for name in (*hats, *squares)])
     keywords = {**specification.keywords, "missing": "drop"}
     changed = replace(specification.for_refits(formula), roles=roles, keywords=keywords)
     result = _last_terms_test(analyse(changed, frame, analysis.recipe.captured), squares)
@@ -247,7 +247,7 @@ def _linearity(analysis: Analysis) -> Results:
     def curve(name: str) -> JointTest:
         # With many ties, the quantiles of the rows fall on a bound; those of the values do not.
         for spline in ("ns({}, df=3)", "cr({}, df=3, constraints='center')"):
-            term = spline.format(column_piece(name).source)
+            term = spline.format(column_operand(name).source)
             formula = parse(f". ~ . + {term}", used.source.names, (), specification.formula)
             try:
                 larger = reanalyse(specification.for_refits(formula), analysis.sample)

@@ -17,7 +17,7 @@ from statlr.data.frames import Table
 from statlr.effects import variables
 from statlr.effects.variables import Setting, Variable
 from statlr.errors import StatlrError, checked_name
-from statlr.formula.design import Values
+from statlr.formula.design import FactorValues
 from statlr.formula.factors import Factor, as_columns
 from statlr.matrix.matrix import Matrix
 from statlr.model_frame.frame import ModelFrame
@@ -119,7 +119,7 @@ class Population:
         return replace(self, table=self.table.assign(columns), observed=self.observed or self)
 
     @cached_property
-    def _values(self) -> Values:
+    def _values(self) -> FactorValues:
         return self.recipe.design.known_values(self.table)
 
     @cached_property

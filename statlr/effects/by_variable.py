@@ -20,7 +20,7 @@ from statlr.effects.odds import (
 )
 from statlr.effects.variables import Setting, Variable
 from statlr.errors import StatlrError
-from statlr.formula.transforms import quantile_sketch
+from statlr.formula.functions.transforms import quantile_sketch
 from statlr.inference.coefficients import INTERVAL
 from statlr.inference.intervals import interval_method
 from statlr.model_frame.frame import ModelFrame

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from statlr.formula.contrasts import Coding
 from statlr.formula.design import Design, Subterm
+from statlr.formula.functions.contrasts import Coding
 
 
 def qualifiers(design: Design, name_of: Callable[[int], str] | None = None) -> list[str]:

@@ -13,8 +13,8 @@ from statlr.errors import DataError
 from statlr.families.binomial import binomial
 from statlr.families.cumulative import cumulative
 from statlr.families.multinomial import Multinomial
-from statlr.formula.algebra import MOST_COEFFICIENTS
 from statlr.formula.design import check_size
+from statlr.formula.limits import MOST_COEFFICIENTS
 from statlr.likelihood.conditional import ConditionalModel
 from statlr.likelihood.model import Model
 from statlr.likelihood.ordinal import OrdinalModel

@@ -15,10 +15,10 @@ from statlr.caching import cached_property
 from statlr.data.columns import joint_codes
 from statlr.data.frames import Table
 from statlr.errors import DataError, StatlrError, suggestion
-from statlr.formula.algebra import MOST_COEFFICIENTS
-from statlr.formula.contrasts import Coding, SubtermPlan, code_levels, plan_subterms
-from statlr.formula.expression import Expression
+from statlr.formula.evaluation.expression import Expression
 from statlr.formula.factors import Factor, learn_factor
+from statlr.formula.functions.contrasts import Coding, SubtermPlan, code_levels, plan_subterms
+from statlr.formula.limits import MOST_COEFFICIENTS
 from statlr.matrix.matrix import Matrix
 from statlr.matrix.parts import MOST_EXPANDED_COLUMNS, Part
 from statlr.parallel import THREADED_ROWS, gather
@@ -28,7 +28,7 @@ INTERCEPT = "Intercept"
 _FEW_ROWS, _FEW_CELLS = 1000, 64
 
 # For each factor, its columns of numbers or its one array of codes.
-Values = Sequence[list[Array]]
+FactorValues = Sequence[list[Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,24 +119,24 @@ class Design:
         pairs = zip(subterm.factors, subterm.codings, strict=True)
         return [len(coding.suffixes) if coding else self.factors[f].width for f, coding in pairs]
 
-    def values(self, table: Table) -> Values:
+    def values(self, table: Table) -> FactorValues:
         """Evaluate every factor on rows that have no missing value."""
         return [factor.evaluate(table) for factor in self.factors]
 
-    def known_values(self, table: Table) -> Values:
+    def known_values(self, table: Table) -> FactorValues:
         """Evaluate every factor, refusing a level that the fit never saw."""
         values = self.values(table)
         for factor, unseen in self.unseen(values):
             raise factor.unseen_error(table, unseen)
         return values
 
-    def unseen(self, values: Values) -> Iterator[tuple[Factor, Array]]:
+    def unseen(self, values: FactorValues) -> Iterator[tuple[Factor, Array]]:
         """Yield each factor that has a level the fit never saw, with the rows that have it."""
         for factor, arrays in zip(self.factors, values, strict=True):
             if (rows := factor.unseen(arrays)) is not None:
                 yield factor, rows
 
-    def matrix(self, values: Values, rows: int) -> Matrix:
+    def matrix(self, values: FactorValues, rows: int) -> Matrix:
         """Return the design matrix of rows whose factors have these values."""
         parts: list[Part] = []
         start = 0
@@ -147,7 +147,9 @@ class Design:
             start += positions.size
         return Matrix.of(rows, parts)
 
-    def _parts(self, subterm: Subterm, positions: Array, values: Values, rows: int) -> list[Part]:
+    def _parts(
+        self, subterm: Subterm, positions: Array, values: FactorValues, rows: int
+    ) -> list[Part]:
         """Return one part for each product of the subterm's numeric columns."""
         pairs = list(zip(subterm.factors, subterm.codings, strict=True))
         coded = [(values[f][0], len(self.factors[f].levels or ()), c) for f, c in pairs if c]
@@ -183,11 +185,11 @@ def learn_design(
     table: Table,
     weights: Array | None,
     predictors: int = 1,
-) -> tuple[Design, Values]:
+) -> tuple[Design, FactorValues]:
     """Learn levels, transforms and contrasts from complete rows; return the factors' values too."""
-    by_code = {expression.piece.code: expression for term in terms for expression in term}
+    by_code = {expression.operand.code: expression for term in terms for expression in term}
     expressions, number = list(by_code.values()), {code: at for at, code in enumerate(by_code)}
-    numbered = tuple(tuple(number[e.piece.code] for e in term) for term in terms)
+    numbered = tuple(tuple(number[e.operand.code] for e in term) for term in terms)
     numbered = ((), *numbered) if intercept else numbered
     labels = [expression.label for expression in expressions]
     if max(widths := [e.least_width for e in expressions], default=1) > 1:

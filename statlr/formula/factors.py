@@ -1,4 +1,4 @@
-"""The value of one formula piece, as numbers or as codes into known levels."""
+"""The value of one operand of a formula, as numbers or as codes into known levels."""
 
 import re
 import unicodedata
@@ -13,11 +13,11 @@ from statlr.arrays import Array
 from statlr.data.columns import Column, Label, number_column, read_column
 from statlr.data.frames import Table
 from statlr.errors import DataError, FormulaError, listing
-from statlr.formula.algebra import MOST_COEFFICIENTS
-from statlr.formula.builtins import Counts
-from statlr.formula.expression import Expression
-from statlr.formula.interpreter import UnseenLevel
-from statlr.formula.labels import Categorical, levels_of, unwrapped
+from statlr.formula.evaluation.expression import Expression
+from statlr.formula.evaluation.interpreter import UnseenLevel
+from statlr.formula.functions.builtins import Counts
+from statlr.formula.functions.levels import DeclaredFactor, levels_of, unwrapped
+from statlr.formula.limits import MOST_COEFFICIENTS
 
 _NUMBER = re.compile(
     r"\s*[-+−<>]?[$€£]?\s?(\d+|\d{1,3}([ ,.']\d{3})+)?[.,]?\d*(?<=[\d.])(e[-+]?\d+)?\s?%?\s*", re.I
@@ -94,7 +94,7 @@ def learn_factor(
     expression, value = expression.learn(table, weights)
     label = expression.label
     columns = as_columns(value, label, table)
-    declared = isinstance(value, Categorical)
+    declared = isinstance(value, DeclaredFactor)
     if not (declared or columns[0].is_coded):
         factor = Factor(expression, width=len(columns))
         return factor, factor._arrays(columns, table), None
@@ -158,7 +158,7 @@ def check_defined(column: Column, label: str, table: Table) -> None:
 
 def ordered_levels(value: Any, seen: tuple[Label, ...], label: str) -> tuple[Label, ...]:
     """Put the levels that occur in the order that `levels=` or `relevel` asks for."""
-    if not isinstance(value, Categorical) or (value.levels is None and not value.references):
+    if not isinstance(value, DeclaredFactor) or (value.levels is None and not value.references):
         return seen
     occurring = set(seen)
     levels = levels_of(value, seen, label)

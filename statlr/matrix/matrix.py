@@ -9,8 +9,8 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.data.adjacent import side_by_side
 from statlr.matrix.block import Block, Indicators, Uncentred
+from statlr.matrix.memory_layout import side_by_side
 from statlr.matrix.parts import Part, fusible_groups, joined
 from statlr.matrix.wide import WideBasis
 from statlr.parallel import THREADED_ROWS, sum_over_blocks

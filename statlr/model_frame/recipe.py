@@ -9,8 +9,8 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.data.frames import Frame, Table
 from statlr.data.selection import Selection
-from statlr.formula.design import Design, Values
-from statlr.formula.expression import Expression
+from statlr.formula.design import Design, FactorValues
+from statlr.formula.evaluation.expression import Expression
 from statlr.formula.factors import as_columns, numbers_of
 from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.response import Response
@@ -46,7 +46,7 @@ class Recipe:
     def captured(self) -> dict[str, Any]:
         """The caller's functions and constants that the formula uses."""
         expressions = (self.response.expression, *self.predictor_expressions)
-        return {name: found for piece in expressions for name, found in piece.captured.items()}
+        return {name: found for e in expressions for name, found in e.captured.items()}
 
     @property
     def offset_columns(self) -> set[str]:
@@ -76,7 +76,7 @@ class Recipe:
         names = (roles.offset, roles.matched_sets, roles.matched_sets and roles.freq_weights)
         return [name for name in names if name is not None]
 
-    def predictors(self, table: Table, values: Values | None = None) -> Rows:
+    def predictors(self, table: Table, values: FactorValues | None = None) -> Rows:
         """Return the design, offset and groupings of complete rows, with no outcome."""
         values = self.design.known_values(table) if values is None else values
         offsets = [
@@ -110,7 +110,7 @@ class Recipe:
         self,
         frame: Frame,
         selection: Selection,
-        values: Values | None = None,
+        values: FactorValues | None = None,
         outcome: tuple[Array, Array | None] | None = None,
     ) -> ModelFrame:
         """Build the model frame of usable rows, given what learning has already computed."""

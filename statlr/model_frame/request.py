@@ -13,8 +13,8 @@ from statlr.data.partitions import frames_of
 from statlr.data.selection import Selection
 from statlr.data.sources import InMemory, Source
 from statlr.errors import DataError
-from statlr.formula.expression import Expression, resolve
-from statlr.formula.parser import Formula
+from statlr.formula.evaluation.expression import Expression, resolve
+from statlr.formula.parsing.parser import Formula
 from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.recipe import Recipe, with_trials
 from statlr.model_frame.response import Response, Scale
@@ -51,7 +51,7 @@ class Request:
         raise_on_missing: bool,
     ) -> "Request":
         known = dict.fromkeys(columns)
-        find = functools.cache(lambda piece: resolve(piece, known, scope, formula.text))
+        find = functools.cache(lambda operand: resolve(operand, known, scope, formula.text))
         response = Response(find(formula.response), scale, trials=roles.trials)
         terms = tuple(tuple(map(find, term)) for term in formula.terms)
         offsets = tuple(map(find, formula.offsets))
@@ -73,8 +73,8 @@ class Request:
 
     @property
     def expressions(self) -> list[Expression]:
-        pieces = (piece for term in self.terms for piece in term)
-        return list(dict.fromkeys([self.response.expression, *pieces, *self.offsets]))
+        operands = (operand for term in self.terms for operand in term)
+        return list(dict.fromkeys([self.response.expression, *operands, *self.offsets]))
 
     @property
     def columns(self) -> list[str]:

@@ -10,8 +10,7 @@ from statlr.arrays import Array
 from statlr.data.columns import Column, Label, plain_label
 from statlr.data.frames import Table
 from statlr.errors import DataError, StatlrError, listing
-from statlr.formula.builtins import Counts
-from statlr.formula.expression import Expression
+from statlr.formula.evaluation.expression import Expression
 from statlr.formula.factors import (
     as_columns,
     check_defined,
@@ -19,7 +18,8 @@ from statlr.formula.factors import (
     numbers_of,
     ordered_levels,
 )
-from statlr.formula.labels import Categorical, in_given_order
+from statlr.formula.functions.builtins import Counts
+from statlr.formula.functions.levels import DeclaredFactor, in_given_order
 
 Scale = Literal["binary", "nominal", "ordinal"]
 MOST_OUTCOMES = {"nominal": 200, "ordinal": 1000}
@@ -156,7 +156,7 @@ def learn_response(
             f"The outcome {response.label!r} is {labels[0]!r} in every row used, so there is "
             "nothing to model. Check the rows that were selected or dropped."
         )
-    if column.kind == "text" and not isinstance(value, Categorical):
+    if column.kind == "text" and not isinstance(value, DeclaredFactor):
         check_distinct_labels(labels, response.label)
         labels = tuple(sorted(labels, key=lambda label: str(label).casefold()))
     if blank.scale == "binary":
@@ -171,7 +171,7 @@ def learn_response(
         response = replace(response, labels=labels, reference=reference)
     else:
         is_ordered = column.kind == "ordered" or (
-            isinstance(value, Categorical) and value.levels is not None
+            isinstance(value, DeclaredFactor) and value.levels is not None
         )
         response = replace(response, labels=_in_order(labels, chosen, is_ordered, response.label))
     return response, column.codes_in(response.labels), None

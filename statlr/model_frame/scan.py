@@ -15,12 +15,12 @@ from statlr.data.categories import concatenated
 from statlr.data.frames import Frame, Table
 from statlr.data.selection import Accounting, Selection
 from statlr.errors import StatlrError
-from statlr.formula.algebra import MOST_COEFFICIENTS
-from statlr.formula.builtins import Counts
 from statlr.formula.design import Design
-from statlr.formula.expression import Expression, Sketches
+from statlr.formula.evaluation.expression import Expression, Sketches
 from statlr.formula.factors import as_columns, numbers_of
-from statlr.formula.labels import Categorical
+from statlr.formula.functions.builtins import Counts
+from statlr.formula.functions.levels import DeclaredFactor
+from statlr.formula.limits import MOST_COEFFICIENTS
 from statlr.model_frame.learning import learn
 from statlr.model_frame.recipe import Recipe, with_trials
 from statlr.model_frame.request import Request
@@ -69,12 +69,12 @@ def scan(request: Request, frame: Frame, wanted: int) -> Scan:
         stands_for[taken] = len(group) / len(taken)
     sketches = {}
     for expression in request.expressions:
-        sketches[expression.piece.code] = expression.sketches(table, rows.frequency)
+        sketches[expression.operand.code] = expression.sketches(table, rows.frequency)
         is_outcome = expression is request.response.expression and rows.trials is None
         first = (
             _first_rows(rows.y)
             if is_outcome
-            else _level_rows(expression, table, bool(sketches[expression.piece.code]))
+            else _level_rows(expression, table, bool(sketches[expression.operand.code]))
         )
         stands_for[first] = np.maximum(stands_for[first], 1)
     kept = np.flatnonzero(stands_for)
@@ -113,12 +113,12 @@ def _first_rows(codes: Array) -> Array:
 
 
 def _level_rows(expression: Expression, table: Table, learns: bool) -> Array:
-    """Return a row of each level that a term's piece has here; check its numbers if it has none."""
+    """Return a row of each level that a term's operand has here; check its numbers if it has none."""
     if learns:
         return np.zeros(0, dtype=np.intp)
     value = expression.evaluate(table)
     columns = [] if isinstance(value, Counts) else as_columns(value, expression.label, table)
-    if columns and (isinstance(value, Categorical) or columns[0].is_coded):
+    if columns and (isinstance(value, DeclaredFactor) or columns[0].is_coded):
         return _first_rows((columns[0] if columns[0].is_coded else columns[0].coded()).values)
     for column in columns:
         numbers_of(column, expression.label, table)
@@ -132,7 +132,9 @@ def learn_from_scan(request: Request, found: Scan) -> tuple[Recipe, Rows]:
     frame = Frame(concatenated(frames))
     table = frame.read(request.columns)
     taught = request.with_expressions(
-        lambda expression: expression.taught_by(found.sketches[expression.piece.code], table)
+        lambda expression: expression.learn_from_sketches(
+            found.sketches[expression.operand.code], table
+        )
     )
     recipe, examples = learn(taught, frame, taught.usable(table))
     rows, multiplier = examples.rows, np.concatenate(stands_for)

@@ -14,7 +14,7 @@ from statlr.data.columns import joint_codes
 from statlr.data.frames import Frame, Table
 from statlr.data.partitions import frames_of
 from statlr.data.selection import Selection
-from statlr.data.sources import InMemory, Keyed, Source
+from statlr.data.sources import InMemory, KeyedRows, Source
 from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.recipe import Recipe
 from statlr.model_frame.roles import Roles
@@ -77,7 +77,7 @@ def sampled_units(frame: Frame, roles: Roles, way: Way) -> int:
         kept = np.flatnonzero(repeats > 0)
         return (table.take(kept), repeats[kept].astype(np.float64)) if len(kept) else None
 
-    def labels(piece: tuple[Table, Array]) -> Keyed:
+    def labels(piece: tuple[Table, Array]) -> KeyedRows:
         keys, _ = _cluster_cells(piece[0], way, slice(None), np.zeros(len(piece[0]), np.intp))
         return [(keys, np.ones((len(keys), 1)))]
 
@@ -134,7 +134,7 @@ def squared_totals(entries: Source[Entries], way: Way, cells: int) -> Array:
         totals = np.array([np.bincount(codes, values) for values in piece.values])
         return squares(pairs % cells, totals, piece.frame.rows.each_frequency[pairs // cells])
 
-    def by_cluster(piece: Entries) -> Keyed:
+    def by_cluster(piece: Entries) -> KeyedRows:
         keys, codes = _cluster_cells(piece.frame.table, way, piece.row, piece.cell)
         # Only sums come back, so the cell is carried as one, with the count that divides it.
         carried = (np.ones(len(codes)), piece.cell)

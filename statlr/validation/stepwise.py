@@ -12,8 +12,8 @@ from statlr.analysis.analysis import Analysis, Search, Stepped, reanalyse
 from statlr.analysis.fitted import Fitted, Refits, require
 from statlr.arrays import as_list
 from statlr.errors import DataError, StatlrError, check_choice
-from statlr.formula.contrasts import plan_subterms
-from statlr.formula.parser import Formula, parse
+from statlr.formula.functions.contrasts import plan_subterms
+from statlr.formula.parsing.parser import Formula, parse
 from statlr.parallel import THREADED_ROWS, each
 from statlr.progress import with_progress
 
@@ -79,8 +79,8 @@ def _widened(analysis: Analysis, scope: str) -> Formula:
     offered = parse(text, analysis.sample.data_for("step").source.names, (), start)
     if not set(offered.offsets) <= set(start.offsets):
         raise StatlrError("scope= lists terms to select among; put an offset in the fit itself.")
-    known = {frozenset(piece.code for piece in term) for term in start.terms}
-    added = [term for term in offered.terms if {piece.code for piece in term} not in known]
+    known = {frozenset(operand.code for operand in term) for term in start.terms}
+    added = [term for term in offered.terms if {operand.code for operand in term} not in known]
     return start.with_terms([*start.terms, *added])
 
 

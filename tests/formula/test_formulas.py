@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import statlr
-from statlr.formula.parser import parse
+from statlr.formula.parsing.parser import parse
 from tests.support import close, every_model, from_r, same_fit
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import statlr
-from statlr.formula.parser import parse
+from statlr.formula.parsing.parser import parse
 
 NAMES = [f"v{j}" for j in range(60)]
 

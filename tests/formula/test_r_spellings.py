@@ -7,7 +7,7 @@ import pytest
 
 import statlr
 from statlr.data.frames import Frame
-from statlr.formula.parser import parse
+from statlr.formula.parsing.parser import parse
 from statlr.model_frame.learning import learn
 from statlr.model_frame.request import Request
 from statlr.model_frame.roles import Roles

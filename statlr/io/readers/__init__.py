@@ -11,12 +11,12 @@ from statlr.errors import DataError, StatlrError
 from statlr.io.readers.compression import opened
 from statlr.io.readers.delimited import from_text
 from statlr.io.readers.excel import EXCEL, from_excel
-from statlr.io.readers.options import Dataset, Reading
+from statlr.io.readers.options import Dataset, ReadOptions
 from statlr.io.readers.parquet import PARQUET, from_folder, from_parquet
 from statlr.io.readers.spss_sas_stata import LABELLED, from_labelled
 from statlr.io.readers.typed_columns import from_frame
 
-__all__ = ["Dataset", "Reading", "from_frame", "read"]
+__all__ = ["Dataset", "ReadOptions", "from_frame", "read"]
 
 _READERS = {
     **dict.fromkeys(EXCEL, from_excel),
@@ -25,7 +25,7 @@ _READERS = {
 }
 
 
-def read(path: Path, options: Reading) -> Dataset:
+def read(path: Path, options: ReadOptions) -> Dataset:
     """Read a file into a pandas frame, or a folder into a Dask one."""
     try:
         if path.is_dir():

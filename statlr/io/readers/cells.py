@@ -9,7 +9,7 @@ import pandas as pd
 from statlr.errors import DataError
 from statlr.io.readers.data_rows import data_rows
 from statlr.io.readers.numerals import as_numbers, decimal_mark
-from statlr.io.readers.options import Dataset, Reading, clean
+from statlr.io.readers.options import Dataset, ReadOptions, cell_text
 from statlr.io.readers.typed_columns import mask_missing_codes, whole_if_possible
 
 # #DIV/0!, #NAME? and their like in any language, #N/A in several, and LibreOffice's Err:502.
@@ -20,7 +20,7 @@ def from_cells(
     body: pd.DataFrame,
     header: Sequence[Any],
     used: Mapping[int, str],
-    options: Reading,
+    options: ReadOptions,
     sep: str | None = None,
 ) -> Dataset:
     """Trim labels, read numbers that are held as text, and drop the rows that are not data."""
@@ -47,7 +47,7 @@ def from_cells(
 
 
 def _distinct_cells(
-    column: "pd.Series[Any]", as_text: bool, options: Reading
+    column: "pd.Series[Any]", as_text: bool, options: ReadOptions
 ) -> tuple[Any, list[Any]]:
     """Return each row's code, and the cells that the codes stand for, with None if missing."""
     codes, distinct = pd.factorize(column)
@@ -56,14 +56,14 @@ def _distinct_cells(
     def read(cell: Any) -> Any:
         if not (as_text or isinstance(cell, str)):
             return cell
-        text = clean(cell)
+        text = cell_text(cell)
         return None if text in missing or _SPREADSHEET_ERROR.fullmatch(text) else text
 
     return codes, list(map(read, distinct.tolist()))
 
 
 def _values(
-    name: str, cells: list[Any], decimal: str | None, options: Reading, has_types: bool
+    name: str, cells: list[Any], decimal: str | None, options: ReadOptions, has_types: bool
 ) -> "pd.Series[Any]":
     """Return what a column's distinct cells mean, with a missing value last."""
     read = cells if name in options.text else as_numbers(cells, decimal)

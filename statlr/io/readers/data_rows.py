@@ -9,8 +9,8 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.errors import listing, warn
-from statlr.io.readers.numerals import number
-from statlr.io.readers.options import Reading, clean
+from statlr.io.readers.numerals import parse_number
+from statlr.io.readers.options import ReadOptions, cell_text
 
 PREVIEW_ROWS = 500
 _FOOTER_ROWS = 20
@@ -31,12 +31,12 @@ class Header(NamedTuple):
     row: int
 
 
-def find_header(rows: Sequence[Sequence[Any]], options: Reading) -> Header:
+def find_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> Header:
     """Return the row of several cells with the most wanted names: the widest, then the first."""
     wanted = {name.casefold() for name in options.wanted}
 
     def rank(row: Sequence[Any]) -> tuple[int, int]:
-        cells = [text for cell in row if (text := clean(cell).casefold())]
+        cells = [text for cell in row if (text := cell_text(cell).casefold())]
         found = len(wanted.intersection(cells))
         return (found + 1, len(cells) if found > 1 else 0) if len(cells) > 1 else (0, 0)
 
@@ -48,9 +48,9 @@ def find_header(rows: Sequence[Sequence[Any]], options: Reading) -> Header:
 def rows_under_header(header: Sequence[Any], below: Sequence[Sequence[Any]]) -> int:
     """Count the rows of question texts and import identifiers that Qualtrics puts first."""
     for count, row in enumerate(below[:2], 1):
-        if any(clean(cell).startswith('{"ImportId":') for cell in row):
+        if any(cell_text(cell).startswith('{"ImportId":') for cell in row):
             return count
-    pairs = zip(map(clean, header), map(clean, below[0] if below else ()), strict=False)
+    pairs = zip(map(cell_text, header), map(cell_text, below[0] if below else ()), strict=False)
     return int(not _QUALTRICS.isdisjoint(pairs))
 
 
@@ -59,7 +59,7 @@ def data_rows(body: pd.DataFrame, header: Sequence[Any], used: Collection[int]) 
     blank = _rows_matching(body, dict.fromkeys([*used, *body.columns], ""))
     repeated = _rows_matching(body, {at: str(header[at]).strip(_PADDING) for at in used})
     body = body[~body.index.isin(blank.union(repeated))]
-    margin = next(at for at, name in enumerate(header) if clean(name))
+    margin = next(at for at, name in enumerate(header) if cell_text(name))
 
     def without_footer(rows: pd.DataFrame) -> pd.DataFrame:
         return rows[: min(_footer(rows, used, margin), default=len(rows))]
@@ -87,10 +87,10 @@ def _footer(body: pd.DataFrame, used: Collection[int], margin: int) -> Iterator[
     """Yield the last rows while each is a remark, alone at the margin, or the row of totals."""
     for at in reversed(range(max(len(body) - _FOOTER_ROWS, 1), len(body))):
         row = body.iloc[at].dropna()
-        filled = [cell for cell in row if clean(cell)]
+        filled = [cell for cell in row if cell_text(cell)]
         texts = [cell for cell in filled if isinstance(cell, str) and _amount(cell) is None]
-        is_alone = len(filled) == len(texts) == 1 and any(map(clean, row.loc[:margin]))
-        is_remark = is_alone and not clean(texts[0]).isalnum()
+        is_alone = len(filled) == len(texts) == 1 and any(map(cell_text, row.loc[:margin]))
+        is_remark = is_alone and not cell_text(texts[0]).isalnum()
         is_total = any(map(_TOTAL.search, texts)) and _adds_up(body[: at + 1], used)
         if not (is_remark or is_total):
             return
@@ -129,5 +129,5 @@ def _adds_up(body: pd.DataFrame, used: Collection[int]) -> bool:
 
 def _amount(cell: object) -> float | None:
     """Return the number in a cell, with either decimal mark; None if there is none."""
-    text = "" if pd.isna([cell])[0] else clean(cell)
-    return number(text, "," if number(text, None) is None else ".")
+    text = "" if pd.isna([cell])[0] else cell_text(cell)
+    return parse_number(text, "," if parse_number(text, None) is None else ".")

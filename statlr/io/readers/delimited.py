@@ -13,8 +13,8 @@ import pandas as pd
 from statlr.errors import DataError
 from statlr.io.readers.cells import from_cells
 from statlr.io.readers.data_rows import PREVIEW_ROWS, find_header, rows_under_header
-from statlr.io.readers.numerals import number
-from statlr.io.readers.options import Dataset, File, Reading
+from statlr.io.readers.numerals import parse_number
+from statlr.io.readers.options import Dataset, File, ReadOptions
 
 # Of two that fit as well, the earlier is taken.
 _SEPARATORS = ",;\t| "
@@ -39,7 +39,7 @@ class _TextFormat(NamedTuple):
     preview: list[list[str]]
 
 
-def from_text(file: File, options: Reading) -> Dataset:
+def from_text(file: File, options: ReadOptions) -> Dataset:
     csv.field_size_limit(_LONGEST_FIELD)
     with io.TextIOWrapper(file.content, options.encoding or "utf-8", "backslashreplace") as decoded:
         text = _with_quotes_doubled(decoded)
@@ -108,7 +108,7 @@ def _record_at(lines: Sequence[str], at: int, sep: str) -> list[str]:
     return whole if len(whole) == len(following) else next(_records(lines[at : at + 1], sep))
 
 
-def _detect_format(lines: list[str], path: Path, options: Reading) -> _TextFormat:
+def _detect_format(lines: list[str], path: Path, options: ReadOptions) -> _TextFormat:
     if "\0" in "".join(lines):
         raise UnicodeError
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
@@ -145,7 +145,7 @@ def _at_body(text: TextIO, form: _TextFormat) -> TextIO:
     return text
 
 
-def _check_names_found(header: Sequence[str], options: Reading) -> None:
+def _check_names_found(header: Sequence[str], options: ReadOptions) -> None:
     """Blame the encoding if a name in use, or one that is not found, may be spoilt by it."""
     if any(not word.isascii() for word in set(options.wanted) - set(options.names(header))):
         raise UnicodeError
@@ -192,6 +192,6 @@ def _check_no_rows_swallowed(frame: pd.DataFrame, sep: str, path: Path) -> None:
 def _fits(row: Sequence[str], holds_numbers: Sequence[bool]) -> bool:
     """Return whether a row has a cell for each column, and numbers where the columns hold them."""
     return len(row) == len(holds_numbers) and all(
-        cell.strip() in ("", "NA") or number(cell.strip(), None) is not None
+        cell.strip() in ("", "NA") or parse_number(cell.strip(), None) is not None
         for cell in itertools.compress(row, holds_numbers)
     )

@@ -7,12 +7,12 @@ import pandas as pd
 from statlr.errors import DataError, listing
 from statlr.io.readers.cells import from_cells
 from statlr.io.readers.data_rows import PREVIEW_ROWS, find_header, rows_under_header
-from statlr.io.readers.options import Dataset, File, Reading
+from statlr.io.readers.options import Dataset, File, ReadOptions
 
 EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def from_excel(file: File, options: Reading) -> Dataset:
+def from_excel(file: File, options: ReadOptions) -> Dataset:
     with (
         # How pandas calls calamine is for pandas to keep up to date.
         warnings.catch_warnings(action="ignore", category=DeprecationWarning),

@@ -28,7 +28,7 @@ _TO_PLAIN = {
 _NO_NUMBER = ("n/a", "nan", "null", "none", ".", "<na>", r"\n")
 
 
-def number(text: str, decimal: str | None) -> int | float | None:
+def parse_number(text: str, decimal: str | None) -> int | float | None:
     """Return the number that text spells, if any. Without a known mark, a comma makes it text."""
     if not _NUMBER[decimal or "."].fullmatch(text) or (decimal is None and "," in text):
         return None
@@ -40,7 +40,7 @@ def as_numbers(cells: list[Any], decimal: str | None) -> list[Any]:
     """Read a column's distinct cells as numbers, if all of them are, in one currency at most."""
     values = []
     for cell in cells:
-        value = number(cell, decimal) if isinstance(cell, str) else cell
+        value = parse_number(cell, decimal) if isinstance(cell, str) else cell
         if value is None and cell is not None and cell.lower() not in _NO_NUMBER:
             return cells
         values.append(value)

@@ -20,13 +20,13 @@ class File(NamedTuple):
     content: BinaryIO
 
 
-def clean(cell: object) -> str:
+def cell_text(cell: object) -> str:
     """Return a cell as text without outer spaces, or "" if it is missing."""
     return "" if cell is None or cell != cell else unicodedata.normalize("NFC", str(cell)).strip()
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """What the model needs from a file, and the command line's options for reading it."""
 
     # Words that may name columns, by which the header is found.
@@ -55,7 +55,7 @@ class Reading:
 
     def names(self, header: Iterable[object]) -> list[str]:
         """Return the file's names, in the caller's letter case where that leaves no doubt."""
-        names = [clean(name) for name in header]
+        names = [cell_text(name) for name in header]
         absent = {word.casefold(): word for word in sorted({*self.wanted, *self.text} - {*names})}
         spellings = Counter(name.casefold() for name in names)
         return [

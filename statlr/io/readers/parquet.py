@@ -10,7 +10,7 @@ import pandas as pd
 from statlr.data.columns import nullable_integer
 from statlr.data.frames import pandas_categoricals
 from statlr.errors import DataError, listing
-from statlr.io.readers.options import Dataset, File, Reading
+from statlr.io.readers.options import Dataset, File, ReadOptions
 from statlr.io.readers.typed_columns import from_frame
 
 PARQUET = (".parquet", ".parq", ".pq")
@@ -18,7 +18,7 @@ PARQUET = (".parquet", ".parq", ".pq")
 _LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
 
 
-def from_parquet(file: File, options: Reading) -> Dataset:
+def from_parquet(file: File, options: ReadOptions) -> Dataset:
     import pyarrow.parquet
 
     stored = pyarrow.parquet.ParquetFile(file.content)
@@ -34,7 +34,7 @@ def from_parquet(file: File, options: Reading) -> Dataset:
     return from_frame(frame, options, header)
 
 
-def _header(schemas: Sequence[Any], options: Reading) -> list[str]:
+def _header(schemas: Sequence[Any], options: ReadOptions) -> list[str]:
     """Return the files' columns. What pandas saved as an index is one only if it is asked for."""
     names: dict[str, None] = {}
     for schema in schemas:
@@ -65,7 +65,7 @@ def _with_categoricals(frame: pd.DataFrame, schema: Any, writer: str | None) -> 
     return frame
 
 
-def from_folder(path: Path, options: Reading) -> Dataset:
+def from_folder(path: Path, options: ReadOptions) -> Dataset:
     try:
         import dask.dataframe
     except ImportError:

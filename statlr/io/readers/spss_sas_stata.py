@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from statlr.errors import listing, warn
-from statlr.io.readers.options import Dataset, File, Reading, clean
+from statlr.io.readers.options import Dataset, File, ReadOptions, cell_text
 from statlr.io.readers.typed_columns import (
     mask_missing_codes,
     refuse_text,
@@ -25,7 +25,7 @@ LABELLED = {
 }
 
 
-def from_labelled(file: File, options: Reading) -> Dataset:
+def from_labelled(file: File, options: ReadOptions) -> Dataset:
     """Read the columns in use. The codes that the file declares to be missing are missing."""
     import pyreadstat
 
@@ -56,12 +56,14 @@ def from_labelled(file: File, options: Reading) -> Dataset:
                 column = column.cat.rename_categories(list(levels.values()))
             value_labels[name] = levels
         columns[name] = column
-    described = {name: clean(metadata.column_names_to_labels[key]) for key, name in used.items()}
+    described = {
+        name: cell_text(metadata.column_names_to_labels[key]) for key, name in used.items()
+    }
     described = _made_distinct({name: label for name, label in described.items() if label})
     return Dataset(pd.DataFrame(columns).set_axis(frame.index + 1), names, described, value_labels)
 
 
-def _from_catalog(file: File, formats: Mapping[str, Any], options: Reading) -> dict[str, Any]:
+def _from_catalog(file: File, formats: Mapping[str, Any], options: ReadOptions) -> dict[str, Any]:
     """Return SAS's value labels, which lie in a catalog of formats, apart from the data."""
     import pyreadstat
 
@@ -82,7 +84,7 @@ def _from_catalog(file: File, formats: Mapping[str, Any], options: Reading) -> d
 def _tidy_column(column: "pd.Series[Any]", stored_as: str) -> "pd.Series[Any]":
     """Trim text, and give numbers the precision in which they were stored."""
     if stored_as == "string":
-        texts = column.map({text: clean(text) for text in column.dropna().unique()})
+        texts = column.map({text: cell_text(text) for text in column.dropna().unique()})
         return texts.mask(texts == "")
     if column.dtype.kind not in "fO" or pd.api.types.infer_dtype(column) == "time":
         return column
@@ -91,13 +93,13 @@ def _tidy_column(column: "pd.Series[Any]", stored_as: str) -> "pd.Series[Any]":
 
 def _labels(declared: Mapping[Any, str], column: "pd.Series[Any]") -> dict[Any, str]:
     """Return the labels of the codes that occur."""
-    by_code = {clean(c) if isinstance(c, str) else c: label for c, label in declared.items()}
+    by_code = {cell_text(c) if isinstance(c, str) else c: label for c, label in declared.items()}
     codes = column.dropna().unique().tolist()
-    return {code: label for code in codes if (label := clean(by_code.get(code)))}
+    return {code: label for code in codes if (label := cell_text(by_code.get(code)))}
 
 
 def _levels(
-    column: "pd.Series[Any]", labels: Mapping[Any, str], name: str, options: Reading
+    column: "pd.Series[Any]", labels: Mapping[Any, str], name: str, options: ReadOptions
 ) -> tuple[dict[Any, str], bool]:
     """Return the labels in the order of their codes, and whether they are enough for a factor."""
     codes = sorted(column.dropna().unique().tolist())

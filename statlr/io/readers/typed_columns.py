@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 
 from statlr.errors import DataError
-from statlr.io.readers.numerals import number
-from statlr.io.readers.options import Dataset, Reading
+from statlr.io.readers.numerals import parse_number
+from statlr.io.readers.options import Dataset, ReadOptions
 
 
-def from_frame(frame: Any, options: Reading, header: Sequence[str] = ()) -> Dataset:
+def from_frame(frame: Any, options: ReadOptions, header: Sequence[str] = ()) -> Dataset:
     """Choose the columns of a pandas or Dask frame, and apply the codes for missing values.
 
     `header` lists all the columns of the file, if the frame holds only some.
@@ -23,7 +23,7 @@ def from_frame(frame: Any, options: Reading, header: Sequence[str] = ()) -> Data
     return Dataset(frame, names)
 
 
-def refuse_text(options: Reading) -> None:
+def refuse_text(options: ReadOptions) -> None:
     if options.text:
         raise DataError(
             "These data hold their own types, so --text has no use. For a factor, write C()."
@@ -32,7 +32,7 @@ def refuse_text(options: Reading) -> None:
 
 def mask_missing_codes(column: Any, codes: Sequence[str], decimal: str | None = None) -> Any:
     """Make a pandas or Dask column missing wherever it holds one of the codes, as text or number."""
-    numbers = [value for code in codes if (value := number(code, decimal)) is not None]
+    numbers = [value for code in codes if (value := parse_number(code, decimal)) is not None]
     if not codes or column.dtype.kind not in "Oiuf":
         return column
     if column.dtype.kind in "iu":

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from statlr.errors import DataError
-from statlr.formula.builtins import FACTOR_MAKERS
-from statlr.formula.expression import Expression
-from statlr.formula.labels import text_of
-from statlr.formula.syntax import column_name, last_name, reads_rows
+from statlr.formula.evaluation.expression import Expression
+from statlr.formula.evaluation.syntax_tree import column_name, last_name, reads_rows
+from statlr.formula.functions.builtins import FACTOR_MAKERS
+from statlr.formula.functions.levels import text_of
 
 _TAKE_EITHER = (*FACTOR_MAKERS, "isna", "notna")
 

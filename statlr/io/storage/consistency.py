@@ -8,21 +8,21 @@ import numpy as np
 
 from statlr.analysis.analysis import Analysis
 from statlr.estimators.maximum import Maximum
-from statlr.formula.builtins import builtin
-from statlr.formula.contrasts import Coding
 from statlr.formula.design import INTERCEPT, Design
-from statlr.formula.expression import Expression
-from statlr.formula.factors import Factor
-from statlr.formula.summaries import SUMMARIES
-from statlr.formula.syntax import (
+from statlr.formula.evaluation.expression import Expression
+from statlr.formula.evaluation.syntax_tree import (
     column_name,
-    outside_name,
-    place_of,
+    external_name,
     reads_rows,
     references,
+    state_key,
     tree_of,
 )
-from statlr.formula.transforms import Transform
+from statlr.formula.factors import Factor
+from statlr.formula.functions.builtins import builtin
+from statlr.formula.functions.contrasts import Coding
+from statlr.formula.functions.summaries import SUMMARIES
+from statlr.formula.functions.transforms import Transform
 from statlr.inference.intervals import interval_method
 from statlr.io.storage import schema
 from statlr.variance.base import ModelBased, NoVariance
@@ -36,14 +36,14 @@ def require(holds: object, parts: str) -> None:
 
 
 def check_expression(expression: Expression, width: int = 1) -> None:
-    tree, label = tree_of(expression.piece.code), expression.label
+    tree, label = tree_of(expression.operand.code), expression.label
     names = list(dict.fromkeys(references(tree, expression.columns)))
     read = tuple(name for name, is_column in names if is_column)
     require(read and sorted(read) == sorted(expression.columns), f"{label} and its columns")
     require(expression.captured.keys() <= dict(names).keys(), f"{label} and its constants")
     require(set(expression.types) in (set(), set(read)), f"{label} and its columns' types")
     for call, name in _calls(tree, expression):
-        learned, what = expression.learned.get(place_of(call), {}), f"{label} and what it learned"
+        learned, what = expression.learned.get(state_key(call), {}), f"{label} and what it learned"
         if isinstance(builtin(name), Transform):
             require(list(learned) == ["state"], what)
             columns = _columns_made(call, expression)
@@ -55,15 +55,15 @@ def check_expression(expression: Expression, width: int = 1) -> None:
             require(value.dtype.kind in kinds and value.ndim <= (name in _SEVERAL), what)
         else:
             is_known = list(learned) in (["kept"], ["value"])
-            require(is_known or place_of(call) not in expression.learned, what)
+            require(is_known or state_key(call) not in expression.learned, what)
 
 
 def _calls(node: ast.AST, expression: Expression) -> Iterator[tuple[ast.Call, str]]:
     """Yield the calls that are evaluated, each with the name of its built-in, or none."""
     if isinstance(node, ast.Call) and not column_name(node, expression.columns):
-        name = outside_name(node.func, expression.columns, called=True) or ""
+        name = external_name(node.func, expression.columns, called=True) or ""
         yield node, "" if callable(expression.captured.get(name)) else name
-        if "value" in expression.learned.get(place_of(node), {}):
+        if "value" in expression.learned.get(state_key(node), {}):
             return
     for child in ast.iter_child_nodes(node):
         yield from _calls(child, expression)
@@ -73,7 +73,7 @@ def _columns_made(node: ast.expr, expression: Expression) -> int | None:
     """Count the columns of a transform by applying it to one row; None where only data can tell."""
     if column_name(node, expression.columns):
         return 1
-    learned = expression.learned.get(place_of(node), {}) if isinstance(node, ast.Call) else {}
+    learned = expression.learned.get(state_key(node), {}) if isinstance(node, ast.Call) else {}
     if not isinstance(node, ast.Call) or "state" not in learned:
         return None
     transform, state = builtin(ast.unparse(node.func)), learned["state"]
@@ -144,7 +144,7 @@ def check_analysis(analysis: Analysis) -> None:
     is_counts = (
         response.trials
         or response.fractional
-        or re.search(r"\bcbind ?\(", response.expression.piece.code)
+        or re.search(r"\bcbind ?\(", response.expression.operand.code)
     )
     require(
         response.is_counts == bool(is_counts)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from statlr.errors import FormulaError
-from statlr.formula.pieces import read_piece
-from statlr.formula.syntax import column_name, outside_name, place_of
-from statlr.formula.tokens import tokens_of
+from statlr.formula.evaluation.syntax_tree import column_name, external_name, state_key
+from statlr.formula.parsing.operands import read_operand
+from statlr.formula.parsing.tokens import tokens_of
 from statlr.io.storage.consistency import require
 from statlr.io.storage.encoding import Document
 
@@ -19,9 +19,11 @@ def from_version_1(document: Document) -> None:
     pairs = [(formula["response"], response["expression"])]
     pairs += zip(formula["offsets"], document["offsets"], strict=True)
     terms = [term["factors"] for term in document["design"]["terms"] if term["factors"]]
-    for pieces, numbers in zip(formula["terms"], terms, strict=True):
-        pairs += zip(pieces, (factors[number] for number in numbers), strict=True)
-    require(all(piece[1] == own["piece"][1] for piece, own in pairs), "the formula and the terms")
+    for operands, numbers in zip(formula["terms"], terms, strict=True):
+        pairs += zip(operands, (factors[number] for number in numbers), strict=True)
+    require(
+        all(operand[1] == own["piece"][1] for operand, own in pairs), "the formula and the terms"
+    )
     if results["covariance"] and (words := results["covariance"][1]).startswith("robust"):
         groups = document["columns"]["cluster"] or [document["columns"]["strata"]]
         named = [name for name in groups if name is None or f"{name} (" in words]
@@ -29,9 +31,9 @@ def from_version_1(document: Document) -> None:
     for expression in (response["expression"], *factors, *document["offsets"]):
         _keep_meaning(expression)
     # A refit is a new model, whose formula means what it means today.
-    for piece, own in pairs:
+    for operand, own in pairs:
         with suppress(FormulaError):
-            piece[:] = read_piece(piece[2], tokens_of(piece[2]), own["columns"])
+            operand[:] = read_operand(operand[2], tokens_of(operand[2]), own["columns"])
     document["options"]["fractional"] = False
     response["is_proportion"] = document["estimate"]["inverse_root"] = None
     results |= {"dispersion": None, "constant": None}
@@ -46,9 +48,9 @@ def _keep_meaning(expression: Document) -> None:
     tree = ast.parse(code, mode="eval").body
     learned = dict(expression["learned"])
     kept = {
-        node: learned.pop(place_of(node))
+        node: learned.pop(state_key(node))
         for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and place_of(node) in learned
+        if isinstance(node, ast.Call) and state_key(node) in learned
     }
     require(not learned, f"{label} and what it learned")
     rewriter = _AsInVersion1(expression, kept)
@@ -58,7 +60,7 @@ def _keep_meaning(expression: Document) -> None:
         # What a call learned is filed under its place in the code, which has moved.
         moved = zip(ast.walk(tree), ast.walk(ast.parse(code, mode="eval").body), strict=True)
         expression["learned"] = {
-            place_of(new): kept[old]
+            state_key(new): kept[old]
             for old, new in moved
             if old in kept and isinstance(new, ast.Call)
         }
@@ -97,7 +99,7 @@ class _AsInVersion1(ast.NodeTransformer):
         if column_name(node, columns) or "value" in self.kept.get(node, {}):
             return node
         self.generic_visit(node)
-        name = outside_name(node.func, columns, called=True)
+        name = external_name(node.func, columns, called=True)
         if name in self.expression["functions"]:
             return node
         if name in ("ifelse", "round"):

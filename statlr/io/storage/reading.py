@@ -19,13 +19,13 @@ from statlr.estimators.maximum_likelihood import MaximumLikelihood
 from statlr.estimators.penalised import Penalised
 from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
 from statlr.estimators.separation import Separation, Subspace
-from statlr.formula.column_types import ColumnType
-from statlr.formula.contrasts import Coding
 from statlr.formula.design import Design, Subterm, Term, check_size
-from statlr.formula.expression import Expression
+from statlr.formula.evaluation.column_types import ColumnType
+from statlr.formula.evaluation.expression import Expression
 from statlr.formula.factors import Factor
-from statlr.formula.parser import Formula
-from statlr.formula.pieces import Piece
+from statlr.formula.functions.contrasts import Coding
+from statlr.formula.parsing.operands import Operand
+from statlr.formula.parsing.parser import Formula
 from statlr.io.storage import FORMAT, VERSION, consistency, encoding, schema
 from statlr.io.storage.migration import from_version_1
 from statlr.keywords import DEFAULTS, specify
@@ -90,10 +90,10 @@ def _analysis(document: dict[str, Any], functions: Functions) -> Analysis:
     written, response = document["formula"], document["response"]
     formula = Formula(
         written["text"],
-        Piece(*written["response"]),
+        Operand(*written["response"]),
         written["intercept"],
-        tuple(tuple(Piece(*piece) for piece in term) for term in written["terms"]),
-        tuple(Piece(*piece) for piece in written["offsets"]),
+        tuple(tuple(Operand(*operand) for operand in term) for term in written["terms"]),
+        tuple(Operand(*operand) for operand in written["offsets"]),
     )
     kind, labels = KINDS[document["model"]], tuple(response["labels"])
     chosen = {"binary": labels[1], "nominal": labels[response["reference"]], "ordinal": labels}
@@ -151,11 +151,13 @@ def _array(values: Any, *shape: int) -> Array:
 
 
 def _expression(stored: dict[str, Any], functions: Functions) -> Expression:
-    piece = Piece(*stored["piece"])
+    operand = Operand(*stored["piece"])
     if lacking := [name for name in stored["functions"] if name not in functions]:
-        consistency.require(all(name in piece.code for name in lacking), "a term and its functions")
+        consistency.require(
+            all(name in operand.code for name in lacking), "a term and its functions"
+        )
         raise _FunctionNeeded(
-            f"The model's term {piece.label} calls {listing(lacking)}, which is not stored. "
+            f"The model's term {operand.label} calls {listing(lacking)}, which is not stored. "
             f"If it is yours, pass it: load(path, functions={{{lacking[0]!r}: ...}})."
         )
     captured = {
@@ -168,7 +170,7 @@ def _expression(stored: dict[str, Any], functions: Functions) -> Expression:
         for name, (kind, levels, closed) in stored["types"].items()
     }
     expression = Expression(
-        piece,
+        operand,
         tuple(stored["columns"]),
         captured,
         stored["learned"],

@@ -7,7 +7,7 @@ shape of all its items, a tuple of each item's shape, or `Either`.
 import math
 from typing import Any
 
-from statlr.formula.column_types import HELD
+from statlr.formula.evaluation.column_types import CONTENTS
 
 
 class Damage(Exception):
@@ -140,7 +140,7 @@ def document_shape(version: int) -> dict[str, Any]:
         "constants": Keyed({"value": _is_given, "is_array": bool}),
         "functions": [str],
         "learned": Keyed(Keyed(_is_given)),
-        **since_2(types=Keyed((list(HELD).__contains__, [Either(str, bool, _number)], bool))),
+        **since_2(types=Keyed((list(CONTENTS).__contains__, [Either(str, bool, _number)], bool))),
     }
     roles = ("trials", "freq_weights", "prob_weights", "offset", "strata")
     return {

@@ -16,7 +16,7 @@ from statlr.errors import StatlrError
 from statlr.estimators.maximum_likelihood import LikelihoodFit
 from statlr.files import write_atomically
 from statlr.formula.design import Design
-from statlr.formula.expression import Expression
+from statlr.formula.evaluation.expression import Expression
 from statlr.inference import coefficients, notes, statistics
 from statlr.inference.intervals import interval_method
 from statlr.io.storage import FORMAT, VERSION
@@ -93,7 +93,7 @@ def _expression(expression: Expression) -> dict[str, Any]:
         if name in functions and not callable(value)
     }
     return {
-        "piece": expression.piece,
+        "piece": expression.operand,
         "columns": expression.columns,
         "constants": {
             name: {"value": value, "is_array": isinstance(value, np.ndarray)}

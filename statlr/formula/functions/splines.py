@@ -9,9 +9,9 @@ import numpy as np
 import patsy
 
 from statlr.arrays import Array, weighted_quantiles
-from statlr.formula.algebra import MOST_COEFFICIENTS
-from statlr.formula.arguments import constants, flag
-from statlr.formula.transforms import State, Transform, basis_size, quantile_sketch
+from statlr.formula.functions.arguments import constants, flag
+from statlr.formula.functions.transforms import State, Transform, basis_size, quantile_sketch
+from statlr.formula.limits import MOST_COEFFICIENTS
 from statlr.parallel import by_blocks
 
 # rms moves the outer knots of rcs if one value has this share of the rows, or the rows are this few.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.formula.arguments import checked_length, constants, flag
-from statlr.formula.labels import codes_among, is_factor, levels_of, unwrapped
-from statlr.formula.operators import number
+from statlr.formula.functions.arguments import checked_length, constants, flag
+from statlr.formula.functions.levels import codes_among, is_factor, levels_of, unwrapped
+from statlr.formula.functions.operators import number
 
 
 def _known(na_rm: Any, *columns: Any) -> Array:

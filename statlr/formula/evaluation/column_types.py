@@ -7,9 +7,9 @@ import numpy as np
 
 from statlr.data.columns import Column, ColumnKind, Label, number_column
 from statlr.errors import DataError
-from statlr.formula.labels import UnseenLabels
+from statlr.formula.functions.levels import UnseenLabels
 
-HELD = {
+CONTENTS = {
     "integer": "numbers",
     "number": "numbers",
     "single": "numbers",
@@ -40,7 +40,7 @@ class ColumnType(NamedTuple):
         """Return a column of any type as this one, matching categories by label."""
         if self.kind in ("category", "ordered"):
             return self._categories(column if column.is_coded else column.coded())
-        if HELD[self.kind] == "numbers" and column.kind == "number":
+        if CONTENTS[self.kind] == "numbers" and column.kind == "number":
             return self._numbers(column)
         if self.kind == column.kind:
             return column
@@ -49,14 +49,14 @@ class ColumnType(NamedTuple):
             return replace(coded, kind="text")
         if self.kind == "boolean" and set(coded.levels) <= {False, True}:
             return Column(coded.codes_in((False, True)), "boolean", (False, True), coded.missing)
-        if HELD[self.kind] == "numbers" and not any(isinstance(v, str) for v in coded.levels):
+        if CONTENTS[self.kind] == "numbers" and not any(isinstance(v, str) for v in coded.levels):
             values = np.array([*coded.levels, np.nan], dtype=np.float64)[coded.values]
             return self._numbers(number_column(values))
         if not coded.levels:
             return column
         raise DataError(
-            f"{name!r} held {HELD[self.kind]} when the model was fitted, but here it holds "
-            f"{HELD[column.kind]}, such as {coded.levels[-1]!r}. Convert it."
+            f"{name!r} held {CONTENTS[self.kind]} when the model was fitted, but here it holds "
+            f"{CONTENTS[column.kind]}, such as {coded.levels[-1]!r}. Convert it."
         )
 
     def _numbers(self, column: Column) -> Column:

@@ -19,7 +19,7 @@ _BOUND = r"\s*(-?(?:inf|\d+\.?\d*(?:e[-+]?\d+)?))\s*"
 _INTERVAL = re.compile(rf"([(\[]){_BOUND},{_BOUND}([)\]])", re.I)
 
 
-class Categorical(NamedTuple):
+class DeclaredFactor(NamedTuple):
     """What `C(...)` returns: values to be taken as labels, and how to order and code them."""
 
     data: Any
@@ -41,16 +41,16 @@ class UnseenLabels(Exception):
 
 def is_factor(value: Any) -> bool:
     dtype = getattr(value, "dtype", None)
-    return isinstance(value, Categorical) or isinstance(dtype, pd.CategoricalDtype)
+    return isinstance(value, DeclaredFactor) or isinstance(dtype, pd.CategoricalDtype)
 
 
 def unwrapped(value: Any) -> Any:
     """Return a declared factor's values, or any other value as it is."""
-    return value.data if isinstance(value, Categorical) else value
+    return value.data if isinstance(value, DeclaredFactor) else value
 
 
-def as_factor(x: Any) -> Categorical:
-    return x if isinstance(x, Categorical) else Categorical(x, from_rows=not is_factor(x))
+def as_factor(x: Any) -> DeclaredFactor:
+    return x if isinstance(x, DeclaredFactor) else DeclaredFactor(x, from_rows=not is_factor(x))
 
 
 def text_of(label: Any) -> str:

@@ -1,4 +1,4 @@
-"""A piece of a formula whose names are resolved, and what its code shows without being run."""
+"""An operand of a formula whose names are resolved, and what its code shows without being run."""
 
 import ast
 from collections.abc import Collection, Mapping
@@ -7,20 +7,20 @@ from typing import Any
 
 from statlr.caching import cached_property
 from statlr.errors import FormulaError
-from statlr.formula.builtins import FACTOR_MAKERS
-from statlr.formula.column_types import ColumnType
-from statlr.formula.pieces import Piece
-from statlr.formula.syntax import (
+from statlr.formula.evaluation.column_types import ColumnType
+from statlr.formula.evaluation.syntax_tree import (
     calls_in,
     column_name,
+    external_name,
     is_affine_in,
     last_name,
-    outside_name,
     references,
     subject_of,
     tree_of,
 )
-from statlr.formula.transforms import MOST_BASIS_COLUMNS
+from statlr.formula.functions.builtins import FACTOR_MAKERS
+from statlr.formula.functions.transforms import MOST_BASIS_COLUMNS
+from statlr.formula.parsing.operands import Operand
 
 _HANDLE_MISSING = ("isna", "notna", "isnull", "notnull", "isnan", "fillna", "nan_to_num")
 _STEP_FUNCTIONS = (
@@ -31,10 +31,10 @@ _WIDTH_ARGUMENTS = {"poly": "degree", **dict.fromkeys(("bs", "ns", "cr", "cc"), 
 
 
 @dataclass(frozen=True, eq=False)
-class ResolvedPiece:
-    """A piece, with the columns and objects that its names stand for, and its learned state."""
+class ResolvedOperand:
+    """An operand, with the columns and objects that its names stand for, and its learned state."""
 
-    piece: Piece
+    operand: Operand
     columns: tuple[str, ...]
     # The caller's functions and constants, by the name that the formula uses.
     captured: Mapping[str, Any] = field(default_factory=dict)
@@ -49,11 +49,11 @@ class ResolvedPiece:
 
     @property
     def label(self) -> str:
-        return self.piece.label
+        return self.operand.label
 
     @property
     def tree(self) -> ast.expr:
-        return tree_of(self.piece.code)
+        return tree_of(self.operand.code)
 
     @cached_property
     def is_column(self) -> bool:
@@ -119,7 +119,7 @@ class ResolvedPiece:
 
     def builtin_name(self, call: ast.Call) -> str:
         """Return the name that a call uses, or "" if it calls a method or the caller's function."""
-        name = outside_name(call.func, self.columns, called=True) or ""
+        name = external_name(call.func, self.columns, called=True) or ""
         return "" if callable(self.captured.get(name)) else name
 
     def not_for_partitions(self) -> FormulaError:

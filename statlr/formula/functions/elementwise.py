@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from statlr.arrays import Array
-from statlr.formula.arguments import checked_length, constants, flag, whole_number
-from statlr.formula.categorical import positions
-from statlr.formula.labels import Remember, as_character, is_factor, unwrapped
-from statlr.formula.operators import is_text, is_truth, number, truth
+from statlr.formula.functions.arguments import checked_length, constants, flag, whole_number
+from statlr.formula.functions.categorical import positions
+from statlr.formula.functions.levels import Remember, as_character, is_factor, unwrapped
+from statlr.formula.functions.operators import is_text, is_truth, number, truth
 
 
 def ifelse(test: Any, yes: Any, no: Any) -> Any:

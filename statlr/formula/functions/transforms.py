@@ -14,7 +14,7 @@ import pandas as pd
 import scipy
 
 from statlr.arrays import Array
-from statlr.formula.arguments import constants, flag, is_flag, whole_number
+from statlr.formula.functions.arguments import constants, flag, is_flag, whole_number
 
 State = dict[str, Any]
 MOST_BASIS_COLUMNS = 500

@@ -12,7 +12,7 @@ import scipy
 from statlr.arrays import Array
 from statlr.data.columns import Label
 from statlr.errors import DataError, FormulaError, listing
-from statlr.formula.arguments import whole_number
+from statlr.formula.functions.arguments import whole_number
 
 # Contrasts other than treatment are dense, levels by levels.
 _MOST_DENSE_LEVELS = 2_000

@@ -7,10 +7,16 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from statlr.errors import FormulaError
-from statlr.formula.algebra import TermAlgebra, TermSet
-from statlr.formula.builtins import DOTTED, FACTOR_MAKERS
-from statlr.formula.pieces import TOO_DEEP, Piece, column_piece, read_code, read_piece
-from statlr.formula.tokens import TOKEN, TokenCursor, outermost, tokens_of
+from statlr.formula.functions.builtins import DOTTED, FACTOR_MAKERS
+from statlr.formula.parsing.operands import (
+    TOO_DEEP,
+    Operand,
+    column_operand,
+    read_code,
+    read_operand,
+)
+from statlr.formula.parsing.term_algebra import TermAlgebra, TermSet
+from statlr.formula.parsing.tokens import TOKEN, TokenCursor, outermost, tokens_of
 
 # The operators between terms, the loosest first.
 _PRODUCTS = (("*", "/"), ("%in%",), (":",))
@@ -20,7 +26,7 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&", "%%", "%/%")
 _MOST_POWER = 20
 _OFFSET = "offset ("
 
-WrittenTerm: TypeAlias = tuple[Piece, ...]
+WrittenTerm: TypeAlias = tuple[Operand, ...]
 
 
 @dataclass(frozen=True)
@@ -28,16 +34,16 @@ class Formula:
     """A parsed formula. `terms` are in written order, interactions after main effects."""
 
     text: str
-    response: Piece
+    response: Operand
     intercept: bool
     terms: tuple[WrittenTerm, ...]
-    offsets: tuple[Piece, ...]
+    offsets: tuple[Operand, ...]
 
     def with_terms(self, terms: Sequence[WrittenTerm]) -> "Formula":
         """Return this formula with other terms, and its text spelt out."""
         ordered = tuple(sorted(terms, key=len))
-        parts = [":".join(piece.source for piece in term) for term in ordered]
-        parts += [piece.source for piece in self.offsets]
+        parts = [":".join(operand.source for operand in term) for term in ordered]
+        parts += [operand.source for operand in self.offsets]
         right = " + ".join(parts if self.intercept else ["0", *parts])
         text = f"{self.response.source} ~ {right or '1'}"
         return Formula(text, self.response, self.intercept, ordered, self.offsets)
@@ -66,8 +72,8 @@ class _FormulaParser(TokenCursor):
         super().__init__(text, tokens_of(text), dict.fromkeys(columns))
         self.reserved, self.previous = set(reserved), previous
         self.algebra = TermAlgebra()
-        # What builds each piece, by its code, in the order of the algebra's numbers.
-        self.pieces: dict[str, Callable[[], Piece]] = {}
+        # What builds each operand, by its code, in the order of the algebra's numbers.
+        self.operands: dict[str, Callable[[], Operand]] = {}
         self.dot: TermSet = {}
         self.intercept = True
         # Whether the terms being read are added, and how many 0s and 1s have been read.
@@ -83,26 +89,26 @@ class _FormulaParser(TokenCursor):
         if self.previous and [token.text for token in left] in ([], ["."]):
             response = self.previous.response
         else:
-            response = read_piece(self.text, left, self.columns)
+            response = read_operand(self.text, left, self.columns)
         if self.previous:
             self.dot = self.terms_of(self.previous.terms)
         found = self.sum()
         if self.ahead():
             raise self.error(self.at, "This term cannot be read: a sign must come before it.")
-        pieces = [piece() for piece in self.pieces.values()]
-        terms = [tuple(pieces[number] for number in term) for term in found.values()]
+        operands = [operand() for operand in self.operands.values()]
+        terms = [tuple(operands[number] for number in term) for term in found.values()]
         offsets = [term for term in terms if any(p.code.startswith(_OFFSET) for p in term)]
         if any(len(term) > 1 for term in offsets):
             raise FormulaError("offset() must be a term by itself, not part of an interaction.")
         kept = tuple(sorted((term for term in terms if term not in offsets), key=len))
-        if any(piece.code == response.code for term in kept for piece in term):
+        if any(operand.code == response.code for term in kept for operand in term):
             raise FormulaError(f"The outcome {response.label!r} is also among the predictors.")
         return Formula(self.text, response, self.intercept, kept, tuple(t[0] for t in offsets))
 
     def terms_of(self, terms: Sequence[WrittenTerm]) -> TermSet:
-        for piece in (piece for term in terms for piece in term):
-            self.pieces.setdefault(piece.code, functools.partial(Piece, *piece))
-        return self.algebra.terms([piece.code for piece in term] for term in terms)
+        for operand in (operand for term in terms for operand in term):
+            self.operands.setdefault(operand.code, functools.partial(Operand, *operand))
+        return self.algebra.terms([operand.code for operand in term] for term in terms)
 
     def sum(self) -> TermSet:
         terms: TermSet = {}
@@ -118,7 +124,7 @@ class _FormulaParser(TokenCursor):
             found, self.adding = self.product(0), adding
             if self.previous and any(t.text == "." for t in self.tokens[start : self.at]):
                 # Outside any bracket, a dot brings the earlier formula's offsets too.
-                offsets = self.terms_of([(piece,) for piece in self.previous.offsets])
+                offsets = self.terms_of([(operand,) for operand in self.previous.offsets])
                 found = (
                     self.algebra.add(dict(found), offsets)
                     if self.texts[first - 1] == "~"
@@ -184,17 +190,17 @@ class _FormulaParser(TokenCursor):
             return terms
         if text == ".":
             return self.dot_terms()
-        self.at = self.end_of_piece(start)
+        self.at = self.end_of_operand(start)
         if self.at > start + 1 or self.tokens[start].kind != "number":
-            code, piece = read_code(self.text, self.tokens[start : self.at], self.columns)
-            self.pieces.setdefault(code, piece)
+            code, operand = read_code(self.text, self.tokens[start : self.at], self.columns)
+            self.operands.setdefault(code, operand)
             return self.algebra.terms([(code,)])
         if text not in ("0", "1"):
             raise self.error(start, "This term cannot be read: outside I(), a number is 0 or 1.")
         self.intercept, self.constants = self.adding == (text == "1"), self.constants + 1
         return {}
 
-    def end_of_piece(self, start: int) -> int:
+    def end_of_operand(self, start: int) -> int:
         """Return where a variable or call ends, refusing an operator whose reach would surprise."""
         unbracketed: list[int] = []
         end = len(self.tokens)
@@ -228,7 +234,7 @@ class _FormulaParser(TokenCursor):
         elif not self.dot:
             taken = self.reserved | self.outcomes_and_offsets()
             names = [name for name in self.columns if name not in taken]
-            self.dot = self.terms_of([(column_piece(name),) for name in names])
+            self.dot = self.terms_of([(column_operand(name),) for name in names])
         return self.dot
 
     def outcomes_and_offsets(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""Resolving the names in a piece of a formula, learning from the fitted rows, and evaluating it."""
+"""Resolving the names in an operand of a formula, learning from the fitted rows, and evaluating it."""
 
 import ast
 import builtins as python_builtins
@@ -16,23 +16,23 @@ import pandas as pd
 from statlr.arrays import Array
 from statlr.data.frames import Table
 from statlr.errors import DataError, FormulaError, StatlrError, suggestion
-from statlr.formula.builtins import NAMES, builtin
-from statlr.formula.column_types import ColumnType
-from statlr.formula.interpreter import OPERATORS, Interpreter
-from statlr.formula.pieces import TOO_DEEP, UNREADABLE, Piece
-from statlr.formula.probe import is_row_wise, one_copy
-from statlr.formula.resolved import ResolvedPiece
-from statlr.formula.syntax import (
+from statlr.formula.evaluation.column_types import ColumnType
+from statlr.formula.evaluation.interpreter import OPERATORS, Interpreter
+from statlr.formula.evaluation.resolved import ResolvedOperand
+from statlr.formula.evaluation.row_independence import is_row_wise, one_copy
+from statlr.formula.evaluation.syntax_tree import (
     calls_in,
     column_name,
+    external_name,
     last_name,
-    outside_name,
-    place_of,
     references,
+    state_key,
     tree_of,
 )
-from statlr.formula.tokens import underlined_error
-from statlr.formula.transforms import Transform
+from statlr.formula.functions.builtins import NAMES, builtin
+from statlr.formula.functions.transforms import Transform
+from statlr.formula.parsing.operands import TOO_DEEP, UNREADABLE, Operand
+from statlr.formula.parsing.tokens import underlined_error
 
 # By a transform's place in the code: each partition's points and their weights.
 Sketches = dict[str, list[tuple[Array, Array]]]
@@ -44,8 +44,8 @@ _ROWS_PROBED = 2000
 _MODULES = {"np": np, "numpy": np, "pd": pd}
 
 
-class Expression(ResolvedPiece):
-    """A resolved piece that can be evaluated, and can learn from the fitted rows."""
+class Expression(ResolvedOperand):
+    """A resolved operand that can be evaluated, and can learn from the fitted rows."""
 
     def stored_names(self) -> list[str]:
         """Return the caller's names that new data need, refusing what a stored model may not run."""
@@ -54,8 +54,8 @@ class Expression(ResolvedPiece):
         return list(dict.fromkeys(self._stored_names(self.tree, called=False)))
 
     def _stored_names(self, node: ast.AST, called: bool) -> Iterator[str]:
-        name = outside_name(node, self.columns, called)
-        learned = self.learned.get(place_of(node), {}) if isinstance(node, ast.Call) else {}
+        name = external_name(node, self.columns, called)
+        learned = self.learned.get(state_key(node), {}) if isinstance(node, ast.Call) else {}
         if name in self.captured and (callable(self.captured[str(name)]) or not called):
             yield str(name)
         elif (name and builtin(name) is not None) or "value" in learned:
@@ -111,17 +111,17 @@ class Expression(ResolvedPiece):
             (x, *_), known_weights, _ = interpreter.transform_inputs(transform, call)
             if transform.sketch is None or x.ndim > 1:
                 raise self.not_for_partitions()
-            sketches[place_of(call)] = [transform.sketch(x, known_weights)] if len(x) else []
+            sketches[state_key(call)] = [transform.sketch(x, known_weights)] if len(x) else []
         return sketches
 
-    def taught_by(self, sketches: Sketches, examples: Table) -> "Expression":
+    def learn_from_sketches(self, sketches: Sketches, examples: Table) -> "Expression":
         """Learn each transform from all partitions' sketches, refusing any other use of other rows."""
         if self.is_column:
             return self
         interpreter = Interpreter(self, examples, None, learning=True)
         for call, transform in self._transforms():
             with interpreter.explained():
-                points, weights = map(np.concatenate, zip(*sketches[place_of(call)], strict=True))
+                points, weights = map(np.concatenate, zip(*sketches[state_key(call)], strict=True))
                 interpreter.check_keywords(transform, call)
                 interpreter.learn_transform(transform, call, [points], weights)
         fitted, _ = self._learn(interpreter)
@@ -150,14 +150,14 @@ class Expression(ResolvedPiece):
 
 
 def resolve(
-    piece: Piece, columns: Collection[str], scope: Mapping[str, Any], formula: str
+    operand: Operand, columns: Collection[str], scope: Mapping[str, Any], formula: str
 ) -> Expression:
-    """Find each name of a piece among the columns, the built-ins and the caller's names."""
-    if piece.code in columns:
-        return Expression(piece, (piece.code,))
+    """Find each name of an operand among the columns, the built-ins and the caller's names."""
+    if operand.code in columns:
+        return Expression(operand, (operand.code,))
     used: dict[str, None] = {}
     captured = {}
-    tree, names = _checked_syntax(piece, columns, formula)
+    tree, names = _checked_syntax(operand, columns, formula)
     called = [last_name(node.func) for node in calls_in(tree)]
     for name, is_column in dict.fromkeys(names):
         is_value = name in scope and names.count((name, False)) > called.count(name)
@@ -168,8 +168,8 @@ def resolve(
         elif is_column or builtin(name) is None:
             raise _unknown(name, [*columns, *NAMES], formula)
     if not used:
-        raise _unknown(next(iter(captured), piece.source), columns, formula)
-    return Expression(piece, tuple(used), captured)
+        raise _unknown(next(iter(captured), operand.source), columns, formula)
+    return Expression(operand, tuple(used), captured)
 
 
 def _unknown(name: str, known: Collection[str], formula: str) -> FormulaError:
@@ -183,16 +183,16 @@ def _unknown(name: str, known: Collection[str], formula: str) -> FormulaError:
 
 
 def _checked_syntax(
-    piece: Piece, columns: Collection[str], formula: str
+    operand: Operand, columns: Collection[str], formula: str
 ) -> tuple[ast.expr, list[tuple[str, bool]]]:
     try:
-        tree = tree_of(piece.code)
+        tree = tree_of(operand.code)
         return tree, list(references(tree, columns))
     except (RecursionError, MemoryError):
         raise FormulaError(TOO_DEEP) from None
     except (SyntaxError, ValueError):
-        start = max(formula.find(piece.source), 0)
-        raise underlined_error(formula, start, start + len(piece.source), UNREADABLE) from None
+        start = max(formula.find(operand.source), 0)
+        raise underlined_error(formula, start, start + len(operand.source), UNREADABLE) from None
 
 
 def _find_in_scope(name: str, scope: Mapping[str, Any], is_value: bool) -> Any:

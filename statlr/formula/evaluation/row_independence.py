@@ -9,8 +9,8 @@ import pandas as pd
 from statlr.arrays import Array
 from statlr.data.frames import Table
 from statlr.errors import StatlrError
-from statlr.formula.builtins import Counts
-from statlr.formula.labels import Categorical, unwrapped
+from statlr.formula.functions.builtins import Counts
+from statlr.formula.functions.levels import DeclaredFactor, unwrapped
 
 _PARTS, _SINGLE_ROWS, _MOST_ROWS = 7, 6, 100_000
 
@@ -47,7 +47,7 @@ def one_copy(value: Any, repeats: Array) -> Any:
         return None
     data = unwrapped(value)
     data = (data if hasattr(data, "take") else np.asarray(data)).take(first, axis=0)
-    return value._replace(data=data) if isinstance(value, Categorical) else data
+    return value._replace(data=data) if isinstance(value, DeclaredFactor) else data
 
 
 def _row_subsets(table: Table, whole: Array) -> Iterator[Array]:

@@ -1,4 +1,4 @@
-"""One variable or call of a formula, read with R's precedence and written as Python."""
+"""Reading one variable or call of a formula by R's precedence, and writing it as Python."""
 
 import json
 import keyword
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import patsy
 
 from statlr.errors import FormulaError, suggestion
-from statlr.formula.builtins import DOTTED, NAMES
-from statlr.formula.tokens import CLOSERS, Token, TokenCursor
+from statlr.formula.functions.builtins import DOTTED, NAMES
+from statlr.formula.parsing.tokens import CLOSERS, Token, TokenCursor
 
 # The levels of precedence, loosest first. Python has nothing between a product and a sign.
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _PERCENT, _COLON, _SIGN, _POWER, _ATOM = range(11)
@@ -55,8 +55,8 @@ TOO_DEEP = "The formula is nested too deeply. Compute that term as a column."
 UNREADABLE = "This cannot be read. Put a name with spaces or a reserved word in `backticks`."
 
 
-class Piece(NamedTuple):
-    """One variable or call in a formula."""
+class Operand(NamedTuple):
+    """A variable or call that the operators of a formula join, such as `age` or `log(dose)`."""
 
     label: str  # as coefficient tables show it
     code: str  # as Python evaluates it
@@ -72,34 +72,34 @@ class _Word(NamedTuple):
     verbatim: bool = False
 
 
-def column_piece(name: str) -> Piece:
-    """Return the piece that stands for a column by itself."""
+def column_operand(name: str) -> Operand:
+    """Return the operand that stands for a column by itself."""
     if name.isascii() and name.isidentifier() and not keyword.iskeyword(name):
-        return Piece(name, name, name)
+        return Operand(name, name, name)
     code = f"Q({json.dumps(name, ensure_ascii=False)})"
-    return Piece(name, code, code if "`" in name or not name else f"`{name}`")
+    return Operand(name, code, code if "`" in name or not name else f"`{name}`")
 
 
-def read_piece(text: str, tokens: Sequence[Token], columns: Collection[str]) -> Piece:
-    """Return the piece that some tokens of `text` spell."""
+def read_operand(text: str, tokens: Sequence[Token], columns: Collection[str]) -> Operand:
+    """Return the operand that some tokens of `text` spell."""
     return read_code(text, tokens, columns)[1]()
 
 
 def read_code(
     text: str, tokens: Sequence[Token], columns: Collection[str]
-) -> tuple[str, Callable[[], Piece]]:
-    """Return a piece's code, and a function that builds the piece.
+) -> tuple[str, Callable[[], Operand]]:
+    """Return an operand's code, and a function that builds the operand.
 
     Making a label is slow, so the parser waits until it knows that the formula is within limits.
     """
     first = tokens[0].text
     is_attribute = first not in columns and first.partition(".")[0] in columns
     if len(tokens) == 1 and tokens[0].kind in ("quoted", "name") and not is_attribute:
-        piece = column_piece(first.strip("`"))
-        return piece.code, lambda: piece
+        operand = column_operand(first.strip("`"))
+        return operand.code, lambda: operand
     words = _Translator(text, tokens, columns).whole()
     code, source = " ".join(word.code for word in words), text[tokens[0].start : tokens[-1].end]
-    return code, lambda: Piece(_label(words, source), code, source)
+    return code, lambda: Operand(_label(words, source), code, source)
 
 
 def _label(words: Sequence[_Word], source: str) -> str:
@@ -208,7 +208,7 @@ class _Translator(TokenCursor):
         word = self.name() if kind == "name" else None
         text = (plain := self.take()).shown
         if kind == "quoted":
-            return _Word(text, column_piece(text[1:-1]).code, True)
+            return _Word(text, column_operand(text[1:-1]).code, True)
         if kind == "number":
             digits = text.removesuffix("L")
             code = (digits.lstrip("0") or "0") if digits.isdigit() else digits
@@ -219,7 +219,7 @@ class _Translator(TokenCursor):
         text, called = self.ahead(), self.ahead(1) == "("
         if text in self.columns and not called and text not in ("True", "False", "None"):
             # Python would read a dot as an attribute, and normalise some letters.
-            code = column_piece(text).code
+            code = column_operand(text).code
             return _Word(text, code, code != text)
         package, _, name = text.rpartition("::")
         code = "None" if name == "NULL" else DOTTED.get(name, name)

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from statlr.errors import listing
-from statlr.formula.arguments import constants, is_flag
-from statlr.formula.labels import (
+from statlr.formula.functions.arguments import constants, is_flag
+from statlr.formula.functions.levels import (
     Remember,
     as_character,
     codes_among,

@@ -1,4 +1,4 @@
-"""Evaluating a formula piece from its syntax tree.
+"""Evaluating a formula operand from its syntax tree.
 
 Nothing is passed to `eval`. That lets each call keep what it learned from the fitted rows, and lets
 a stored model run nothing but known functions.
@@ -18,19 +18,25 @@ import pandas as pd
 from statlr.arrays import Array
 from statlr.data.frames import Table
 from statlr.errors import DataError, FormulaError, StatlrError, listing
-from statlr.formula import operators
-from statlr.formula.builtins import Stateful, builtin, follows_r
-from statlr.formula.labels import Categorical, Remember, UnseenLabels, is_factor, unwrapped
-from statlr.formula.resolved import ResolvedPiece
-from statlr.formula.summaries import SUMMARIES
-from statlr.formula.syntax import (
+from statlr.formula.evaluation.resolved import ResolvedOperand
+from statlr.formula.evaluation.syntax_tree import (
     column_name,
+    external_name,
     last_name,
-    outside_name,
-    place_of,
     reads_rows,
+    state_key,
 )
-from statlr.formula.transforms import Transform
+from statlr.formula.functions import operators
+from statlr.formula.functions.builtins import Stateful, builtin, follows_r
+from statlr.formula.functions.levels import (
+    DeclaredFactor,
+    Remember,
+    UnseenLabels,
+    is_factor,
+    unwrapped,
+)
+from statlr.formula.functions.summaries import SUMMARIES
+from statlr.formula.functions.transforms import Transform
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -72,7 +78,7 @@ class Interpreter:
     """One evaluation of an expression on one table."""
 
     def __init__(
-        self, expression: ResolvedPiece, table: Table, weights: Array | None, *, learning: bool
+        self, expression: ResolvedOperand, table: Table, weights: Array | None, *, learning: bool
     ) -> None:
         self.expression = expression
         self.table = table.select(expression.columns)
@@ -125,7 +131,7 @@ class Interpreter:
     def value(self, node: ast.AST, called: bool = False) -> Any:
         """Evaluate a node. `called` says that it is the function of a call."""
         columns = self.expression.columns
-        if name := outside_name(node, columns, called):
+        if name := external_name(node, columns, called):
             return self.named_object(name, called)
         if name := column_name(node, columns):
             return self.column(name)
@@ -192,7 +198,7 @@ class Interpreter:
             case ast.Attribute(value=owner, attr=attribute):
                 self.mixes_rows |= attribute in _ACROSS_ROWS
                 value = unwrapped(self.value(owner))
-                # What a function gave as an array or a Categorical is held in a Series.
+                # What a function gave as an array or a pd.Categorical is held in a Series.
                 is_held = isinstance(value, pd.Series) and not hasattr(value, attribute)
                 return getattr(value.values if is_held else value, attribute)
             case ast.Subscript(value=owner, slice=key):
@@ -242,7 +248,7 @@ class Interpreter:
         self.summarised |= from_rows
 
     def call(self, node: ast.Call) -> Any:
-        place, name = place_of(node), self.expression.builtin_name(node)
+        place, name = state_key(node), self.expression.builtin_name(node)
         if "value" in self.learned.get(place, {}):
             return self.constant(self.learned[place]["value"])
         before = set(self.learned), self.is_opaque, self.mixes_rows
@@ -280,13 +286,13 @@ class Interpreter:
         for keyword in node.keywords:
             if (name := str(keyword.arg)) not in _keywords_of(takes_them):
                 dotted = name.replace("_", ".")
-                name = dotted if dotted in self.expression.piece.source else name
+                name = dotted if dotted in self.expression.operand.source else name
                 raise TypeError(f"the argument {name}= is not supported")
 
     def arguments(self, node: ast.Call) -> tuple[list[Any], dict[str, Any]]:
         def argument(written: ast.expr) -> Any:
             value = self.value(written)
-            if isinstance(value, Categorical) and not self.follows_r:
+            if isinstance(value, DeclaredFactor) and not self.follows_r:
                 return pd.Series(value.data).astype("category")
             return value
 
@@ -306,9 +312,9 @@ class Interpreter:
     def transform(self, transform: Transform, node: ast.Call) -> Any:
         """Apply a built-in transform, learning it first if need be."""
         inputs, weights, known = self.transform_inputs(transform, node)
-        if place_of(node) not in self.learned:
+        if state_key(node) not in self.learned:
             self.learn_transform(transform, node, inputs, weights)
-        result = transform.apply(*inputs, **self.learned[place_of(node)]["state"])
+        result = transform.apply(*inputs, **self.learned[state_key(node)]["state"])
         if known is not None:
             result, values = np.full((len(known), *result.shape[1:]), np.nan), result
             result[known] = values
@@ -349,7 +355,7 @@ class Interpreter:
         options = [self.value(argument) for argument in node.args[len(inputs) :]]
         keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
         state = transform.learn(weights, *inputs, *options, **keywords)
-        self.learned[place_of(node)] = {"state": state}
+        self.learned[state_key(node)] = {"state": state}
 
     def is_summary(self, node: ast.Call, result: Any) -> bool:
         """Return whether a call reduced whole columns to a value or a few, as `mean(x)` does."""

@@ -11,11 +11,10 @@ import pandas as pd
 from statlr.arrays import Array
 from statlr.data.columns import plain_label
 from statlr.errors import listing
-from statlr.formula.algebra import MOST_COEFFICIENTS
-from statlr.formula.arguments import constants, flag, whole_number
-from statlr.formula.contrasts import R_CONTRASTS
-from statlr.formula.labels import (
-    Categorical,
+from statlr.formula.functions.arguments import constants, flag, whole_number
+from statlr.formula.functions.contrasts import R_CONTRASTS
+from statlr.formula.functions.levels import (
+    DeclaredFactor,
     Remember,
     as_factor,
     fitted_levels,
@@ -24,6 +23,7 @@ from statlr.formula.labels import (
     levels_of,
     text_of,
 )
+from statlr.formula.limits import MOST_COEFFICIENTS
 
 _MOST_CELLS = 200_000
 
@@ -37,7 +37,7 @@ def _labelled(codes: Array, labels: Sequence[Any], ordered: bool) -> "pd.Series[
     return pd.Series(values)
 
 
-def coded_factor(data: Any, contrast: Any = None, levels: Any = None) -> Categorical:
+def coded_factor(data: Any, contrast: Any = None, levels: Any = None) -> DeclaredFactor:
     """Return `C(data, contrast, levels)`, a factor with a contrast."""
     declared = as_factor(data)
     if levels is not None:
@@ -47,7 +47,7 @@ def coded_factor(data: Any, contrast: Any = None, levels: Any = None) -> Categor
 
 def factor(
     remember: Remember, x: Any, levels: Any = None, labels: Any = None, *, ordered: Any = False
-) -> Categorical:
+) -> DeclaredFactor:
     declared = coded_factor(x, levels=levels)._replace(contrast=None, from_rows=True)
     if flag(ordered, "ordered"):
         declared = declared._replace(contrast=R_CONTRASTS["contr.poly"])
@@ -64,14 +64,14 @@ def factor(
     if len(names) != len(known):
         raise ValueError(f"labels= has {len(names)} values for the levels {listing(known)}")
     data = _labelled(known_codes(declared, known), names, ordered)
-    return Categorical(data, declared.contrast, list(dict.fromkeys(names)))
+    return DeclaredFactor(data, declared.contrast, list(dict.fromkeys(names)))
 
 
-def ordered(remember: Remember, x: Any, levels: Any = None, labels: Any = None) -> Categorical:
+def ordered(remember: Remember, x: Any, levels: Any = None, labels: Any = None) -> DeclaredFactor:
     return factor(remember, x, levels, labels, ordered=True)
 
 
-def relevel(x: Any, ref: Any) -> Categorical:
+def relevel(x: Any, ref: Any) -> DeclaredFactor:
     if np.ndim(ref):
         raise ValueError("ref= takes one level")
     declared = as_factor(x)
@@ -80,7 +80,7 @@ def relevel(x: Any, ref: Any) -> Categorical:
 
 def interaction(
     remember: Remember, *factors: Any, drop: Any = False, sep: str = ".", lex_order: Any = False
-) -> Categorical:
+) -> DeclaredFactor:
     """Return one factor with a level for each combination; the first factor varies fastest."""
     parts = list(map(as_factor, factors))
     # Only relevel() needs every level to be present; the others sort whichever are.
@@ -97,7 +97,7 @@ def interaction(
     texts = [list(map(text_of, labels)) for labels in levels]
     names = [sep.join(cell[::step]) for cell in itertools.product(*texts[::step])]
     data = _labelled(np.where((codes < 0).any(axis=0), -1, cells), names, False)
-    return Categorical(data, from_rows=flag(drop, "drop"))
+    return DeclaredFactor(data, from_rows=flag(drop, "drop"))
 
 
 def cut(
@@ -133,7 +133,7 @@ def cut(
         raise ValueError(f"labels= has {len(labels)} values for {len(names)} intervals")
     data = _labelled(codes, names if labels is None else labels, True)
     if flag(ordered_result, "ordered_result"):
-        return Categorical(data, R_CONTRASTS["contr.poly"], from_rows=False)
+        return DeclaredFactor(data, R_CONTRASTS["contr.poly"], from_rows=False)
     return data
 
 

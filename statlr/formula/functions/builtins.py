@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import patsy
 
-from statlr.formula import categorical, elementwise, operators
-from statlr.formula.contrasts import R_CONTRASTS
-from statlr.formula.labels import as_character, as_factor
-from statlr.formula.splines import SPLINES
-from statlr.formula.summaries import SUMMARIES
-from statlr.formula.transforms import TRANSFORMS
+from statlr.formula.functions import categorical, elementwise, operators
+from statlr.formula.functions.contrasts import R_CONTRASTS
+from statlr.formula.functions.levels import as_character, as_factor
+from statlr.formula.functions.splines import SPLINES
+from statlr.formula.functions.summaries import SUMMARIES
+from statlr.formula.functions.transforms import TRANSFORMS
 
 
 class Counts(NamedTuple):
@@ -77,7 +77,7 @@ _BY_NAME: dict[str, Any] = {
     "pi": np.pi,
 }
 NAMES = tuple(_BY_NAME)
-# What a piece's code calls the names that have a dot, which Python would read as an attribute.
+# What an operand's code calls the names that have a dot, which Python would read as an attribute.
 DOTTED = {name: f"_{name.replace('.', '_')}" for name in NAMES if "." in name} | {"is.na": "isna"}
 FACTOR_MAKERS = ("C", "factor", "ordered", "relevel", "interaction", "_as_factor", "_as_ordered")
 _BY_CODE = {DOTTED.get(name, name): value for name, value in _BY_NAME.items()}

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from statlr.errors import FormulaError
+from statlr.formula.limits import MOST_COEFFICIENTS
 
-MOST_COEFFICIENTS = 20_000
 # Products whose terms mostly coincide could otherwise run for minutes below the limit.
 _MOST_STEPS = 1_500_000
 

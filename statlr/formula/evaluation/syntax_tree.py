@@ -1,4 +1,4 @@
-"""Questions about the syntax tree of one formula piece."""
+"""Questions about the syntax tree of one formula operand."""
 
 import ast
 import functools
@@ -12,7 +12,7 @@ def tree_of(code: str) -> ast.expr:
     return ast.parse(code, mode="eval").body
 
 
-def place_of(call: ast.Call) -> str:
+def state_key(call: ast.Call) -> str:
     """Return the key under which a call's learned state is stored: its position in the code."""
     return f"{call.col_offset}:{call.end_col_offset}"
 
@@ -24,7 +24,7 @@ def last_name(function: ast.expr) -> str | None:
 
 def subject_of(call: ast.Call, columns: Collection[str]) -> ast.AST:
     """Return what a call acts on: a method's owner, or a function's first argument."""
-    is_method = not outside_name(call.func, columns, called=True)
+    is_method = not external_name(call.func, columns, called=True)
     return call.func if is_method or not call.args else call.args[0]
 
 
@@ -58,7 +58,7 @@ def is_affine_in(node: ast.AST, columns: Collection[str]) -> bool:
     return column_name(node, columns) is not None
 
 
-def outside_name(node: ast.AST, columns: Collection[str], called: bool) -> str | None:
+def external_name(node: ast.AST, columns: Collection[str], called: bool) -> str | None:
     """Return the dotted name of a function or constant; a called name is never a column."""
     name = _dotted(node)
     if name and (name.partition(".")[0] not in columns or (called and "." not in name)):
@@ -70,7 +70,7 @@ def references(
     node: ast.AST, columns: Collection[str], called: bool = False
 ) -> Iterator[tuple[str, bool]]:
     """Yield each name in a tree, and whether it stands for a column."""
-    if name := outside_name(node, columns, called):
+    if name := external_name(node, columns, called):
         yield name, False
     elif name := column_name(node, columns):
         yield name, True
