@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 import statlr
-from statlr.report.evaluation import Evaluation
-from statlr.report.plots import Plots
+from statlr.api.evaluation import Evaluation
+from statlr.api.plots import Plots
 from statlr.sklearn import LogitClassifier
 
 PAGE = Path(__file__).with_name("api.md")

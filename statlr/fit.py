@@ -10,6 +10,7 @@ import pandas as pd
 from statlr import calls
 from statlr.analysis.analysis import Analysis
 from statlr.analysis.fitted import require
+from statlr.api.evaluation import Evaluation
 from statlr.arrays import Array
 from statlr.diagnostics import collinearity, residuals
 from statlr.diagnostics import goodness_of_fit as checks
@@ -19,14 +20,13 @@ from statlr.effects import odds, pairwise
 from statlr.errors import StatlrError
 from statlr.inference import coefficients, derived, hypotheses, notes, prediction, statistics
 from statlr.io.storage import writing
-from statlr.report.evaluation import Evaluation
 from statlr.report.names import Names
 from statlr.report.summary import Summary, model_title, summarise
 from statlr.sampling.bootstrap import Bootstrap
 from statlr.validation import resampling as validation
 
 if TYPE_CHECKING:
-    from statlr.report.plots import Plots
+    from statlr.api.plots import Plots
 
 
 class Fit:
@@ -434,7 +434,7 @@ class Fit:
     @property
     def plot(self) -> "Plots":
         """The plots, such as `fit.plot.forest()`. Each draws on `ax=`, or new axes, and returns them."""
-        from statlr.report.plots import Plots
+        from statlr.api.plots import Plots
 
         return Plots(self._analysis)
 

@@ -10,7 +10,7 @@ import pytest
 from matplotlib.axes import Axes
 
 import statlr
-from statlr.report.plots import Plots
+from statlr.api.plots import Plots
 from tests.support import REFERENCE, ROOT, close
 
 STUDY = pd.read_csv(REFERENCE / "study.csv").assign(

@@ -6,11 +6,13 @@ import numpy as np
 
 from statlr.errors import StatlrError
 from statlr.report.document import Block, Picture, Row, Table
-from statlr.report.evaluation import Evaluation
 from statlr.report.numbers import decimals_for, for_print
 from statlr.report.plots import predictions
 from statlr.report.sample import FEWEST_TO_SUMMARISE
 from statlr.report.subject import MOST_OUTCOMES, Subject
+from statlr.validation.cases import cases_of
+from statlr.validation.held_out import Declared, rows_to_test
+from statlr.validation.performance import Performance
 from statlr.validation.resampling import validate
 
 _METRICS = {
@@ -78,7 +80,9 @@ def performance(subject: Subject) -> Iterator[Block]:
             f"ROC and calibration curves are not drawn for more than {_MOST_CURVES} outcomes."
         )
     else:
-        result, figure = Evaluation(analysis, None, 0.5, True), subject.figure(7.5, 3.6)
+        samples, sampling, _ = rows_to_test(analysis, None, Declared(True))
+        cases, figure = cases_of(analysis.fitted, samples, False), subject.figure(7.5, 3.6)
+        result = Performance(cases, analysis.recipe.response, 0.5, sampling)
         left, right = figure.subplots(1, 2)
         groups = int(np.clip(analysis.sample.totals.observations // FEWEST_TO_SUMMARISE, 2, 10))
         predictions.roc(result, left)

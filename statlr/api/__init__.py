@@ -1,0 +1,1 @@
+"""The public interface: each function and method computes, and then delegates."""
