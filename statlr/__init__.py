@@ -12,7 +12,7 @@ from statlr.solvers.sgd import SGD
 from statlr.validation.splitting import split
 from statlr.verbs import compare, compare_auc, load, step, table
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "SGD",

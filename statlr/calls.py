@@ -3,6 +3,7 @@
 import sys
 from collections import ChainMap
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from statlr.analysis.analysis import Analysis, analyse, reanalyse
@@ -11,6 +12,7 @@ from statlr.errors import FormulaError, warn
 from statlr.formula.parsing.parser import Formula, names_in, parse
 from statlr.inference.notes import warnings_for
 from statlr.keywords import roles_in, specify
+from statlr.model_frame.subset import read_subset
 
 
 def callers_names(depth: int) -> Mapping[str, Any]:
@@ -24,7 +26,8 @@ def fit(
 ) -> Analysis:
     frame = Frame(data, snapshot=True)
     specification = specify(model, _formula(model, formula, frame, keywords), keywords)
-    return finished(analyse(specification, frame, scope))
+    subset = read_subset(keywords.get("subset"), frame.names, scope)
+    return finished(analyse(replace(specification, subset=subset), frame, scope))
 
 
 def update(
@@ -47,11 +50,13 @@ def update(
         # A freed term that leaves the formula is no longer there to be freed.
         freed = earlier.nonproportional
         keywords["nonproportional"] = [term for term in freed if _has_term(updated, analysis, term)]
-    specification = specify(earlier.model, updated, keywords)
-    if data is not None:
-        return finished(
-            analyse(specification, frame, ChainMap(analysis.recipe.captured, dict(scope)))
-        )
+    # Another subset is chosen from all the rows, with the caller's names as they are now.
+    subset = None if "subset" in changes else earlier.subset
+    subset = subset or read_subset(keywords["subset"], frame.names, scope)
+    specification = replace(specify(earlier.model, updated, keywords), subset=subset)
+    if data is not None or "subset" in changes:
+        names = ChainMap(analysis.recipe.captured, dict(scope))
+        return finished(analyse(specification, frame, names))
     result = reanalyse(specification, analysis.sample, scope)
     if lost := analysis.sample.accounting.used - result.sample.accounting.used:
         warn(f"The refit drops {lost:,} more rows, so it cannot be compared with the earlier fit.")

@@ -30,6 +30,7 @@ from statlr.io.readers.options import cell_text
 from statlr.keywords import SHARED_KEYWORDS, SOLVERS
 from statlr.model_frame.request import Request
 from statlr.model_frame.roles import ROLE_KEYWORDS, Roles
+from statlr.model_frame.subset import read_subset
 from statlr.report.document import format_of
 from statlr.variance.choice import COVARIANCES
 
@@ -147,6 +148,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--penalty", choices=("firth", *_SHRINKAGE))
     add("--lam", type=float, help="the penalty's strength; by cross-validation if not given")
     add("--l1-ratio", type=float, help="the lasso's share of an elastic net")
+    add("--subset", metavar="CONDITION", help="the rows to use, such as 'age >= 18'")
     add("--missing", choices=("drop", "raise"))
 
     add = parser.add_argument_group("reading the file, where it does not say itself").add_argument
@@ -204,11 +206,13 @@ def _reading(options: argparse.Namespace) -> readers.ReadOptions:
         names = tuple(filter(None, header))
         formula = parse(options.formula, names, roles.names)
         found = Request.resolve(formula, names, {}, "binary", roles, None, False)
+        found = replace(found, subset=read_subset(options.subset, names, {}))
         Frame(pd.DataFrame(columns=list(names))).keys_of(found.columns)
         return found
 
     # A word such as `day.year` may be a column's attribute, and one such as `pi` is a constant.
-    words = {part for word in names_in(options.formula) for part in (word, word.split(".")[0])}
+    written = f"{options.formula} {options.subset or ''}"
+    words = {part for word in names_in(written) for part in (word, word.split(".")[0])}
     wanted = {
         word for word in words - {"", "."} if builtin(word) is None or callable(builtin(word))
     }
@@ -287,6 +291,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     given = sys.argv[1:] if arguments is None else arguments
     options = _parser().parse_args(given)
     options.formula = unicodedata.normalize("NFC", options.formula)
+    options.subset = options.subset and unicodedata.normalize("NFC", options.subset)
     try:
         # The summary repeats whatever a warning of the fit would say.
         with warnings.catch_warnings(action="ignore", category=StatlrWarning):

@@ -33,7 +33,7 @@ SOLVERS: dict[str, Solver] = {
 }
 SHARED_KEYWORDS = (
     *("method", "penalty", "freq_weights", "prob_weights"),
-    *("offset", "cluster", "vcov", "missing"),
+    *("offset", "cluster", "vcov", "missing", "subset"),
 )
 # Any other keyword is None by default.
 DEFAULTS: dict[str, Any] = {

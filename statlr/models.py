@@ -25,6 +25,7 @@ def logit(
     cluster: str | Sequence[str] | None = None,
     vcov: Vcov = None,
     missing: str = "drop",
+    subset: str | None = None,
 ) -> Fit:
     """Fit a binary outcome, events out of trials, or a share.
 
@@ -61,6 +62,8 @@ def logit(
         "model", "HC0" to "HC3", "quasi", "bootstrap" or a `Bootstrap`.
     missing
         "drop" leaves out, and counts, the rows with a missing value; "raise" refuses them.
+    subset
+        A condition in the formula's language, such as `"age >= 18"`, for the rows to use.
     """
     return _fit("logit", **locals())
 
@@ -78,6 +81,7 @@ def mnlogit(
     cluster: str | Sequence[str] | None = None,
     vcov: Vcov = None,
     missing: str = "drop",
+    subset: str | None = None,
 ) -> Fit:
     """Fit an unordered outcome. See `logit` for the shared keywords.
 
@@ -104,6 +108,7 @@ def ologit(
     cluster: str | Sequence[str] | None = None,
     vcov: Vcov = None,
     missing: str = "drop",
+    subset: str | None = None,
 ) -> Fit:
     """Fit an ordered outcome: link P(Y <= k) = cut_k - x'b. See `logit` for the shared keywords.
 
@@ -133,6 +138,7 @@ def clogit(
     cluster: str | Sequence[str] | None = None,
     vcov: Vcov = None,
     missing: str = "drop",
+    subset: str | None = None,
 ) -> Fit:
     """Fit matched sets by the exact conditional likelihood. See `logit` for the other keywords.
 

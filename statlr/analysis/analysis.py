@@ -130,7 +130,9 @@ def analyse(
         specification.keywords["missing"] == "raise",
     )
     response = replace(request.response, fractional=specification.keywords.get("fractional", False))
-    sample = read_sample(replace(request, response=response), frame, earlier)
+    sample = read_sample(
+        replace(request, response=response, subset=specification.subset), frame, earlier
+    )
     return Analysis(specification, sample, specification.estimator.fit(sample))
 
 

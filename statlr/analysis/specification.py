@@ -8,6 +8,7 @@ from statlr.analysis.estimator import Estimator
 from statlr.analysis.fitted import Fitted
 from statlr.analysis.variance import Variance, VarianceRecord
 from statlr.families.links import Link
+from statlr.formula.evaluation.expression import Expression
 from statlr.formula.parsing.parser import Formula
 from statlr.model_frame.response import Scale
 from statlr.model_frame.roles import Roles
@@ -33,6 +34,8 @@ class Specification:
     variance: VarianceMaker
     # Advice that leads to finite estimates, and that this model will not then refuse.
     remedy: str
+    # None in a stored model, which keeps only the keyword's text.
+    subset: Expression | None = None
 
     @property
     def nonproportional(self) -> tuple[str, ...]:

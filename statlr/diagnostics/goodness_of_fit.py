@@ -216,7 +216,9 @@ def _link(analysis: Analysis) -> Results:
     formula = replace(specification.formula, intercept=True, offsets=())
     formula = formula.with_terms([(column_operand(name),) for name in (*hats, *squares)])
     keywords = {**specification.keywords, "missing": "drop"}
-    changed = replace(specification.for_refits(formula), roles=roles, keywords=keywords)
+    changed = replace(
+        specification.for_refits(formula), roles=roles, keywords=keywords, subset=None
+    )
     result = _last_terms_test(analyse(changed, frame, analysis.recipe.captured), squares)
     if not result.df:
         raise StatlrError(_CANNOT_FAIL.format("The link test"))

@@ -26,6 +26,8 @@ def _evaluated(analysis: Analysis, expressions: Expressions) -> tuple[Estimates,
     parameters = analysis.fitted.parameters
 
     def valuation(weights: Array) -> float:
+        if not np.isfinite(weights).all():
+            return np.nan
         if np.isnan(value := parameters.linear(weights[None])[0][0]):
             raise StatlrError(
                 f"{expressions.text!r} cannot be estimated: it depends on an aliased coefficient."

@@ -50,7 +50,7 @@ def _partitioned(request: Request, frame: Frame, earlier: Data | None) -> Sample
     """Scan the partitions once. The rows that this yields stay on a worker, as the pilot."""
     if request.roles.matched_sets is not None:
         raise needs_all_rows("clogit, whose strata can span partitions,")
-    request = replace(request, inherited=(earlier.request,) if earlier else ())
+    request = replace(request, is_partitioned=True, inherited=(earlier.request,) if earlier else ())
     pieces = frames_of(frame, request.columns)
     if request.roles.trials is not None:
         request = _knowing_proportions(request, pieces)

@@ -20,6 +20,7 @@ from statlr.model_frame.recipe import Recipe, with_trials
 from statlr.model_frame.response import Response, Scale
 from statlr.model_frame.roles import Roles
 from statlr.model_frame.rows import part
+from statlr.model_frame.subset import in_subset
 
 NOT_IN_EARLIER_FIT = "not in the earlier fit"
 
@@ -36,6 +37,8 @@ class Request:
     # The caller's event, reference or order of outcomes.
     chosen: Any
     raise_on_missing: bool
+    subset: Expression | None = None
+    is_partitioned: bool = False
     # What an earlier fit asked of a partitioned frame: the rows that it left out stay out.
     inherited: tuple["Request", ...] = ()
 
@@ -80,8 +83,9 @@ class Request:
     def columns(self) -> list[str]:
         """Every column that the fit reads."""
         used = [name for expression in self.expressions for name in expression.columns]
+        tested = self.subset.columns if self.subset else ()
         earlier = [name for request in self.inherited for name in request.columns]
-        return list(dict.fromkeys([*used, *self.roles.names, *earlier]))
+        return list(dict.fromkeys([*used, *self.roles.names, *tested, *earlier]))
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -99,8 +103,18 @@ class Request:
         )
 
     def usable(self, table: Table, among: Array | None = None) -> Selection:
-        """Drop the rows with a missing value or no weight, from all or from those `among`."""
-        selection = Selection.of(table).without_missing(self.required, self.raise_on_missing)
+        """Drop the rows outside the subset or `among`, and those with a missing value or no weight."""
+        selection = Selection.of(table)
+        if self.subset is not None and len(table):
+            frequency = self.roles.freq_weights
+            inside, unknown = in_subset(self.subset, table, frequency, self.is_partitioned)
+            selection = selection.without(~inside & ~unknown, "outside the subset")
+            if self.raise_on_missing and unknown.any():
+                raise DataError(
+                    f"A missing value leaves subset= open in {table.row_label(unknown)}."
+                )
+            selection = selection.without(unknown[selection.at], "subset unknown")
+        selection = selection.without_missing(self.required, self.raise_on_missing)
         for earlier in self.inherited:
             among = with_trials(earlier.response, earlier.usable(table)).positions
         if among is not None:

@@ -57,12 +57,12 @@ def frame():
     )
 
 
-if __name__ == "__main__":
-    assert statlr.__version__ == "0.2.0"
+def write(release, models, name):
+    assert statlr.__version__ == release
     warnings.simplefilter("ignore")
     records = []
     with tempfile.TemporaryDirectory() as folder:
-        for model, formula, keywords in MODELS:
+        for model, formula, keywords in models:
             path = getattr(statlr, model)(formula, frame(), **keywords).save(
                 Path(folder) / "m.json"
             )
@@ -70,4 +70,8 @@ if __name__ == "__main__":
             predicted = np.asarray(loaded.predict(frame()[:60])).round(12).tolist()
             record = {"file": json.loads(path.read_text()), "predicted": predicted}
             records.append(json.dumps(record | {"coef": loaded.coef.to_numpy().tolist()}))
-    (HERE / "version-1.json").write_text("[\n" + ",\n".join(records) + "\n]\n")
+    (HERE / name).write_text("[\n" + ",\n".join(records) + "\n]\n")
+
+
+if __name__ == "__main__":
+    write("0.2.0", MODELS, "version-1.json")

@@ -1,4 +1,4 @@
 """Stored models: versioned JSON that holds no rows, and runs no code when it is loaded."""
 
 FORMAT = "statlr model"
-VERSION = 2
+VERSION = 3

@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 from statlr.formula.evaluation.column_types import CONTENTS
+from statlr.model_frame.roles import ROLE_KEYWORDS
 
 
 class Damage(Exception):
@@ -131,8 +132,8 @@ _ESTIMATE = {
 
 
 def document_shape(version: int) -> dict[str, Any]:
-    def since_2(**fields: Any) -> dict[str, Any]:
-        return fields if version >= 2 else {}
+    def since(first: int, **fields: Any) -> dict[str, Any]:
+        return fields if version >= first else {}
 
     expression = {
         "piece": _PIECE,
@@ -140,9 +141,8 @@ def document_shape(version: int) -> dict[str, Any]:
         "constants": Keyed({"value": _is_given, "is_array": bool}),
         "functions": [str],
         "learned": Keyed(Keyed(_is_given)),
-        **since_2(types=Keyed((list(CONTENTS).__contains__, [Either(str, bool, _number)], bool))),
+        **since(2, types=Keyed((list(CONTENTS).__contains__, [Either(str, bool, _number)], bool))),
     }
-    roles = ("trials", "freq_weights", "prob_weights", "offset", "strata")
     return {
         "format": str,
         "version": int,
@@ -154,7 +154,7 @@ def document_shape(version: int) -> dict[str, Any]:
             "terms": [[_PIECE]],
             "offsets": [_PIECE],
         },
-        "columns": {**dict.fromkeys(roles, _maybe(str)), "cluster": [str]},
+        "columns": {**dict.fromkeys(ROLE_KEYWORDS, _maybe(str)), "cluster": [str]},
         "options": {
             "link": str,
             "method": Either(str, _OPTION),
@@ -162,14 +162,15 @@ def document_shape(version: int) -> dict[str, Any]:
             "vcov": Either(None, str, _OPTION),
             "missing": str,
             "nonproportional": [str],
-            **since_2(fractional=Either(bool, _count)),
+            **since(2, fractional=Either(bool, _count)),
+            **since(3, subset=_maybe(str)),
         },
         "response": {
             "expression": expression,
             "labels": [_LABEL],
             "reference": _count,
             "is_counts": bool,
-            **since_2(is_proportion=_maybe(bool)),
+            **since(2, is_proportion=_maybe(bool)),
         },
         "design": {
             "factors": [{"expression": expression, "levels": _maybe([_LABEL]), "width": _count}],
@@ -189,7 +190,7 @@ def document_shape(version: int) -> dict[str, Any]:
             "saturated": _finite,
             "outcomes": [_positive],
         },
-        "estimate": _ESTIMATE | since_2(inverse_root=_maybe([_vector])),
+        "estimate": _ESTIMATE | since(2, inverse_root=_maybe([_vector])),
         "results": {
             "covariance": _maybe(([_numbers], str, _number, _number, _number)),
             "null_fit": (_number, _count),
@@ -197,8 +198,8 @@ def document_shape(version: int) -> dict[str, Any]:
             "separated_rows": _maybe(_number),
             "crossed_rows": _maybe(_number),
             "profile": _maybe(dict.fromkeys(_PROFILE, _numbers)),
-            **since_2(dispersion=_maybe((_number,) * 4), constant=_maybe(_vector)),
+            **since(2, dispersion=_maybe((_number,) * 4), constant=_maybe(_vector)),
         },
         "remarks": [str],
-        **since_2(checksum=str),
+        **since(2, checksum=str),
     }

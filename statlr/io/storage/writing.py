@@ -24,7 +24,7 @@ from statlr.io.storage.encoding import encode
 from statlr.keywords import DEFAULTS
 from statlr.model_frame.roles import ROLE_KEYWORDS
 
-_OPTIONS = ("link", "method", "penalty", "vcov", "missing", "nonproportional", "fractional")
+_OPTIONS = (*DEFAULTS, "penalty", "vcov", "subset")
 
 
 def save(analysis: Analysis, path: str | os.PathLike[str]) -> Path:

@@ -1,4 +1,4 @@
-"""Files of version 1 predict what they did, and damage to any file is noticed on loading."""
+"""Files of earlier versions predict what they did, and damage to any file is noticed on loading."""
 
 import contextlib
 import itertools
@@ -11,6 +11,7 @@ from tests.reference.version_1 import MODELS, TERMS, frame
 from tests.support import REFERENCE, close, same_fit
 
 RELEASED = json.loads((REFERENCE / "version-1.json").read_text())
+VERSION_2 = json.loads((REFERENCE / "version-2.json").read_text())
 KINDS = range(len(TERMS), len(MODELS))
 STRIDE = 7
 pytestmark = pytest.mark.filterwarnings("ignore::statlr.StatlrWarning")
@@ -30,8 +31,10 @@ def load(tmp_path):
     return from_document
 
 
-@pytest.mark.parametrize("record", RELEASED, ids=lambda own: own["file"]["formula"]["text"][:40])
-def test_a_version_1_model_predicts_what_it_did_and_again_when_saved(record, load, tmp_path):
+@pytest.mark.parametrize(
+    "record", RELEASED + VERSION_2, ids=lambda record: record["file"]["formula"]["text"][:40]
+)
+def test_an_earlier_model_predicts_what_it_did_and_again_when_saved(record, load, tmp_path):
     loaded = load(record["file"])
     again = statlr.load(loaded.save(tmp_path / "again.json"))
     for fit in (loaded, again):

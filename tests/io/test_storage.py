@@ -132,7 +132,7 @@ def test_loading_runs_no_code_from_the_file(tmp_path, monkeypatch, code):
         (lambda text: b"", "not a statlr model"),
         (lambda text: b'{"weights": [1]}', "not a statlr model"),
         (lambda text: pickle.dumps({}), "not a statlr model"),
-        (lambda text: text.replace(b'"version":1', b'"version":3'), "Upgrade statlr"),
+        (lambda text: text.replace(b'"version":1', b'"version":4'), "Upgrade statlr"),
         (lambda text: text.replace(b'"centre":[', b'"centre":[1,'), "damaged"),
     ],
 )
