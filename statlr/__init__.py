@@ -1,16 +1,16 @@
 """Logistic regression with inference: a formula and a data frame in, R's answers out."""
 
 from statlr import datasets
+from statlr.api.comparison import compare, compare_auc, step, table
+from statlr.api.fit import Fit
+from statlr.api.models import clogit, load, logit, mnlogit, ologit
 from statlr.errors import ConvergenceError, DataError, FormulaError, StatlrError, StatlrWarning
 from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
-from statlr.fit import Fit
-from statlr.models import clogit, logit, mnlogit, ologit
 from statlr.sampling.bootstrap import Bootstrap
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
 from statlr.solvers.sgd import SGD
 from statlr.validation.splitting import split
-from statlr.verbs import compare, compare_auc, load, step, table
 
 __version__ = "0.4.0"
 

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from statlr import calls
+from statlr.api import calls
+from statlr.api.fit import Fit, analyses_of
 from statlr.arrays import Array
 from statlr.data.frames import Frame
 from statlr.errors import DataError
-from statlr.fit import Fit, analyses_of
 from statlr.formula.parsing.operands import column_operand
 from statlr.inference.prediction import probabilities_for_all
 from statlr.keywords import Method, Penalty

@@ -1,1 +1,1 @@
-"""The public interface: each function and method computes, and then delegates."""
+"""The public interface: its functions and methods document the work, and delegate it."""

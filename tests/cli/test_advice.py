@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import statlr
-from statlr.advice import for_command_line
 from statlr.cli import main
+from statlr.cli.advice import for_command_line
 
 PYTHON = re.compile(r"\w=|pd\.|NaN|\w\(\)|max_iter|Dask|categorical")
 

@@ -200,7 +200,7 @@ def test_labels_that_are_one_number_are_never_merged_unasked(run, file):
 @pytest.mark.parametrize("origin", [10**18, -(10**18), 10**20])
 def test_long_identifiers_beside_a_blank_stay_apart(run, origin):
     sets = statlr.datasets.load("infert")
-    long = [None if at == 5 else str(origin + own) for at, own in enumerate(sets.stratum)]
+    long = [None if at == 5 else str(origin + stratum) for at, stratum in enumerate(sets.stratum)]
     sets.assign(stratum=long).to_csv("d.csv", index=False)
     sets["stratum"] = sets.stratum.mask(sets.index == 5)
     expected = statlr.clogit("case ~ induced", sets, strata="stratum").summary()

@@ -1,10 +1,12 @@
-"""The functions that fit a model."""
+"""The functions that fit a model, and the one that reads a saved model."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from statlr import calls
-from statlr.fit import Fit
+from statlr.api import calls
+from statlr.api.fit import Fit
+from statlr.io.storage import reading
 from statlr.keywords import Method, Penalty
 from statlr.variance.choice import Vcov
 
@@ -148,6 +150,19 @@ def clogit(
         The column that identifies the sets. Those with one outcome only are dropped and counted.
     """
     return _fit("clogit", **locals())
+
+
+def load(
+    path: str | os.PathLike[str], *, functions: Mapping[str, Callable[..., Any]] | None = None
+) -> Fit:
+    """Read a model that `Fit.save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    functions
+        Your own functions that the formula calls, by name.
+    """
+    return Fit(reading.load(path, functions or {}))
 
 
 def _fit(model: str, formula: str, data: Any, **keywords: Any) -> Fit:

@@ -1,16 +1,15 @@
-"""The functions that take fits, or give one back."""
+"""The functions that compare fits, and that choose among them."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from statlr import calls
+from statlr.api import calls
+from statlr.api.fit import Fit, analyses_of
 from statlr.arrays import as_list
-from statlr.fit import Fit, analyses_of
 from statlr.inference import comparison
-from statlr.io.storage import reading
 from statlr.report.names import Names
 from statlr.report.side_by_side import side_by_side
 from statlr.validation import paired
@@ -88,19 +87,6 @@ def step(
         analysis, direction, criterion, scope, as_list(keep), calls.callers_names(1)
     )
     return Fit(calls.finished(chosen))
-
-
-def load(
-    path: str | os.PathLike[str], *, functions: Mapping[str, Callable[..., Any]] | None = None
-) -> Fit:
-    """Read a model that `Fit.save` wrote. No code in the file is run.
-
-    Parameters
-    ----------
-    functions
-        Your own functions that the formula calls, by name.
-    """
-    return Fit(reading.load(path, functions or {}))
 
 
 def table(

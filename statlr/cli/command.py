@@ -14,14 +14,15 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
-from statlr import calls, datasets
-from statlr.advice import for_command_line
+from statlr import datasets
+from statlr.api import calls
+from statlr.api.fit import Fit
+from statlr.cli.advice import for_command_line
 from statlr.data.frames import Frame
 from statlr.errors import StatlrError, StatlrWarning, listing
 from statlr.estimators.kinds import KINDS
 from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
 from statlr.families.links import LINKS
-from statlr.fit import Fit
 from statlr.formula.functions.builtins import builtin
 from statlr.formula.parsing.parser import factors_in, names_in, parse
 from statlr.io import readers
@@ -37,6 +38,7 @@ from statlr.variance.choice import COVARIANCES
 _SHRINKAGE: dict[str, Any] = {"ridge": Ridge, "lasso": Lasso, "elasticnet": ElasticNet}
 _KEYWORDS = {*SHARED_KEYWORDS, *(keyword for kind in KINDS.values() for keyword in kind.keywords)}
 _OPTIONS = {*_KEYWORDS, "lam", "l1_ratio"}
+_READ_OPTIONS = {field.name for field in fields(readers.ReadOptions)}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,7 +67,7 @@ def _outcomes(options: argparse.Namespace, data: readers.Dataset) -> dict[str, A
             return {label: code for code, label in labels.items()}.get(text, _value(text))
         return text if text in labels.values() else labels.get(_value(text), labels.get(text, text))
 
-    given = {own: read(text) for own in ("event", "reference") if (text := getattr(options, own))}
+    given = {key: read(text) for key in ("event", "reference") if (text := getattr(options, key))}
     if options.order:
         given["order"] = list(map(read, next(csv.reader([options.order], skipinitialspace=True))))
     return given
@@ -222,7 +224,7 @@ def _reading(options: argparse.Namespace) -> readers.ReadOptions:
         request=request,
         groups=factors_in(options.formula) | groups,
         amounts={*roles.names} - groups,
-        **{own.name: given[own.name] for own in fields(readers.ReadOptions) if own.name in given},
+        **{name: given[name] for name in given.keys() & _READ_OPTIONS},
     )
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from statlr import calls
 from statlr.analysis.analysis import Analysis
 from statlr.analysis.fitted import require
+from statlr.api import calls
 from statlr.api.evaluation import Evaluation
 from statlr.arrays import Array
 from statlr.diagnostics import collinearity, residuals
