@@ -174,6 +174,24 @@ LINKS = {
             _SHORT_GUMBEL,
             _LONG_GUMBEL,
         ),
+        Link(
+            "loglog",
+            "log-log",
+            lambda eta: np.exp(-_rate(-eta)),
+            lambda eta: _rate(-eta) * np.exp(-_rate(-eta)),
+            lambda eta: _rate(-eta) - 1,
+            lambda p: -np.log(-np.log(p)),
+            _LONG_GUMBEL,
+            _SHORT_GUMBEL,
+        ),
+        Link.heavy_tailed(
+            "cauchit",
+            "cauchit",
+            lambda eta: np.arctan2(1, -eta) / np.pi,
+            lambda eta: 1 / (np.pi * (1 + eta**2)),
+            lambda eta: -2 * eta / (1 + eta**2),
+            lambda p: np.sign(p - 0.5) / np.tan(np.pi * np.minimum(p, 1 - p)),
+        ),
     )
 }
 
