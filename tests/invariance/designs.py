@@ -121,6 +121,10 @@ def design_for(seed):
         )
     if model in ("logit", "ologit"):
         keywords |= one_of({}, {}, {"link": "probit"}, {"link": "cloglog"})
+    if "link" in keywords:
+        # A generator of its own leaves every other draw of a seed as it is.
+        links = (keywords["link"], "cauchit" if keywords["link"] == "probit" else "loglog")
+        keywords["link"] = links[np.random.default_rng([seed, 2]).integers(2)]
     if model == "ologit":
         keywords |= one_of({}, {}, {"nonproportional": [terms[0]]})
     keywords |= one_of({}, {}, {"freq_weights": "w"})

@@ -39,3 +39,25 @@ def test_odds_ratios_point_to_marginal_effects(study, model):
     assert "Odds ratio" not in str(fit.summary())
     with pytest.raises(statlr.StatlrError, match="marginal_effects"):
         fit.odds_ratios()
+
+
+@pytest.mark.parametrize("link", ["cauchit", "loglog"])
+@pytest.mark.parametrize(
+    ("model", "outcome", "kind"), [(statlr.logit, "y", "binary"), (statlr.ologit, "o", "ordinal")]
+)
+def test_cauchit_and_loglog_agree_with_r(study, model, outcome, kind, link):
+    fit, expected = model(f"{outcome} ~ x + z + g", study, link=link), from_r("links")[kind][link]
+    for name in ("coef", "se", "loglik"):
+        close(getattr(fit, name), expected[name], 1e-5)
+    close(fit.confint(method="profile").loc["x"], expected["profile"], 1e-5)
+    close(fit.anova().statistic, expected["anova"], 1e-6)
+    close(fit.predict(study[:3]), expected["predicted"], 1e-5)
+    close(fit.marginal_effects("x").estimate, expected["effect"]["estimate"], 1e-5)
+    close(fit.marginal_effects("x").std_error, expected["effect"]["se"], 1e-5)
+    if kind == "binary":
+        close(fit.predict_interval(study[:3]).std_error, expected["predicted_se"], 1e-6)
+        close(fit.update(vcov="HC3").se, expected["hc3"], 1e-6)
+    else:
+        # clm takes 1e5 for infinity, which leaves a little of the Cauchy tail out.
+        for name in ("coef", "se"):
+            close(getattr(fit, name), expected["clm"][name], 1e-4 if link == "cauchit" else 1e-7)
