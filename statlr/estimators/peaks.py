@@ -151,18 +151,18 @@ def _drawn_back(model: Model, rows: Rows, theta: Array, covariance: Array) -> li
     )
 
     def by_outcome(block: Block, at: slice) -> Array:
-        log_chance, own = family.log_probabilities(predict(block, at)), spread(block)
+        log_chance, of_predictors = family.log_probabilities(predict(block, at)), spread(block)
         likeliest = log_chance.argmax(axis=0)
         contrasts = slopes[:, :, None] - slopes[likeliest].T
-        variance = np.einsum("kan,abn,kbn->kn", contrasts, own, contrasts)
+        variance = np.einsum("kan,abn,kbn->kn", contrasts, of_predictors, contrasts)
         return np.vstack([log_chance - log_chance.max(axis=0), variance])
 
     log_odds, variance = np.split(
         rows.matrix.map_blocks(by_outcome, 2 * count + 2, (count + 1) ** 2), 2
     )
     outcome, row = np.nonzero((variance > _CONCAVE) & (log_odds < -1.5))
-    own = variance[outcome, row]
-    cost = (log_odds[outcome, row] ** 2 / own - np.log1p(own)) / 2
+    candidates = variance[outcome, row]
+    cost = (log_odds[outcome, row] ** 2 / candidates - np.log1p(candidates)) / 2
     # Rows that are alike cost the same, and one of them is enough.
     chosen = np.unique(cost.round(8), return_index=True)[1][:_MOST_ROWS]
     chosen = chosen[cost[chosen] < _AFFORDABLE]

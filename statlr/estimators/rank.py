@@ -6,13 +6,12 @@ residual on the earlier ones, computed from the rows, and looked at again. That 
 with reorthogonalisation, as accurate as QR, and needs nothing but sums over rows.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import scipy
 
-from statlr.arrays import Array, spread_rows
+from statlr.arrays import Array
 from statlr.data.sources import Source
 from statlr.errors import DataError
 from statlr.estimators.problem import Problem
@@ -27,14 +26,13 @@ _ALIASED = 1e-11
 # or no more than rounding leaves of the uncentred values that were combined.
 _ROUNDING = 2e-14
 _MOST_ROUNDS = 30
-# In passes for the score.
-_VERY_DEAR = 6
 
 
 def find_basis(problem: Problem) -> tuple[Basis, Array | None]:
     """Return the basis and, if it is the plain one, its mean cross-products over some of the rows."""
     basis = problem.plain_basis
-    for source in _ever_more_rows(problem):
+    # Columns that are independent in some rows are so in all, and the pilot's usually show it.
+    for source in filter(None, (problem.pilot, problem.data)):
         gram, rows = _gram(source, basis)
         if _is_clearly_full_rank(gram, basis):
             return basis, gram / rows
@@ -49,36 +47,30 @@ def find_basis(problem: Problem) -> tuple[Basis, Array | None]:
     for _ in range(_MOST_ROUNDS):
         residual_norms, doubtful = _scan(gram)
         aliased, replaced = dict(basis.aliased), dict(basis.replaced)
-        combinations = {at: _in_standard_columns(basis, own) for at, own in doubtful.items()}
+        combinations = {at: _in_standard_columns(basis, left) for at, left in doubtful.items()}
         measured = _norms(problem.data, basis, list(combinations.values()))
         residual_norms[list(combinations)] = measured
         for at, column in enumerate(basis.columns.tolist()):
-            own = combinations.get(at, replaced.get(column))
-            own = (np.arange(len(norms)) == column).astype(float) if own is None else own
-            if residual_norms[at] <= noise(column, own):
+            residual = combinations.get(at, replaced.get(column))
+            residual = (
+                (np.arange(len(norms)) == column).astype(float) if residual is None else residual
+            )
+            if residual_norms[at] <= noise(column, residual):
                 replaced.pop(column, None)
-                aliased[column] = (own, 1e-7 * float(np.abs(own).sum()) + 10 * noise(column, own))
+                aliased[column] = (
+                    residual,
+                    1e-7 * float(np.abs(residual).sum()) + 10 * noise(column, residual),
+                )
             elif at in combinations:
-                replaced[column] = own * np.sqrt(rows) / residual_norms[at]
+                replaced[column] = residual * np.sqrt(rows) / residual_norms[at]
         kept = ~np.isin(basis.columns, list(aliased))
-        is_entangled = any(own[basis.columns[~kept]].any() for own in replaced.values())
+        is_entangled = any(stand_in[basis.columns[~kept]].any() for stand_in in replaced.values())
         basis = replace(basis, columns=basis.columns[kept], replaced=replaced, aliased=aliased)
         basis = basis.without_aliased()
         if not is_entangled and not any(kept[at] for at in combinations):
             return basis, None
         gram, _ = _gram(problem.data, basis)
     raise DataError("The predictors are too nearly collinear to tell apart. Remove some of them.")
-
-
-def _ever_more_rows(problem: Problem) -> Iterator[Source[Rows]]:
-    """Columns that are independent in some rows are so in all, and few rows usually show it."""
-    if problem.pilot is not None:
-        if problem.information_cost > _VERY_DEAR:
-            yield problem.pilot.map(
-                lambda rows: rows.take(spread_rows(len(rows), len(rows) // 4, 8))
-            )
-        yield problem.pilot
-    yield problem.data
 
 
 def _gram(source: Source[Rows], basis: Basis) -> tuple[Array, int]:

@@ -123,11 +123,11 @@ def _gathered(model: Model, data: Source[Rows], directions: Array) -> Array:
     most = np.inf if data.in_memory else _MOST_GATHERED
 
     def distinct(rows: Rows) -> list[Array]:
-        if len(own := model.constraints(rows, directions)) > most:
+        if len(constraints := model.constraints(rows, directions)) > most:
             raise needs_all_rows(
                 "These data look separated by a continuous predictor, and deciding that"
             )
-        return [own]
+        return [constraints]
 
     return distinct_constraints(np.vstack(data.total(distinct)))
 

@@ -54,11 +54,16 @@ class Basis:
         replaced, aliased = dict(self.replaced), dict(self.aliased)
         for column in aliased:
             relation, slack = aliased[column]
-            for other, (own, own_slack) in aliased.items():
-                if other != column and (share := own[column] / relation[column]):
-                    aliased[other] = (_less(own, relation, column), own_slack + abs(share) * slack)
-            for other, own in replaced.items():
-                replaced[other] = _less(own, relation, column) if own[column] else own
+            for other, (combination, its_slack) in aliased.items():
+                if other != column and (share := combination[column] / relation[column]):
+                    aliased[other] = (
+                        _less(combination, relation, column),
+                        its_slack + abs(share) * slack,
+                    )
+            for other, combination in replaced.items():
+                replaced[other] = (
+                    _less(combination, relation, column) if combination[column] else combination
+                )
         return replace(self, replaced=replaced, aliased=aliased)
 
     def inestimable(self, matrix: Matrix) -> Array:
@@ -74,7 +79,9 @@ class Basis:
     @cached_property
     def relations_in_design(self) -> Array:
         """For each aliased column, the combination of the design's own columns that is zero."""
-        relations = np.reshape([own for own, _ in self.aliased.values()], (-1, len(self.scale)))
+        relations = np.reshape(
+            [relation for relation, _ in self.aliased.values()], (-1, len(self.scale))
+        )
         relations = np.where(np.abs(relations) > 1e-8, relations, 0) / self.scale
         if self.centre.any():
             size = np.abs(relations[:, 0]) + np.abs(relations) @ np.abs(self.centre)

@@ -11,8 +11,6 @@ import scipy
 from statlr.arrays import Array
 from statlr.caching import cached_property
 
-# A weighted copy of this many values stays in the cache until it has been multiplied.
-_ROOTED_VALUES, _FEWEST_ROOTED_ROWS = 2**17, 4096
 GRAMS_AT_ONCE, _MOST_PRODUCTS = 16, 2**22
 
 
@@ -58,11 +56,10 @@ class Uncentred(NamedTuple):
         totals = values.sum(axis=1, keepdims=True)
         return np.hstack([totals, values @ self.columns.T - totals * self.centre])
 
-    def filled(self, rows: slice = slice(None)) -> Array:
-        columns = self.columns[:, rows]
-        dense = np.empty((len(columns) + 1, columns.shape[1]))
+    def filled(self) -> Array:
+        dense = np.empty((len(self.columns) + 1, self.columns.shape[1]))
         dense[0] = 1
-        np.subtract(columns, self.centre[:, None], out=dense[1:])
+        np.subtract(self.columns, self.centre[:, None], out=dense[1:])
         return dense
 
 
@@ -85,9 +82,11 @@ class Block:
 
     def times(self, coefficients: Array) -> Array:
         """Return Zb for each row b of `coefficients`."""
-        own = coefficients[:, self.spans[0]]
+        of_dense = coefficients[:, self.spans[0]]
         result: Array = (
-            self.source.times(own) if isinstance(self.source, Uncentred) else own @ self.source
+            self.source.times(of_dense)
+            if isinstance(self.source, Uncentred)
+            else of_dense @ self.source
         )
         for part, span in zip(self.coded, self.spans[1:], strict=True):
             result += part.scaled(coefficients[:, span].take(part.codes, axis=1))
@@ -144,21 +143,14 @@ class Block:
 
     def _dense_gram(self, weights: Array) -> Array:
         # A matrix times its own transpose takes half the work, but needs weights of one sign.
-        sign = 1 if weights.min(initial=0) >= 0 else -1 if weights.max() <= 0 else 0
-        if not sign:
+        if weights.min(initial=0) < 0 < weights.max():
             return np.asarray((self.dense * weights) @ self.dense.T)
-        roots, width = np.sqrt(weights if sign > 0 else -weights), self.spans[0].stop
-        count = max(len(roots) // max(_ROOTED_VALUES // max(width, 1), _FEWEST_ROOTED_ROWS), 1)
-        gram = np.zeros((width, width))
-        for at in range(count):
-            rows = slice(len(roots) * at // count, len(roots) * (at + 1) // count)
-            if isinstance(self.source, Uncentred):
-                rooted = self.source.filled(rows)
-                rooted *= roots[rows]
-            else:
-                rooted = self.source[:, rows] * roots[rows]
-            gram += np.dot(rooted, rooted.T)
-        return gram if sign > 0 else -gram
+        if isinstance(self.source, Uncentred):
+            rooted = self.source.filled()
+            rooted *= np.sqrt(np.abs(weights))
+        else:
+            rooted = self.source * np.sqrt(np.abs(weights))
+        return np.asarray(np.sign(weights.sum()) * np.dot(rooted, rooted.T))
 
     def grouped(self, groups: Indicators, weights: Array) -> Array:
         """Return the weighted sum of Z's rows within each group."""

@@ -176,9 +176,9 @@ class Matrix:
 
     def moments(self, weights: Array | None) -> tuple[Array, Array]:
         """Return each column's weighted sum and sum of squares."""
-        own = np.ones(self.rows) if weights is None else weights
-        squares = self.sum_blocks(lambda block, rows: block.squares(own[rows]))
-        return self.transposed_times(own[None])[0], (self.wide.transform**2).T @ squares
+        by_row = np.ones(self.rows) if weights is None else weights
+        squares = self.sum_blocks(lambda block, rows: block.squares(by_row[rows]))
+        return self.transposed_times(by_row[None])[0], (self.wide.transform**2).T @ squares
 
     def to_columns(self) -> Array:
         """Return the whole matrix, columns by rows."""

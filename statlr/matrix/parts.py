@@ -55,11 +55,11 @@ def fusible_groups(parts: Sequence[Part], rows: int) -> list[list[Part]]:
     groups: list[list[Part]] = []
     plain = [part for part in parts if part.codes is not None and not part.numbers]
     most = min(math.sqrt(rows / 2), _MOST_FUSED_CELLS)
-    for part in sorted(plain, key=lambda own: -own.contrast.shape[0]):
+    for part in sorted(plain, key=lambda factor: -factor.contrast.shape[0]):
         room = (
             group
             for group in groups
-            if math.prod(own.contrast.shape[0] for own in (*group, part)) <= most
+            if math.prod(member.contrast.shape[0] for member in (*group, part)) <= most
         )
         if (group := next(room, None)) is None:
             groups.append([part])
@@ -79,6 +79,7 @@ def joined(parts: list[Part]) -> list[Part]:
     )
     members = np.unravel_index(np.arange(cells), levels, order="F")
     contrasts = [
-        scipy.sparse.csr_array(part.contrast)[own] for part, own in zip(parts, members, strict=True)
+        scipy.sparse.csr_array(part.contrast)[level]
+        for part, level in zip(parts, members, strict=True)
     ]
     return [Part(positions, (), codes, scipy.sparse.hstack(contrasts, format="csr"))]

@@ -36,9 +36,14 @@ class WideBasis:
         positions = np.concatenate([dense[:0], *(part.positions for part in self.dense)])
         entries = [(positions, 1 / self.scale[positions], dense, dense)]
         for part in self.coded:
-            own = part.contrast.tocoo()
+            contrast = part.contrast.tocoo()
             entries.append(
-                (part.positions, own.data / self.scale[part.positions[own.col]], own.row, own.col)
+                (
+                    part.positions,
+                    contrast.data / self.scale[part.positions[contrast.col]],
+                    contrast.row,
+                    contrast.col,
+                )
             )
         return entries
 
@@ -81,14 +86,14 @@ class WideBasis:
             gram[rows[:, None], columns], gram[columns[:, None], rows] = values, values.T
 
         gram[dense[:, None], dense] = next(remaining) * factors * factors[:, None]
-        for positions, own in self._coded_maps:
-            within = own.T @ (own * next(remaining)[:, None])
+        for positions, contrast in self._coded_maps:
+            within = contrast.T @ (contrast * next(remaining)[:, None])
             if isinstance(within, np.ndarray):
                 gram[positions[:, None], positions] = within
             else:
                 within = within.tocoo()
                 gram[positions[within.row], positions[within.col]] = within.data
-            place(positions, dense, own.T @ next(remaining) * factors)
+            place(positions, dense, contrast.T @ next(remaining) * factors)
         for (rows, left), (columns, right) in itertools.combinations(self._coded_maps, 2):
             place(rows, columns, left.T @ next(remaining) @ right)
         return gram
