@@ -90,8 +90,8 @@ class Predictions(Protocol):
     def separated(self) -> Array:
         """Flag the fitted rows in which separation rules out some outcome."""
 
-    def at_edge(self) -> Array:
-        """Flag the rows in which two cumulative curves meet."""
+    def count_at_edge(self) -> int:
+        """Count the rows in which two cumulative curves meet."""
 
 
 class Risks(Predictions, Protocol):
@@ -112,6 +112,10 @@ class Information(Protocol):
 
     @property
     def model_covariance(self) -> Covariance: ...
+    @property
+    def is_definite(self) -> bool:
+        """Whether the objective curves downwards in every direction, as any variance needs."""
+
     @property
     def is_ill_conditioned(self) -> bool: ...
     def lost_to_rounding(self, gradients: Array, /, *, sandwich: bool) -> Array: ...

@@ -122,7 +122,7 @@ def _unexplained_rank(
     """
     matrix = analysis.fitted.basis.apply(analysis.sample.whole().rows.matrix)
     across = np.vstack([matrix.transposed_times((weights * vector)[None]) for vector in vectors])
-    columns = matrix.gram(weights)
+    columns = matrix.gram(weights).entries
     scale = np.sqrt(np.maximum(columns.diagonal(), 1e-300))
     across = across / scale
     solved = np.linalg.lstsq(columns / np.outer(scale, scale), across.T, rcond=1e-13)[0]

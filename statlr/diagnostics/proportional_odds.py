@@ -72,7 +72,7 @@ def _by_brant(
         for high in range(low, cuts):
             # Separate fits can cross. Ordering each row's two keeps this a true covariance.
             smaller, larger = np.sort([above[low], above[high]], axis=0)
-            meat = working.gram(weights * smaller * (1 - larger))
+            meat = working.gram(weights * smaller * (1 - larger)).entries
             variance[low, :, high] = breads[low] @ meat @ breads[high]
             variance[high, :, low] = variance[low, :, high].T
     differences, spread = np.diff(thetas, axis=0), np.diff(np.diff(variance, axis=0), axis=2)

@@ -17,7 +17,7 @@ def constant_combination(analysis: Analysis) -> Array | None:
     source = sample.frames().map(lambda frame: basis.apply(frame.rows.matrix))
 
     def moments(matrix: Matrix) -> tuple[Array, Array]:
-        return matrix.gram(), matrix.transposed_times(np.ones((1, matrix.rows)))[0]
+        return matrix.gram().entries, matrix.transposed_times(np.ones((1, matrix.rows)))[0]
 
     working = np.linalg.lstsq(*source.total(moments))[0]
     misfit = source.total(lambda matrix: np.square(matrix.times(working[None]) - 1).sum())

@@ -23,15 +23,15 @@ from statlr.estimators.separation import (
     flat_directions,
 )
 from statlr.estimators.start import starting_point
+from statlr.likelihood.firth import Firth
 from statlr.likelihood.model import Model
 from statlr.likelihood.summed import Summed
-from statlr.matrix.linalg import cholesky, inverse_root_of
+from statlr.matrix.linalg import Symmetric, cholesky, inverse_root_of
 from statlr.model_frame.rows import Rows
 from statlr.parallel import THREADED_ROWS
 from statlr.solvers.base import Solution, Solver
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
-from statlr.solvers.objective import Objective
 from statlr.solvers.restricted import Restricted, coordinate_axes
 from statlr.solvers.weighted_qr import WeightedQR
 
@@ -49,11 +49,12 @@ _PILOT_SOLVER = Newton(tol=0.02)
 DEFAULT_SOLVER = Newton()
 
 
-def limit_likelihood(plain: Summed, separation: Separation | None) -> Restricted:
+def limit_likelihood(objective: Summed | Firth, separation: Separation | None) -> Restricted:
     """Return the limit of a likelihood, if it is separated, in the coordinates that it determines."""
+    plain = objective.plain if isinstance(objective, Firth) else objective
     size = plain.model.layout.size
     if separation is None:
-        return Restricted(plain, np.zeros(size), coordinate_axes(size, np.arange(size)))
+        return Restricted(objective, np.zeros(size), coordinate_axes(size, np.arange(size)))
     limit = replace(plain, model=plain.model.with_direction(separation.direction))
     return Restricted(limit, np.zeros(size), coordinate_axes(size, separation.unbounded.free))
 
@@ -71,8 +72,7 @@ def was_cut_short(solver: Solver, solution: Solution) -> bool:
 
 
 def _is_still_flat(limit: Maximum) -> bool:
-    information = np.asarray(limit.information)[np.ix_(limit.free, limit.free)]
-    return flat_directions(replace(limit.solution, information=information)) is not None
+    return flat_directions(replace(limit.solution, information=limit.free_information)) is not None
 
 
 def _has_lost_errors(estimate: Maximum) -> bool:
@@ -88,7 +88,7 @@ def unconverged(estimate: Maximum) -> Maximum:
 def _tempered(start: Array, trial: Solution) -> Array:
     """Move from `start` towards a pilot's estimate only in the directions that it knows well."""
     assert trial.information is not None
-    moved = trial.information @ (trial.theta - start)
+    moved = trial.information.entries @ (trial.theta - start)
     return np.asarray(start + cholesky(trial.information, _WELL_KNOWN).solve(moved))
 
 
@@ -101,7 +101,7 @@ class Maximiser:
     pilot: Source[Rows] | None
     coordinates: Coordinates
     # The mean cross-products of the working columns, if finding the rank left them.
-    gram: Array | None
+    gram: Symmetric | None
 
     # How much of the matrix is worth filling once.
     kept_values = 0
@@ -125,7 +125,7 @@ class Maximiser:
         return self.plain.model
 
     @property
-    def objective(self) -> Objective:
+    def objective(self) -> Summed | Firth:
         return self.plain
 
     @cached_property
@@ -133,20 +133,20 @@ class Maximiser:
         return starting_point(self.problem, replace(self.plain, data=self.pilot or self.plain.data))
 
     @property
-    def first_curvature(self) -> Array | None:
+    def first_curvature(self) -> Symmetric | None:
         """Where the information is dear, its value at the start, which the rank's Gram matrix gives."""
         is_logistic = self.model.family.is_canonical and self.model.family.predictors == 1
         if self.gram is None or self.problem.information_cost < _DEAR or not is_logistic:
             return None
         totals = self.problem.outcome_totals
-        return np.asarray(self.gram * totals.prod() / totals.sum())
+        return replace(self.gram, entries=self.gram.entries * totals.prod() / totals.sum())
 
     @cached_property
     def pilot_fit(self) -> Solution:
         pilot = replace(self.plain, data=self.pilot or self.plain.data)
         return _PILOT_SOLVER.maximize(pilot, self.start, self.first_curvature)
 
-    def warm_start(self) -> tuple[Array, Array | None, Subspace | None]:
+    def warm_start(self) -> tuple[Array, Symmetric | None, Subspace | None]:
         """Return a start, the information there if it is known, and the pilot's flat directions."""
         if self.pilot is None:
             is_large = self.problem.rows > THREADED_ROWS
@@ -228,7 +228,9 @@ class Maximiser:
         root = likelihood.axes @ inverse_root_of(reported.information_root(solution.theta))
         return replace(estimate, inverse_root=root)
 
-    def from_warm_start(self, solver: Newton, start: Array, curvature: Array | None) -> Solution:
+    def from_warm_start(
+        self, solver: Newton, start: Array, curvature: Symmetric | None
+    ) -> Solution:
         solution = solver.maximize(self.objective, start, curvature)
         # A borrowed start can put cut points out of order.
         is_valid = np.isfinite(solution.loglik)
@@ -267,17 +269,16 @@ class Maximiser:
         solver: Newton,
         separation: Separation | None,
         start: Array,
-        curvature: Array | None = None,
+        curvature: Symmetric | None = None,
     ) -> Maximum:
         """Fit the coordinates that a separation leaves determined."""
         limit = limit_likelihood(self.plain, separation)
-        curvature = None if curvature is None else limit.restrict(curvature)
-        solution = solver.maximize(limit, determined_part(start, separation), curvature)
-        embedded = solution.mapped(limit.embed)
-        if solution.information is not None:
-            information = limit.axes @ (limit.axes @ solution.information).T
-            embedded = replace(embedded, information=information)
-        return self.record(embedded, separation)
+        start = determined_part(start, separation)
+        solution = solver.maximize(limit, start, limit.restrict(curvature))
+        information = solution.information and solution.information.along(limit.axes.T)
+        return self.record(
+            replace(solution.mapped(limit.embed), information=information), separation
+        )
 
     def by_first_order(self, solver: Solver) -> Maximum:
         """Fit by a solver that cannot itself tell separation from slow progress."""
@@ -285,9 +286,7 @@ class Maximiser:
         if limited is not None and not limited.converged:
             return self.record(limited)
         exact = self.by_newton(DEFAULT_SOLVER)
-        if self.model.can_cross and self.plain.data.total(
-            lambda rows: exact.model.edge_rows(rows, exact.theta).sum()
-        ):
+        if self.model.cut_point_order and self.plain.data.total(exact.count_edge_rows):
             raise StatlrError(
                 f"The freed slopes would cross, and {solver.name} cannot hold them apart. Use "
                 "method='newton', or free fewer terms."
@@ -295,9 +294,7 @@ class Maximiser:
         if not len(exact.free):
             return exact
         separation = exact.separation
-        limit = limit_likelihood(self.plain, separation)
-        if separation is None:
-            limit = replace(limit, inner=self.objective)
+        limit = limit_likelihood(self.objective, separation)
 
         def run_from(start: Array) -> Solution:
             return solver.maximize(limit, determined_part(start, separation)).mapped(limit.embed)
@@ -306,7 +303,7 @@ class Maximiser:
         is_lower = solution.loglik < exact.solution.loglik - 1e-6 - solver.tol**2
         if is_lower and not (limit.is_concave or was_cut_short(solver, solution)):
             solution = run_from(exact.theta).after(solution)
-        return self.record(solution, separation)
+        return replace(self.record(solution, separation), lower_maxima=exact.lower_maxima)
 
     def from_scratch(self, solver: Solver) -> Solution:
         if not len(self.start):

@@ -4,6 +4,7 @@ from statlr.estimators.held import FirthHeldMaxima
 from statlr.estimators.likelihood_ratios import LikelihoodRatios, PenalisedRatios
 from statlr.estimators.maximum import Maximum
 from statlr.estimators.maximum_likelihood import LikelihoodFit, MaximumLikelihood
+from statlr.estimators.multimodal import FirthMaximiser
 from statlr.estimators.problem import Problem
 from statlr.estimators.solve import solve
 from statlr.model_frame.sample import Sample
@@ -14,7 +15,7 @@ class BiasReduced(MaximumLikelihood):
     risk_caveat = "Firth's penalty overstates the risk of a rare outcome, and so its differences."
 
     def solved(self, problem: Problem, sample: Sample) -> LikelihoodFit:
-        return _FirthFit(self, solve(problem, self.solver, firth=True), sample, problem)
+        return _FirthFit(self, solve(problem, self.solver, FirthMaximiser), sample, problem)
 
     def restored(self, maximum: Maximum, sample: Sample, lam: float | None) -> LikelihoodFit:
         return _FirthFit(self, maximum, sample, None)

@@ -7,37 +7,21 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.errors import ConvergenceError
-from statlr.estimators.climb import limit_likelihood
+from statlr.estimators.climb import determined_part, limit_likelihood
 from statlr.estimators.maximum import Maximum
-from statlr.estimators.peaks import free_peaks, peaks
+from statlr.estimators.peaks import peaks
 from statlr.estimators.problem import KEPT_FOR_REFITS, Problem, in_basis
+from statlr.estimators.separation import Separation, decide
 from statlr.estimators.start import starting_point
 from statlr.likelihood.firth import Firth
 from statlr.likelihood.summed import Summed
-from statlr.matrix.linalg import cholesky
+from statlr.matrix.linalg import Symmetric, cholesky
 from statlr.solvers.base import Solution, Solver
 from statlr.solvers.newton import Newton
-from statlr.solvers.objective import Objective
 from statlr.solvers.restricted import Restricted, axes_keeping
 from statlr.solvers.weighted_qr import WeightedQR
 
 _LONG_REST = 100
-
-
-def plain_likelihood(problem: Problem, maximum: Maximum) -> Summed:
-    """Return the likelihood of a maximum's `theta`: with no penalty, and not the limit."""
-    basis = maximum.coordinates.basis
-    data = in_basis(problem.data, basis, KEPT_FOR_REFITS)
-    return Summed(problem.model.on(basis.columns), data, problem.information_cost)
-
-
-def far_out(likelihood: Objective, theta: Array, direction: Array, height: float) -> Array:
-    """Return a finite point whose likelihood is that of the limit from `theta`."""
-    for doublings in range(80):
-        point = theta + 2.0**doublings * direction
-        if likelihood.evaluate(point, 0).loglik > height - 1e-9 - 1e-13 * abs(height):
-            break
-    return point
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +32,13 @@ class HeldMaxima:
 
     @cached_property
     def plain(self) -> Summed:
-        return plain_likelihood(self.problem, self.maximum)
+        """The likelihood of the maximum's `theta`: with no penalty, and not the limit."""
+        problem, basis = self.problem, self.maximum.coordinates.basis
+        data = in_basis(problem.data, basis, KEPT_FOR_REFITS)
+        return Summed(problem.model.on(basis.columns), data, problem.information_cost)
 
     @property
-    def objective(self) -> Objective:
+    def objective(self) -> Summed | Firth:
         return self.plain.observed()
 
     @cached_property
@@ -64,23 +51,36 @@ class HeldMaxima:
         maximum, separation = self.maximum, self.maximum.separation
         if isinstance(self.solver, Newton) or not len(maximum.free):
             return maximum.theta, maximum.solution.loglik
-        if separation is None:
-            top = Newton().maximize(self.objective, maximum.theta)
-            return top.theta, top.loglik
-        limit = limit_likelihood(self.plain, separation)
-        top = Newton().maximize(limit, separation.unbounded.factor_out(maximum.theta)[maximum.free])
+        limit = limit_likelihood(self.objective, separation)
+        top = Newton().maximize(limit, determined_part(maximum.theta, separation))
         return limit.embed(top.theta), top.loglik
 
     @property
-    def other_peaks(self) -> list[tuple[Array, float]]:
-        return []
-
-    @property
     def landmarks(self) -> list[Array]:
-        """The points near which a held fit may have another peak."""
-        return []
+        """The points near which a held fit may have another local maximum."""
+        return [self.start, self.maximum.theta, *(peak.theta for peak in self.maximum.lower_maxima)]
 
-    def climb(self, held: Restricted, curvature: Array | None, tol: float) -> Solution:
+    def far_out(self, theta: Array, direction: Array, height: float) -> Array:
+        """Return a finite point whose likelihood is all but that of the limit from `theta`."""
+        # A heavy tail nears its limit so slowly that the other rows would first lose their digits.
+        slack = (1e-9 if self.plain.is_concave else 1e-5) + 1e-13 * abs(height)
+        for doublings in range(80):
+            point = theta + 2.0**doublings * direction
+            if self.objective.evaluate(point, 0).loglik > height - slack:
+                break
+        return point
+
+    def separation_holding(self, functionals: Array) -> Separation | None:
+        """Return the limit in which to climb while linear functions are held, if one is needed."""
+        separation = self.maximum.separation
+        if separation is None or not separation.unbounded.moves(functionals).any():
+            return separation
+        # Under light tails, Newton's method itself soon runs off as far as matters.
+        if self.plain.is_concave or (left := separation.unbounded.keeping(functionals)) is None:
+            return None
+        return decide(self.plain.model, self.plain.data, left, separation.direction)
+
+    def climb(self, held: Restricted, curvature: Symmetric | None, tol: float) -> Solution:
         """Maximise from the origin of `held`, with more care where the information needs it."""
         origin, quick = np.zeros(held.axes.shape[1]), None
         if self.maximum.inverse_root is None or not len(origin):
@@ -95,62 +95,39 @@ class HeldMaxima:
 
     def holding(self, functionals: Array, values: Array) -> tuple[Array, float]:
         """Hold independent linear functions at `values`; return the top and twice its fall."""
-        maximum, separation, (theta, top) = self.maximum, self.maximum.separation, self.top
+        maximum, (theta, top) = self.maximum, self.top
         if not len(functionals):
             return theta, 0.0
-        if separation is None or separation.unbounded.moves(functionals).any():
-            finite = (theta, maximum.information) if separation is None else None
-            point, height = self._climbed(self.objective, functionals, values, self.start, finite)
-        else:
-            # The hypothesis leaves the separation as it is, so its top is in the same limit.
-            limit, free = limit_likelihood(self.plain.observed(), separation), maximum.free
-            start, theta = (separation.unbounded.factor_out(v)[free] for v in (self.start, theta))
-            finite = theta, limit.restrict(np.asarray(maximum.information))
-            point, height = self._climbed(limit, functionals[:, free], values, start, finite)
-            point = far_out(self.objective, limit.embed(point), separation.direction, height)
-        return point, max(2 * (top - height), 0.0)
-
-    def _climbed(
-        self,
-        objective: Objective,
-        functionals: Array,
-        values: Array,
-        plain_start: Array,
-        finite: tuple[Array, Array | None] | None,
-    ) -> tuple[Array, float]:
-        """Climb under a hypothesis. `finite` is the free maximum and its information, if it is."""
+        separation = self.separation_holding(functionals)
+        limit = limit_likelihood(self.objective, separation)
+        functionals = (limit.axes.T @ functionals.T).T
         axes, triangle = np.linalg.qr(functionals.T)
         target = np.linalg.solve(triangle.T, values)
-        starts: list[tuple[Array, Array | None]] = [
-            (plain_start + axes @ (target - plain_start @ axes), None)
+        starts: list[tuple[Array, Symmetric | None]] = [
+            (determined_part(self.start, separation), None)
         ]
-        if finite is not None:
+        if separation is maximum.separation:
             # The quadratic approximation is the better start unless the hypothesis is far from true.
-            (theta, information), free = finite, self.maximum.free
-            ways = self.maximum.inverse_information[np.ix_(free, free)] @ axes
+            theta = determined_part(theta, separation)
+            ways = maximum.inverse_information[np.ix_(maximum.free, maximum.free)] @ axes
             near = theta + ways @ cholesky(axes.T @ ways).solve(target - theta @ axes)
-            starts.append((near + axes @ (target - near @ axes), information))
-        starts.sort(key=lambda start: -objective.evaluate(start[0], 0).loglik)
+            starts.append((near, maximum.free_information))
+        starts = [(start + axes @ (target - start @ axes), known) for start, known in starts]
+        starts.sort(key=lambda start: -limit.evaluate(start[0], 0).loglik)
         for start, information in starts:
-            held = Restricted(objective, start, axes_keeping(functionals))
-            curvature = None if information is None else held.restrict(information)
-            if (solution := self.climb(held, curvature, 1e-6)).converged:
-                solution = peaks(held, solution, self.landmarks)[0]
-                return held.embed(solution.theta), solution.loglik
-        raise ConvergenceError("The model could not be fitted under the hypothesis.")
+            held = Restricted(limit, start, axes_keeping(functionals))
+            if (solution := self.climb(held, held.restrict(information), 1e-6)).converged:
+                break
+        else:
+            raise ConvergenceError("The model could not be fitted under the hypothesis.")
+        solution = peaks(held, solution, self.landmarks)[0]
+        point = limit.embed(held.embed(solution.theta))
+        if separation is not None:
+            point = self.far_out(point, separation.direction, solution.loglik)
+        return point, max(2 * (top - solution.loglik), 0.0)
 
 
 class FirthHeldMaxima(HeldMaxima):
     @property
-    def objective(self) -> Objective:
+    def objective(self) -> Firth:
         return Firth(self.plain.observed())
-
-    @cached_property
-    def other_peaks(self) -> list[tuple[Array, float]]:
-        theta, top = self.top
-        found = free_peaks(self.objective, Solution([theta], [top], True), [])
-        return [(peak.theta, peak.loglik) for peak in found[1:]]
-
-    @property
-    def landmarks(self) -> list[Array]:
-        return [self.start, self.maximum.theta, *(theta for theta, _ in self.other_peaks)]

@@ -17,6 +17,7 @@ from statlr.formula.design import check_size
 from statlr.formula.limits import MOST_COEFFICIENTS
 from statlr.likelihood.conditional import ConditionalModel
 from statlr.likelihood.model import Model
+from statlr.likelihood.multinomial import MultinomialModel
 from statlr.likelihood.ordinal import OrdinalModel
 from statlr.model_frame.recipe import Recipe
 from statlr.model_frame.response import Scale
@@ -76,7 +77,7 @@ class MultinomialKind(Kind):
     def model(self, recipe: Recipe) -> Model:
         family = Multinomial(len(recipe.response.labels), recipe.response.reference)
         check_size(recipe.design, family.predictors)
-        return Model(family, _every_column(recipe))
+        return MultinomialModel(family, _every_column(recipe))
 
     def equations(self, recipe: Recipe) -> list[Any]:
         response = recipe.response

@@ -17,9 +17,9 @@ from statlr.estimators.solve import solve
 from statlr.likelihood.model import irregular
 from statlr.likelihood.summed import Summed
 from statlr.matrix.basis import Basis
-from statlr.matrix.linalg import cholesky, inverse
+from statlr.matrix.linalg import Symmetric, cholesky, inverse
 from statlr.model_frame.rows import Rows
-from statlr.solvers.feasible import feasible_step, root_of
+from statlr.solvers.feasible import valid_step
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class LikelihoodRatios:
         model, width = problem.model.with_direction(direction), len(problem.scale)
         data = in_basis(problem.data, Basis(np.zeros(width), np.ones(width), model.columns))
         loglik, score, _ = Summed(model, data).evaluate(values, order)
-        crosses = model.can_cross and data.total(
+        crosses = model.cut_point_order and data.total(
             lambda rows: np.isnan(model.probabilities(rows, values)).sum()
         )
         return -np.inf if crosses else loglik, score
@@ -61,10 +61,10 @@ class LikelihoodRatios:
         """Twice what the quadratic approximation at the held top can gain among valid points."""
         plain, theta = self.maxima.plain, self.maxima.holding(gradients, values)[0]
         _, score, information = plain.evaluate(theta, 2)
-        step: Array | None = cholesky(np.asarray(information)).solve(score)
-        if step is not None and (broken := plain.violated(theta + step)) is not None:
-            step = feasible_step(plain, theta, score, root_of(information), broken)
-        return np.nan if step is None else max(float(step @ (2 * score - information @ step)), 0.0)
+        assert information is not None
+        if (step := valid_step(plain, theta, score, cholesky(information).solve(score))) is None:
+            return np.nan
+        return max(float(step @ (2 * score - information.entries @ step)), 0.0)
 
     def profile(self, gradient: Array) -> ProfileLikelihood:
         return ProfileLikelihood(self.maxima, gradient)
@@ -101,7 +101,7 @@ class LikelihoodRatios:
                 target -= model.offset_sign * rows.offset
             return rows, model.identified(rows, target)
 
-        def cross_products(piece: tuple[Rows, Array]) -> tuple[Array, Array]:
+        def cross_products(piece: tuple[Rows, Array]) -> tuple[Array, Symmetric]:
             return piece[0].matrix.transposed_times(piece[1]), piece[0].matrix.gram()
 
         # Least squares for each predictor, projected on the coefficients that this model has.

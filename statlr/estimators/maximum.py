@@ -1,6 +1,6 @@
 """The point at which a solver came to rest, in its own coordinates and in the reported ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +13,12 @@ from statlr.likelihood.layout import Layout
 from statlr.likelihood.model import Model
 from statlr.matrix.basis import Basis
 from statlr.matrix.block import Block
-from statlr.matrix.linalg import inverse
+from statlr.matrix.linalg import Symmetric, inverse, try_cholesky
 from statlr.matrix.matrix import Matrix
 from statlr.model_frame.rows import Rows
 from statlr.parallel import add_all, blas_for
 from statlr.solvers.base import Solution
+from statlr.solvers.restricted import coordinate_axes
 
 _MOST_AMPLIFICATION = 1e12
 
@@ -84,11 +85,13 @@ class Maximum:
     # Without any penalty, and without the binomial coefficients.
     loglik: float
     # None where it says nothing about the estimate's variance.
-    information: Array | None
+    information: Symmetric | None
     separation: Separation | None = None
     # Where the information is too ill-conditioned to invert: a matrix from a weighted QR that,
     # times its own transpose, is the inverse.
     inverse_root: Array | None = None
+    # The other local maxima that the fit found, if its objective is not concave.
+    lower_maxima: Sequence[Solution] = ()
 
     @property
     def theta(self) -> Array:
@@ -103,17 +106,23 @@ class Maximum:
         """The working coordinates that the information determines."""
         return np.arange(self.rank) if self.separation is None else self.separation.unbounded.free
 
+    @property
+    def free_information(self) -> Symmetric:
+        assert self.information is not None
+        if self.separation is None:
+            return self.information
+        return self.information.along(coordinate_axes(self.rank, self.free))
+
     @cached_property
     def inverse_information(self) -> Array:
         """Zero in the coordinates that separation leaves undetermined."""
-        assert self.information is not None
         if self.inverse_root is not None:
             return np.asarray(self.inverse_root @ self.inverse_root.T)
         with blas_for(self.rank):
             if self.separation is None:
-                return inverse(self.information)
-            result, free = np.zeros((self.rank, self.rank)), np.ix_(self.free, self.free)
-            result[free] = inverse(self.information[free])
+                return inverse(self.free_information)
+            result = np.zeros((self.rank, self.rank))
+            result[np.ix_(self.free, self.free)] = inverse(self.free_information)
         return result
 
     @cached_property
@@ -121,19 +130,25 @@ class Maximum:
         return Covariance(self.inverse_information, self.inverse_root)
 
     @cached_property
+    def is_definite(self) -> bool:
+        if self.model.family.is_concave or self.model.expected_information:
+            return True
+        return try_cholesky(self.free_information, 1e-14) is not None
+
+    @cached_property
     def is_ill_conditioned(self) -> bool:
-        """Whether rounding in the information could spoil any variance."""
+        """Whether rounding in the information could spoil any variance, or there is none."""
         if self.information is None:
             return False
-        inflation = self.inverse_information.diagonal() @ self.information.diagonal()
-        return bool(inflation * self.rank > _MOST_AMPLIFICATION)
+        inflation = self.inverse_information.diagonal() @ np.diagonal(self.information)
+        return bool(inflation * self.rank > _MOST_AMPLIFICATION) or not self.is_definite
 
     def lost_to_rounding(self, functionals: Array, /, *, sandwich: bool) -> Array:
         """Flag the linear functions of `theta` whose variance has fewer than four sure digits."""
-        if self.information is None or not self.is_ill_conditioned:
-            return np.zeros(functionals.shape[:-1], dtype=bool)
+        if self.information is None or not (self.is_ill_conditioned and self.is_definite):
+            return np.full(functionals.shape[:-1], self.is_ill_conditioned)
         solved = functionals @ self.inverse_information
-        exposure = (np.abs(solved) @ np.sqrt(np.abs(self.information.diagonal()))) ** 2
+        exposure = (np.abs(solved) @ np.sqrt(np.abs(np.diagonal(self.information)))) ** 2
         if self.inverse_root is not None and not sandwich:
             # A root keeps nearly twice the digits, both in the factorisation and in a function.
             cancelling = (np.abs(functionals) @ np.sqrt(self.inverse_information.diagonal())) ** 2
@@ -145,7 +160,7 @@ class Maximum:
     def predictor_covariance(self, matrix: Matrix, theta: Covariance) -> Callable[[Block], Array]:
         """Return the function that gives each row's predictors' covariance, given that of `theta`."""
         if theta.root is None:
-            return self.model.predictor_covariance(matrix, theta.matrix)
+            return self.model.layout.predictor_covariance(matrix, theta.matrix)
         wide = [matrix.wide.widen(axis) for axis in self.model.layout.expand(theta.root.T)]
         return lambda block: add_all(eta[:, None] * eta for eta in map(block.times, wide))
 
@@ -171,3 +186,8 @@ class Maximum:
         """Return any rows of the design as `model` reads them."""
         rows = self.model.prepare(rows)
         return rows.with_matrix(self.coordinates.basis.apply(rows.matrix))
+
+    def count_edge_rows(self, rows: Rows) -> int:
+        """Count the working rows in which two cut points meet, and leave an outcome no probability."""
+        order = self.model.cut_point_order
+        return 0 if order is None else order.count_meetings(rows, self.theta)

@@ -230,7 +230,9 @@ class _Refits:
     def nearby(self) -> Maximum | None:
         """Try the fit's own basis, from its estimate and information. Usually that serves."""
         origin, maximum = self.origin, self.origin.maximum
-        is_plain = not (origin.estimator.penalty or origin.is_separated)
+        # With several local maxima, the nearest need not be the highest.
+        has_one_maximum = maximum.model.family.is_concave and not origin.is_separated
+        is_plain = has_one_maximum and not origin.estimator.penalty
         # Rows that collapse to a few patterns are quicker to fit afresh.
         is_distinct = self.rows is not None or self.earlier.rows == origin.sample.accounting.used
         if self.multiplier is None or not (

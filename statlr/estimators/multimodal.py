@@ -13,7 +13,7 @@ from statlr.estimators.climb import (
     was_cut_short,
 )
 from statlr.estimators.maximum import Maximum
-from statlr.estimators.peaks import free_peaks, peaks
+from statlr.estimators.peaks import peaks
 from statlr.estimators.problem import KEPT_FOR_REFITS
 from statlr.estimators.separation import Separation
 from statlr.families.links import LINKS
@@ -22,7 +22,6 @@ from statlr.likelihood.summed import Summed
 from statlr.model_frame.rows import Rows
 from statlr.solvers.base import Solution
 from statlr.solvers.newton import Newton
-from statlr.solvers.objective import Objective
 
 _APPROACH, _ROUGH = Newton(tol=0.3), Newton(tol=1e-3)
 
@@ -33,7 +32,7 @@ class FirthMaximiser(Maximiser):
     kept_values = KEPT_FOR_REFITS
 
     @property
-    def objective(self) -> Objective:
+    def objective(self) -> Firth:
         return Firth(self.plain)
 
     def by_newton(self, solver: Newton) -> Maximum:
@@ -42,10 +41,11 @@ class FirthMaximiser(Maximiser):
             # The plain maximum is near the penalised one, and much cheaper to approach.
             start = _APPROACH.maximize(self.plain, start, curvature, height_only=True).theta
         solution = self.from_warm_start(solver, start, curvature)
-        best = free_peaks(self.objective, solution, [] if self.pilot is None else [self.start])[0]
+        landmarks = [] if self.pilot is None else [self.start]
+        best, *lower = peaks(limit_likelihood(self.objective, None), solution, landmarks)
         if best is not solution:
             solution = solver.maximize(self.objective, best.theta).after(solution)
-        estimate = self.record(solution)
+        estimate = replace(self.record(solution), lower_maxima=lower)
         return estimate if self.has_zero_score(solution, solver) else unconverged(estimate)
 
     def record(self, solution: Solution, separation: Separation | None = None) -> Maximum:
@@ -80,13 +80,13 @@ class HeavyTailedMaximiser(Maximiser):
         start = determined_part(self.start, separation)
         first = Solution([determined_part(estimate.theta, separation)], [estimate.loglik], True)
         starts = [start, _ROUGH.maximize(resistant, start, height_only=True).theta, 4 * first.theta]
-        best = peaks(limit, first, [logistic.theta], starts)[0]
+        best, *lower = peaks(limit, first, [logistic.theta], starts)
         if best is not first:
             higher = self.limit(solver, separation, limit.embed(best.theta))
             estimate = replace(higher, solution=higher.solution.after(estimate.solution))
-        if self.is_level(estimate, solver) and not estimate.is_ill_conditioned:
-            return estimate
-        return self.by_qr(separation, [estimate.theta])
+        if estimate.is_ill_conditioned or not self.is_level(estimate, solver):
+            estimate = self.by_qr(separation, [estimate.theta])
+        return replace(estimate, lower_maxima=[peak.mapped(limit.embed) for peak in lower])
 
     def under_logit_link(self) -> Maximiser:
         family = replace(self.model.family, link=LINKS["logit"])  # type: ignore[type-var]

@@ -16,12 +16,11 @@ from statlr.likelihood.firth import Firth
 from statlr.likelihood.model import Model
 from statlr.likelihood.summed import Summed
 from statlr.matrix.block import Block
-from statlr.matrix.linalg import cholesky, inverse, root_of
+from statlr.matrix.linalg import Symmetric, cholesky, inverse, root_of
 from statlr.model_frame.rows import Rows
 from statlr.solvers.base import Solution
 from statlr.solvers.newton import Newton
-from statlr.solvers.objective import Objective
-from statlr.solvers.restricted import Restricted, coordinate_axes
+from statlr.solvers.restricted import Restricted
 
 # The objective is concave wherever every row's log-odds has a variance below 2.
 _CONCAVE, _SURELY_CONCAVE = 2.0, 0.5
@@ -77,25 +76,18 @@ def peaks(
         for point in landmarks if peak is first else ():
             root = root_of(np.asarray(plain.evaluate(point, 2).information))
             pull = held.axes.T @ (root @ (point - held.origin) @ root)
-            climb(cholesky(held.restrict(root.T @ root)).solve(pull))
+            climb(cholesky(Symmetric(root.T @ root).along(held.axes)).solve(pull))
         for start in moved:
             climb(start)
     return found
-
-
-def free_peaks(objective: Objective, first: Solution, landmarks: Sequence[Array]) -> list[Solution]:
-    """Return `peaks` with no coefficient held."""
-    size = len(first.theta)
-    free = Restricted(objective, np.zeros(size), coordinate_axes(size, np.arange(size)))
-    return peaks(free, first, landmarks)
 
 
 def _restarts(held: Restricted, plain: Summed, peak: Solution, moves: _Moves) -> list[Array] | None:
     """Return starts that each move one row, or None if no row could make another maximum."""
     phi, information = peak.theta, peak.information
     theta, model = held.embed(phi), plain.model
-    if information is None:
-        information = held.restrict(np.asarray(plain.evaluate(theta, 2).information))
+    information = information or replace(held, inner=plain).evaluate(phi, 2).information
+    assert information is not None
     covariance = inverse(information)
     whole = held.axes @ (held.axes @ covariance).T
     if max(plain.data.total(lambda rows: _variance_bounds(model, rows, whole))) < _SURELY_CONCAVE:
@@ -106,14 +98,16 @@ def _restarts(held: Restricted, plain: Summed, peak: Solution, moves: _Moves) ->
         way = covariance @ (restricted := held.axes.T @ functional)
         start = phi + way * change / (way @ restricted)
         # Neighbouring rows lead to the same place.
-        if all((start - other) @ information @ (start - other) > _DISTINCT for other in starts):
+        if all(
+            (start - other) @ information.entries @ (start - other) > _DISTINCT for other in starts
+        ):
             starts.append(start)
     return starts[:_MOST_STARTS]
 
 
 def _swung(model: Model, rows: Rows, theta: Array, covariance: Array) -> list[_Move]:
     """Return moves that swing the least certain rows' predictors far to either side."""
-    spread = model.predictor_covariance(rows.matrix, covariance)
+    spread = model.layout.predictor_covariance(rows.matrix, covariance)
     count = model.family.predictors
     variance = rows.matrix.map_blocks(
         lambda block, _: spread(block).mean(axis=(0, 1)), 1, count**2
@@ -132,7 +126,10 @@ def _swung(model: Model, rows: Rows, theta: Array, covariance: Array) -> list[_M
 
 def _variance_bounds(model: Model, rows: Rows, covariance: Array) -> list[float]:
     """Return, for each block of rows, what the variance of no log-odds there exceeds."""
-    count, spread = model.family.predictors, model.predictor_covariance(rows.matrix, covariance)
+    count, spread = (
+        model.family.predictors,
+        model.layout.predictor_covariance(rows.matrix, covariance),
+    )
     return rows.matrix.sum_blocks(
         lambda block, _: [min(count, 2) * spread(block).trace().max(initial=0)], count**2
     )
@@ -142,7 +139,7 @@ def _drawn_back(model: Model, rows: Rows, theta: Array, covariance: Array) -> li
     """Return the cheapest moves that put an outcome of a row at even odds with its likeliest."""
     count, family = model.family.predictors, model.family
     spread, predict = (
-        model.predictor_covariance(rows.matrix, covariance),
+        model.layout.predictor_covariance(rows.matrix, covariance),
         model.predictor(rows, theta),
     )
     # Row k is the derivative of the log-odds of outcome k, against any one outcome, in the predictors.

@@ -50,8 +50,8 @@ class PredictedRows:
     def separated(self) -> Array:
         return self.maximum.model.separated_rows(self.rows)
 
-    def at_edge(self) -> Array:
-        return self.maximum.model.edge_rows(self.rows, self.maximum.theta)
+    def count_at_edge(self) -> int:
+        return self.maximum.count_edge_rows(self.rows)
 
 
 class RowRisks(PredictedRows):

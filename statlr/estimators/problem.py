@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statlr.arrays import Array
+from statlr.arrays import Array, spread_rows
 from statlr.data.sources import InMemory, Source
 from statlr.likelihood.model import Model
 from statlr.matrix.basis import Basis, robust_scales
@@ -60,15 +60,15 @@ class Problem:
         given = rows.collapsed() if shortcuts else rows
         rows = model.prepare(given)
         totals = rows.outcome_totals(model.family.outcomes) if totals is None else totals
-        wanted = pilot_size(len(rows), model)
+        usual = max(len(rows) // _PILOT_SHARE, _FEWEST_PILOT_ROWS)
+        wanted = max(usual, _PILOT_ROWS_PER_COEFFICIENT * model.layout.size)
         cost = rows.matrix.gram_cost * (model.layout.size / max(model.layout.width, 1) + 1) / 2
         # With few rows to a coefficient, a pilot is a poor start, and pays only through its information.
-        is_worthwhile = wanted == max(len(rows) // _PILOT_SHARE, _FEWEST_PILOT_ROWS) or cost > 2
-        pilot = (
-            model.pilot(rows, wanted, totals)
-            if shortcuts and is_worthwhile and 3 * wanted <= len(rows)
-            else None
-        )
+        is_worthwhile = wanted == usual or cost > 2
+        can_sample = shortcuts and model.rows_independent and 3 * wanted <= len(rows)
+        pilot = _drawn(rows, wanted, totals) if can_sample and is_worthwhile else None
+        if pilot and model.needs_every_outcome and not pilot.outcome_totals(len(totals)).all():
+            pilot = None
         intercept = intercept and model.uses_intercept
         centre, scale = robust_scales(rows.matrix, intercept)
         if pilot is not None:
@@ -100,9 +100,20 @@ class Problem:
         return Basis(self.centre, self.scale, self.model.solving_order())
 
 
-def pilot_size(rows: int, model: Model) -> int:
-    per_coefficient = _PILOT_ROWS_PER_COEFFICIENT * model.layout.size
-    return max(rows // _PILOT_SHARE, per_coefficient, _FEWEST_PILOT_ROWS)
+def _drawn(rows: Rows, wanted: int, totals: Array) -> Rows:
+    """Return a weighted subsample whose likelihood approximates that of all rows."""
+    # Neighbours come from memory together, so with many columns they are taken in runs.
+    chosen = spread_rows(len(rows), wanted, 8 if len(rows.matrix.parts) > 64 else 2)
+    weights = np.full(len(chosen), len(rows) / len(chosen))
+    # Rare outcomes carry most of the information, so more of their rows are taken.
+    is_rare = totals * len(totals) < totals.sum() / 4
+    for outcome in np.flatnonzero(is_rare & (rows.trials is None and len(totals) <= 32)):
+        rare, others = np.flatnonzero(rows.y == outcome), rows.y[chosen] != outcome
+        taken = rare[spread_rows(len(rare), wanted // len(totals))]
+        chosen = np.r_[chosen[others], taken]
+        weights = np.r_[weights[others], np.full(len(taken), len(rare) / max(len(taken), 1))]
+    sample = rows.take(chosen)
+    return replace(sample, weights=weights * sample.each_weight)
 
 
 def in_basis(source: Source[Rows], basis: Basis, most_kept_values: int = 0) -> Source[Rows]:

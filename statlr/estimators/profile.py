@@ -6,8 +6,8 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import ConvergenceError
-from statlr.estimators.climb import limit_likelihood
-from statlr.estimators.held import HeldMaxima, far_out
+from statlr.estimators.climb import determined_part, limit_likelihood
+from statlr.estimators.held import HeldMaxima
 from statlr.estimators.peaks import peaks
 from statlr.matrix.linalg import cholesky
 from statlr.solvers.base import Solution
@@ -24,30 +24,30 @@ class ProfileLikelihood:
     """The highest likelihood at each value of `functional @ theta`."""
 
     def __init__(self, maxima: HeldMaxima, functional: Array) -> None:
-        self._maxima, maximum, self._likelihood = maxima, maxima.maximum, maxima.objective
-        self._separation = separation = maximum.separation
-        self._functional = self._whole_functional = functional
-        theta, self._top = maxima.top
-        self._information, self._first_stride = maximum.information, 0.0
-        self._is_infinite = separation is not None and bool(separation.unbounded.moves(functional))
-        if separation is not None and self._is_infinite:
-            finite, theta = (
-                theta,
-                far_out(self._likelihood, theta, separation.direction, self._top),
-            )
-            self._information, self._first_stride = None, abs(functional @ (theta - finite)) / 2
+        self._maxima, maximum, (theta, self._top) = maxima, maxima.maximum, maxima.top
+        # The separation, if it makes the function infinite, and what is left of it when that is held.
+        remaining = maxima.separation_holding(functional[None])
+        self._separation = separation = (
+            None if remaining is maximum.separation else maximum.separation
+        )
+        self._likelihood = limit = limit_likelihood(maxima.objective, remaining)
+        self._whole_functional, self._functional = functional, limit.axes.T @ functional
+        self._information, self._first_stride, self._lower_maxima = None, 0.0, []
+        if separation is None:
+            ways = [maximum.inverse_information @ functional]
+            self._scale = math.sqrt(ways[0] @ functional)
+            self._information = maximum.free_information
+            self._lower_maxima = [
+                (determined_part(peak.theta, remaining), peak.loglik)
+                for peak in maximum.lower_maxima
+            ]
+        else:
+            finite, theta = theta, maxima.far_out(theta, separation.direction, self._top)
+            self._first_stride = abs(functional @ (theta - finite)) / 2
             unbounded = separation.unbounded.directions
             ways = [unbounded @ functional @ unbounded, separation.direction]
             self._scale = float(np.linalg.norm(unbounded @ functional))
-        else:
-            way = maximum.inverse_information @ functional
-            self._scale = math.sqrt(way @ functional)
-            if separation is not None:
-                self._likelihood = limit = limit_likelihood(maxima.plain.observed(), separation)
-                self._information = limit.restrict(np.asarray(maximum.information))
-                theta = separation.unbounded.factor_out(theta)
-                theta, way, self._functional = (v[maximum.free] for v in (theta, way, functional))
-            ways = [way]
+        theta, *ways = (determined_part(vector, remaining) for vector in (theta, *ways))
         # Ways to change the value by one, from which the next inner fit starts.
         self._ways = [
             way / gain
@@ -66,13 +66,13 @@ class ProfileLikelihood:
         return max(2 * (self._top - self._solved[value][1]), 0.0)
 
     def _takes_higher_peak(self, value: float) -> bool:
-        """At a solved value, move to a higher peak of Firth's objective if there is one."""
+        """At a solved value, move to a higher peak of the objective if there is one."""
         theta, loglik = self._solved[value]
         held = Restricted(self._likelihood, theta, self._axes)
         here = Solution([np.zeros(len(theta) - 1)], [loglik], True)
         best = peaks(held, here, [*self._maxima.landmarks, *self._peaks_met])[0]
         if best.loglik > loglik:
-            self._peaks_met.append(point := held.embed(best.theta))
+            self._peaks_met.append(self._likelihood.embed(point := held.embed(best.theta)))
             self._solved = {value: (point, best.loglik), self.centre: self._solved[self.centre]}
         return best.loglik > loglik
 
@@ -84,8 +84,7 @@ class ProfileLikelihood:
             solution = None
             if start is not None:
                 held = Restricted(self._likelihood, start, self._axes)
-                curvature = None if self._information is None else held.restrict(self._information)
-                solution = self._maxima.climb(held, curvature, _TOLERANCE)
+                solution = self._maxima.climb(held, held.restrict(self._information), _TOLERANCE)
             if solution is None or not solution.converged:
                 if (failures := failures + (solution is not None)) > _MOST_FAILURES:
                     break
@@ -104,34 +103,30 @@ class ProfileLikelihood:
         """Return the nearest value solved, and a start for `target` unless all are hopeless."""
         nearest, *others = sorted(self._solved, key=lambda known: abs(known - target))
         theta, loglik = self._solved[nearest]
-        if self._peaks_met or self._maxima.other_peaks:
+        if self._peaks_met or self._lower_maxima:
             # Each peak has its own curvature, and another's would lead off it.
-            local = cholesky(np.asarray(self._maxima.plain.evaluate(theta, 2).information))
+            local = cholesky(np.asarray(self._likelihood.evaluate(theta, 2).information))
             way = local.solve(self._functional)
             return nearest, theta + (target - nearest) * way / (way @ self._functional)
         ways = [(self._solved[other][0] - theta) / (other - nearest) for other in others[:1]]
         starts = [theta + (target - nearest) * way for way in (*self._ways, *ways)]
-        if not self._is_infinite:
+        if self._separation is None:
             return nearest, starts[0]
         # Far out, the information vanishes, and Newton's method cannot recover from a bad start.
         heights = [self._likelihood.evaluate(start, 0).loglik for start in starts]
-        return nearest, starts[int(np.argmax(heights))] if max(
-            heights
-        ) > loglik - _HOPELESS else None
+        is_hopeless = not max(heights) > loglik - _HOPELESS
+        return nearest, None if is_hopeless else starts[int(np.argmax(heights))]
 
     def bound(self, side: int, critical: float) -> float:
         """Return where, below (-1) or above (+1) the estimate, the deviance is `critical` squared."""
-        separation = self._separation if self._is_infinite else None
-        if separation is not None and separation.can_increase(side * self._whole_functional):
+        if self._separation and self._separation.can_increase(side * self._whole_functional):
             return side * math.inf
         inside, outside = 0.0, math.inf
         last, last_root = 0.0, 0.0
         # The interval takes in every peak that is high enough, and any dips between them.
-        for theta, loglik in self._maxima.other_peaks:
-            value, root = (
-                float(self._functional @ theta),
-                math.sqrt(max(2 * (self._top - loglik), 0)),
-            )
+        for theta, loglik in self._lower_maxima:
+            value = float(self._functional @ theta)
+            root = math.sqrt(max(2 * (self._top - loglik), 0))
             if root < critical and side * (value - self.centre) > inside:
                 inside = last = side * (value - self.centre)
                 self._solved[value], last_root = (theta, loglik), root

@@ -16,7 +16,7 @@ from statlr.data.sources import Source
 from statlr.errors import DataError
 from statlr.estimators.problem import Problem
 from statlr.matrix.basis import Basis
-from statlr.matrix.linalg import Bordered, Cholesky, Dense, try_cholesky
+from statlr.matrix.linalg import Symmetric, try_cholesky
 from statlr.model_frame.rows import Rows
 
 # A column is in doubt when earlier ones leave less than this share of its sum of squares.
@@ -28,16 +28,16 @@ _ROUNDING = 2e-14
 _MOST_ROUNDS = 30
 
 
-def find_basis(problem: Problem) -> tuple[Basis, Array | None]:
+def find_basis(problem: Problem) -> tuple[Basis, Symmetric | None]:
     """Return the basis and, if it is the plain one, its mean cross-products over some of the rows."""
     basis = problem.plain_basis
     # Columns that are independent in some rows are so in all, and the pilot's usually show it.
     for source in filter(None, (problem.pilot, problem.data)):
         gram, rows = _gram(source, basis)
         if _is_clearly_full_rank(gram, basis):
-            return basis, gram / rows
+            return basis, replace(gram, entries=gram.entries / rows)
     norms = np.zeros(len(basis.scale))
-    norms[basis.columns] = np.sqrt(gram.diagonal())
+    norms[basis.columns] = np.sqrt(np.diagonal(gram))
     uncentred_norms = norms + np.abs(basis.centre / basis.scale) * np.sqrt(rows)
 
     def noise(column: int, combination: Array) -> float:
@@ -45,7 +45,7 @@ def find_basis(problem: Problem) -> tuple[Basis, Array | None]:
         return float(_ALIASED * abs(combination[column]) * norms[column] + rounding)
 
     for _ in range(_MOST_ROUNDS):
-        residual_norms, doubtful = _scan(gram)
+        residual_norms, doubtful = _scan(gram.entries)
         aliased, replaced = dict(basis.aliased), dict(basis.replaced)
         combinations = {at: _in_standard_columns(basis, left) for at, left in doubtful.items()}
         measured = _norms(problem.data, basis, list(combinations.values()))
@@ -73,17 +73,17 @@ def find_basis(problem: Problem) -> tuple[Basis, Array | None]:
     raise DataError("The predictors are too nearly collinear to tell apart. Remove some of them.")
 
 
-def _gram(source: Source[Rows], basis: Basis) -> tuple[Array, int]:
+def _gram(source: Source[Rows], basis: Basis) -> tuple[Symmetric, int]:
     return source.total(lambda rows: (basis.apply(rows.matrix).gram(), len(rows)))
 
 
-def _is_clearly_full_rank(gram: Array, basis: Basis) -> bool:
-    def is_sound(factor: Cholesky | None) -> bool:
-        return factor is not None and bool((factor.pivots > _DOUBTFUL * gram.diagonal()).all())
+def _is_clearly_full_rank(gram: Symmetric, basis: Basis) -> bool:
+    def is_sound(matrix: Symmetric) -> bool:
+        factor = try_cholesky(matrix)
+        return factor is not None and bool((factor.pivots > _DOUBTFUL * np.diagonal(gram)).all())
 
-    factor = try_cholesky(gram)
     # Taken after all other levels, the intercept is left with only the reference level's rows.
-    is_independent = is_sound(factor) or (isinstance(factor, Bordered) and is_sound(Dense.of(gram)))
+    is_independent = is_sound(gram) or is_sound(Symmetric(gram.entries))
     return is_independent and bool((basis.scale > _ALIASED * np.abs(basis.centre)).all())
 
 

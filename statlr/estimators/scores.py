@@ -13,7 +13,7 @@ from statlr.caching import cached_property
 from statlr.errors import DataError
 from statlr.estimators.maximum import Maximum
 from statlr.families.base import weigh
-from statlr.likelihood.model import gram_pieces
+from statlr.likelihood.layout import gram_pieces
 from statlr.matrix.block import Block, Indicators
 from statlr.matrix.matrix import Matrix
 from statlr.model_frame.rows import Rows
@@ -52,7 +52,7 @@ class RowScores:
             products = ((a, b, score[a] * score[b] * frequency[at]) for a, b in pairs)
             return gram_pieces(block, products)
 
-        return model.assemble(matrix, matrix.sum_blocks(visit, count))
+        return model.layout.assemble(matrix, matrix.sum_blocks(visit, count)).entries
 
     def by_group(self, codes: Array, groups: int) -> Iterator[tuple[slice, Array]]:
         model, whole = self.maximum.model, self.rows.matrix
@@ -100,12 +100,12 @@ class RowScores:
 
         def visit(block: Block, at: slice) -> Array:
             eta, y = predict(block, at), rows.y[at]
-            terms = model.family.terms(eta, y, weights[at], 1 if model.can_cross else 2, True)
+            terms = model.family.terms(eta, y, weights[at], 1 if model.cut_point_order else 2, True)
             score = np.asarray(terms.score)
             curvature = np.zeros((len(score), *score.shape))
             for a, b, values in terms.curvature:
                 curvature[a, b] = curvature[b, a] = values
-            if model.can_cross:
+            if model.cut_point_order:
                 # The expected curvature has no bound where two cut points draw together.
                 roots = model.family.curvature_roots(eta, y, False)
                 curvature = weigh(np.einsum("ran,rbn->abn", roots, roots), weights[at])

@@ -65,6 +65,12 @@ class Subspace:
     def factor_out(self, theta: Array) -> Array:
         return np.asarray(theta - theta[self.pivots] @ self.directions)
 
+    def keeping(self, functionals: Array) -> "Subspace | None":
+        """Return the directions along which linear functions stay constant, if there are any."""
+        changes = functionals[self.moves(functionals)] @ self.directions.T
+        within = scipy.linalg.null_space(unit_rows(changes), rcond=TIE).T
+        return Subspace.spanned_by(within @ self.directions) if len(within) else None
+
     def moves(self, functionals: Array) -> Array:
         """Flag each linear function of the coefficients that some direction changes."""
         change = np.abs(functionals @ self.directions.T)
@@ -94,14 +100,14 @@ def flat_directions(solution: Solution) -> Subspace | None:
     """Return the directions in which the likelihood is flat, if any give cause for concern."""
     information = solution.information
     assert information is not None
-    size = len(information)
+    size = len(information.entries)
     if size and solution.loglik > -PERFECT:
         return Subspace.everything(size)
     # Rounding in the information grows with the total weight.
     allowance = max(1.0, 1e-6 * abs(solution.loglik))
     if try_cholesky(information, -_CAUSE * allowance) is not None:
         return None
-    factor, order, rank = _pivoted_cholesky(information, _SEARCHED * allowance)
+    factor, order, rank = _pivoted_cholesky(information.entries, _SEARCHED * allowance)
     if rank == size:
         return None
     directions = np.zeros((size - rank, size))

@@ -15,7 +15,7 @@ from statlr.estimators.penalties import ElasticNet
 from statlr.estimators.problem import Problem, in_basis
 from statlr.estimators.solve import check_every_outcome
 from statlr.estimators.start import starting_point
-from statlr.families.multinomial import Multinomial
+from statlr.likelihood.conditional import matched_sets
 from statlr.likelihood.summed import Summed
 from statlr.matrix.basis import Basis, robust_scales
 from statlr.matrix.linalg import linear_map
@@ -64,9 +64,8 @@ class _Shrunk:
     def column(self) -> Array:
         """The working column of each of `phi`: those of `theta`, then the reference's slopes."""
         model = self.plain.model
-        extra = np.arange(self.problem.intercept, model.layout.width)
-        has_reference = isinstance(model.family, Multinomial)
-        return np.concatenate([model.layout.column, extra[: len(extra) * has_reference]])
+        slopes = np.arange(self.problem.intercept, model.layout.width)
+        return np.r_[model.layout.column, slopes] if model.has_reference else model.layout.column
 
     def likelihood_on(self, columns: Array) -> tuple[Restricted, Array]:
         """Return the likelihood of the `phi` that belong to some working columns, and which they are."""
@@ -77,12 +76,14 @@ class _Shrunk:
             )
             plain = Summed(plain.model.on(self.basis.columns[columns]), data)
         kept, size = np.flatnonzero(np.isin(self.column, columns)), plain.model.layout.size
-        own = plain.model.layout.column
-        against = np.flatnonzero(own >= self.problem.intercept) if len(kept) > size else own[:0]
+        column = plain.model.layout.column
+        against = (
+            np.flatnonzero(column >= self.problem.intercept) if len(kept) > size else column[:0]
+        )
         axes = linear_map(
             np.r_[np.ones(size), -np.ones(len(against))],
             np.r_[np.arange(size), against],
-            np.r_[np.arange(size), size + own[against] - self.problem.intercept],
+            np.r_[np.arange(size), size + column[against] - self.problem.intercept],
             (size, len(kept)),
         )
         return Restricted(plain, np.zeros(size), axes), kept
@@ -167,8 +168,8 @@ class _Shrunk:
         phi, working, solver = self.null[0], np.unique(self.column[self.spread == 0]), None
         score = self.whole.evaluate(phi, 1).score
 
-        def embed(own: Array) -> Array:
-            return np.bincount(kept, own, len(phi)).astype(np.float64)
+        def embed(part: Array) -> Array:
+            return np.bincount(kept, part, len(phi)).astype(np.float64)
 
         for lam in strengths:
             solution = None
@@ -243,14 +244,17 @@ def penalty_path(problem: Problem, penalty: ElasticNet, folds: Folds | None = No
     if penalty.lam is not None:
         return path
     rows = problem.data.whole("Choosing lam by cross-validation")
-    folds = folds or random_folds(rows, penalty.folds, penalty.seed, problem.model.units(rows))
+    sets = None if problem.model.rows_independent else matched_sets(rows)
+    folds = folds or random_folds(rows, penalty.folds, penalty.seed, sets)
 
     def held_out(fold: int) -> tuple[Array, float] | None:
         return _held_out_losses(shrunk, rows, folds(fold), path.strengths)
 
     results = each(held_out, range(penalty.folds), threaded=len(rows) > THREADED_ROWS)
     usable = [
-        own for own in with_progress(results, "Cross-validation", penalty.folds) if own is not None
+        fold
+        for fold in with_progress(results, "Cross-validation", penalty.folds)
+        if fold is not None
     ]
     if len(usable) < 2:
         raise ConvergenceError("Too few folds hold every outcome to choose lam; give one.")
@@ -270,14 +274,14 @@ def _held_out_losses(
         whole.problem,
         data=InMemory(training),
         pilot=None,
-        outcome_totals=model.outcome_totals(training),
+        outcome_totals=training.outcome_totals(model.family.outcomes),
         unprepared=None if given is None else given.reweighted(1 - share),
     )
     if not problem.outcome_totals.all():
         return None
     shrunk, tested = _Shrunk(problem, whole.l1_ratio), rows.reweighted(share)
     likelihood = replace(shrunk.plain, data=in_basis(InMemory(tested), shrunk.basis, _KEPT_VALUES))
-    weight = float(model.outcome_totals(tested).sum())
+    weight = float(tested.each_weight.sum())
     thetas = (
         shrunk.whole.embed(solution.theta) for solution in shrunk.solutions(strengths, _FOR_FOLDS)
     )

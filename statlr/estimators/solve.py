@@ -6,7 +6,7 @@ from statlr.arrays import Array
 from statlr.errors import ConvergenceError
 from statlr.estimators.climb import DEFAULT_SOLVER, Maximiser
 from statlr.estimators.maximum import Maximum
-from statlr.estimators.multimodal import FirthMaximiser, HeavyTailedMaximiser
+from statlr.estimators.multimodal import HeavyTailedMaximiser
 from statlr.estimators.problem import Problem
 from statlr.matrix.basis import Basis
 from statlr.model_frame.rows import Rows
@@ -15,13 +15,17 @@ from statlr.solvers.base import Solver
 from statlr.solvers.newton import Newton
 
 
-def solve(problem: Problem, solver: Solver = DEFAULT_SOLVER, *, firth: bool = False) -> Maximum:
-    """Fit a problem. Only a solver that the caller has limited may stop short of the maximum."""
+def solve(
+    problem: Problem, solver: Solver = DEFAULT_SOLVER, method: type[Maximiser] | None = None
+) -> Maximum:
+    """Fit a problem. Only a solver that the caller has limited may stop short of the maximum.
+
+    By default, `method` is the one that finds the maximum of the plain likelihood.
+    """
     check_every_outcome(problem)
+    method = method or (Maximiser if problem.model.family.is_concave else HeavyTailedMaximiser)
     with blas_for(problem.model.layout.size):
-        kind = Maximiser if problem.model.family.is_concave else HeavyTailedMaximiser
-        expected = isinstance(solver, Newton) and solver.expected
-        maximiser = (FirthMaximiser if firth else kind).of(problem, expected)
+        maximiser = method.of(problem, isinstance(solver, Newton) and solver.expected)
         estimate = (
             maximiser.by_newton(solver)
             if isinstance(solver, Newton)

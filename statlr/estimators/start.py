@@ -12,7 +12,10 @@ from statlr.model_frame.rows import Rows
 def starting_point(problem: Problem, likelihood: Summed) -> Array:
     """Return the intercept-only model, less as much of the offset as the columns can cancel."""
     model = likelihood.model
-    plain = model.start(problem.outcome_totals, problem.intercept)
+    intercepts = np.zeros((model.layout.predictors, model.layout.width))
+    if problem.intercept:
+        intercepts[:, 0] = model.family.start(problem.outcome_totals)
+    plain = model.layout.extract(intercepts)
     if not (problem.has_offset and len(plain)):
         return plain
 

@@ -68,6 +68,13 @@ class Family(Protocol):
         """Return the predictors that reproduce the outcomes' overall shares."""
 
 
+class CanonicalFamily(Family, Protocol):
+    """A family under its canonical link, which is what Firth's penalty needs."""
+
+    def information_slope(self, eta: Array, variance: Array) -> Array:
+        """Return the derivative in `eta` of the trace of a row's curvature times `variance`."""
+
+
 def push_out(eta: Array, drift: Array, far: float) -> Array:
     """Send each predictor that drifts at all far out in its direction."""
     return np.where(np.abs(drift) > TIE, np.copysign(far, drift), eta)

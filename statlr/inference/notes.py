@@ -69,7 +69,7 @@ def crossed_rows(analysis: Analysis) -> int:
     if (stored := analysis.stored.crossed_rows) is not None:
         return stored
     predict = analysis.fitted.predict
-    return analysis.sample.total(lambda rows: int(predict(rows).at_edge().sum()))
+    return analysis.sample.total(lambda rows: predict(rows).count_at_edge())
 
 
 def named(analysis: Analysis, flags: Array) -> str:

@@ -1,4 +1,4 @@
-"""The conditional model for matched sets: each stratum's own intercept is conditioned away."""
+"""The conditional model for matched sets: each one's own intercept is conditioned away."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,58 +12,58 @@ from statlr.families.base import FAR, TIE
 from statlr.families.conditional import ABSENT, Choice, choose, covariance_roots, within_reach
 from statlr.likelihood.model import Model, distinct_constraints
 from statlr.matrix.basis import robust_scales
-from statlr.matrix.linalg import triangle_of
+from statlr.matrix.linalg import Symmetric, triangle_of
 from statlr.matrix.matrix import Matrix
 from statlr.model_frame.rows import MATCHED_SETS, Rows
 from statlr.parallel import THREADED_ROWS, add_all, gather
 from statlr.solvers.objective import NOTHING, Derivatives
 
-# A stratum's rows times its events, or its non-events if they are fewer.
-MOST_STRATUM_STATES = 25_000_000
+# A set's rows times its events, or its non-events if they are fewer.
+MOST_SET_STATES = 25_000_000
 _VALUES_AT_ONCE = 2**18
 # In spreads from a column's middle.
 _WILD = 100
 
 
 class _Batch(NamedTuple):
-    """Strata of about one size. Where events are the majority, non-events are chosen instead."""
+    """Sets of about one size. Where events are the majority, non-events are chosen instead."""
 
-    members: Array  # rows by strata; -1 pads
+    members: Array  # rows by sets; -1 pads
     chosen: Array
     sign: Array
     weights: Array
 
 
-class _Strata(NamedTuple):
+class _MatchedSets(NamedTuple):
     codes: Array
     frequency: Array
     batches: list[_Batch]
 
 
-def _strata_of(rows: Rows) -> _Strata:
-    if "strata" not in rows.derived:
-        rows.derived["strata"] = _batched(rows)
-    strata: _Strata = rows.derived["strata"]
-    return strata
+def _grouped(rows: Rows) -> _MatchedSets:
+    if "sets" not in rows.derived:
+        rows.derived["sets"] = _batched(rows)
+    sets: _MatchedSets = rows.derived["sets"]
+    return sets
 
 
-def _codes(rows: Rows) -> Array:
-    """Number the strata that occur from zero."""
+def matched_sets(rows: Rows) -> Array:
+    """Return each row's matched set, numbering those that occur from zero."""
     return renumbered(np.asarray(rows.groupings[MATCHED_SETS], dtype=np.intp))[1]
 
 
-def _batched(rows: Rows) -> _Strata:
-    codes = _codes(rows)
+def _batched(rows: Rows) -> _MatchedSets:
+    codes = matched_sets(rows)
     frequency = rows.each_frequency
     sizes, events = (
-        np.bincount(codes, own).astype(np.int64) for own in (frequency, frequency * rows.y)
+        np.bincount(codes, counted).astype(np.int64) for counted in (frequency, frequency * rows.y)
     )
     counts = np.maximum(np.minimum(events, sizes - events), 1)
     largest = int(np.argmax(sizes * counts.astype(np.float64)))
-    if float(sizes[largest]) * counts[largest] > MOST_STRATUM_STATES:
+    if float(sizes[largest]) * counts[largest] > MOST_SET_STATES:
         raise DataError(
             f"A stratum has {sizes[largest]:,} rows and {events[largest]:,} events; rows times "
-            f"events may be at most {MOST_STRATUM_STATES:,}. With strata that large, logit with "
+            f"events may be at most {MOST_SET_STATES:,}. With strata that large, logit with "
             "the stratum as a factor gives all but the same answer."
         )
     order = np.argsort(codes, kind="stable")
@@ -72,23 +72,23 @@ def _batched(rows: Rows) -> _Strata:
     weights = np.bincount(codes, rows.weights) / sizes
     shape = np.ceil(np.log(sizes) / np.log(1.25)) * 64 + np.ceil(np.log2(counts))
     batches = []
-    for own in np.unique(shape):
-        alike = np.flatnonzero(shape == own)
+    for kind in np.unique(shape):
+        alike = np.flatnonzero(shape == kind)
         values = (
             len(alike) * int(counts[alike].max()) * (int(sizes[alike].max()) + rows.matrix.width)
         )
-        for strata in np.array_split(alike, min(values // _VALUES_AT_ONCE + 1, len(alike))):
-            place = np.arange(sizes[strata].max())[:, None]
+        for sets in np.array_split(alike, min(values // _VALUES_AT_ONCE + 1, len(alike))):
+            place = np.arange(sizes[sets].max())[:, None]
             members = np.where(
-                place < sizes[strata], repeated.take(starts[strata] + place, mode="clip"), -1
+                place < sizes[sets], repeated.take(starts[sets] + place, mode="clip"), -1
             )
-            sign = np.where(2 * events[strata] > sizes[strata], -1, 1)
-            batches.append(_Batch(members, counts[strata], sign, weights[strata]))
-    return _Strata(codes, frequency, batches)
+            sign = np.where(2 * events[sets] > sizes[sets], -1, 1)
+            batches.append(_Batch(members, counts[sets], sign, weights[sets]))
+    return _MatchedSets(codes, frequency, batches)
 
 
 def _extreme(values: Array, codes: Array, count: int) -> Array:
-    """Return each stratum's largest value."""
+    """Return each set's largest value."""
     largest = np.full(count, -np.inf)
     np.maximum.at(largest, codes, values)
     return largest
@@ -99,15 +99,15 @@ def _cross_products(roots: Iterator[Array]) -> Array:
 
 
 def _from_origins(rows: Rows, values: Array, wildness: Array) -> Array:
-    """Subtract, in place, the values of each stratum's least wild row."""
-    codes = _codes(rows)
+    """Subtract, in place, the values of each set's least wild row."""
+    codes = matched_sets(rows)
     count = int(codes.max(initial=-1)) + 1
     tamest = np.flatnonzero(-wildness == _extreme(-wildness, codes, count)[codes])
     first = np.full(count, len(codes))
     np.minimum.at(first, codes[tamest], tamest)
     origin = first.take(codes)
     gather(
-        lambda own: np.subtract(own, own.take(origin), out=own),
+        lambda column: np.subtract(column, column.take(origin), out=column),
         list(values),
         threaded=len(rows) > THREADED_ROWS,
     )
@@ -120,7 +120,7 @@ class ConditionalModel(Model):
     rows_independent = False
 
     def prepare(self, rows: Rows) -> Rows:
-        """Measure from a row of each stratum, so that what is constant within is exactly zero."""
+        """Measure from a row of each set, so that what is constant within is exactly zero."""
         columns, (centre, scale) = rows.matrix.to_columns(), robust_scales(rows.matrix, True)
         # A wild row as the origin would cost the others their digits.
         wildness = np.zeros(len(rows))
@@ -135,18 +135,9 @@ class ConditionalModel(Model):
     def identified(self, rows: Rows, eta: Array) -> Array:
         return _from_origins(rows, eta, np.zeros(len(rows)))
 
-    def units(self, rows: Rows) -> Array:
-        return _strata_of(rows).codes
-
-    def subset(self, rows: Rows, units: Array) -> Rows:
-        return rows.take(np.flatnonzero(np.isin(self.units(rows), units)))
-
-    def pilot(self, rows: Rows, wanted: int, totals: Array) -> None:
-        return None
-
     def links(self, rows: Rows, theta: Array, reported: Array) -> Array:
-        """Return x'b less its mean in the stratum."""
-        codes, eta = _codes(rows), super().links(rows, theta, reported)
+        """Return x'b less its mean in the set."""
+        codes, eta = matched_sets(rows), super().links(rows, theta, reported)
         totals = np.bincount(codes, eta[0] * rows.each_frequency)
         return np.asarray(eta - (totals / np.bincount(codes, rows.frequency))[codes])
 
@@ -157,8 +148,8 @@ class ConditionalModel(Model):
         return np.asarray(rows.matrix.times(direction[None])[0])
 
     def probabilities(self, rows: Rows, theta: Array) -> Array:
-        """Return each row's chance of being its stratum's event, were there exactly one."""
-        codes, eta = _codes(rows), self._plain_predictor(rows, theta)
+        """Return each row's chance of being its set's event, were there exactly one."""
+        codes, eta = matched_sets(rows), self._plain_predictor(rows, theta)
         count = int(codes.max()) + 1
         if self.direction is not None:
             drift = self._drift(rows, self.direction)
@@ -168,8 +159,8 @@ class ConditionalModel(Model):
         return np.array([1 - chance, chance])
 
     def _past_the_boundary(self, rows: Rows, direction: Array) -> Array:
-        """Return how far each row drifts from midway between its stratum's events and others."""
-        codes, drift = _strata_of(rows).codes, self._drift(rows, direction)
+        """Return how far each row drifts from midway between its set's events and others."""
+        codes, drift = _grouped(rows).codes, self._drift(rows, direction)
         count, is_event = int(codes.max()) + 1, rows.y > 0
         lowest_event = -_extreme(-drift[is_event], codes[is_event], count)
         highest_other = _extreme(drift[~is_event], codes[~is_event], count)
@@ -186,11 +177,11 @@ class ConditionalModel(Model):
         order: int,
         reduce: Callable[[Iterator[Array]], Any] = _cross_products,
     ) -> tuple[float, Array, Any]:
-        """Return the log-likelihood, each row's chance given its stratum's total, and the information.
+        """Return the log-likelihood, each row's chance given its set's total, and the information.
 
         The last is the sum over batches of what `reduce` makes of their roots.
         """
-        strata, eta = _strata_of(rows), self._plain_predictor(rows, theta)
+        sets, eta = _grouped(rows), self._plain_predictor(rows, theta)
         if self.direction is not None:
             drift = self._past_the_boundary(rows, self.direction)
             # Rows that drift must pass all those that stay, however far out these are.
@@ -223,12 +214,12 @@ class ConditionalModel(Model):
             return loglik, [(batch.members[present], chance[present])], information
 
         loglik, found, information = add_all(
-            gather(visit, strata.batches, threaded=len(rows) > THREADED_ROWS)
+            gather(visit, sets.batches, threaded=len(rows) > THREADED_ROWS)
         )
         if not order:
             return loglik, NOTHING, None
         members, chances = map(np.concatenate, zip(*found, strict=True))
-        return loglik, np.bincount(members, chances) / strata.frequency, information
+        return loglik, np.bincount(members, chances) / sets.frequency, information
 
     def information_root(self, rows: Rows, theta: Array) -> Array:
         return triangle_of(self._sweep(rows, theta, 2, lambda roots: [triangle_of(roots)])[2])
@@ -237,21 +228,20 @@ class ConditionalModel(Model):
         loglik, chance, information = self._sweep(rows, theta, order)
         if not order:
             return Derivatives(loglik)
-        return Derivatives(
-            loglik, rows.matrix.transposed_times(_residual(rows, chance))[0], information
-        )
+        score = rows.matrix.transposed_times(_residual(rows, chance))[0]
+        return Derivatives(loglik, score, None if information is None else Symmetric(information))
 
     def fitted(self, rows: Rows, theta: Array) -> Array:
         chance = self._sweep(rows, theta, 1)[1]
         return np.array([1 - chance, chance])
 
     def row_scores(self, rows: Rows, theta: Array) -> Array:
-        """These mean something only when added over a stratum."""
+        """These mean something only when added over a set."""
         return _residual(rows, self._sweep(rows, theta, 1)[1])
 
     def constraints(self, rows: Rows, directions: Array, tie: float = TIE) -> Array:
-        """Each event must not fall behind any non-event of its stratum."""
-        codes, moved = _strata_of(rows).codes, rows.matrix.times(directions).T
+        """Each event must not fall behind any non-event of its set."""
+        codes, moved = _grouped(rows).codes, rows.matrix.times(directions).T
         # Rows that are alike give the same constraints.
         distinct = np.unique(np.column_stack([codes, rows.y, moved]), axis=0)
         events, others = distinct[distinct[:, 1] > 0], distinct[distinct[:, 1] == 0]

@@ -1,15 +1,13 @@
 """Firth's penalty: the log-likelihood plus half the log-determinant of the information."""
 
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import StatlrError
-from statlr.families.base import weigh
-from statlr.families.binomial import Logistic
-from statlr.families.multinomial import Multinomial
+from statlr.families.base import CanonicalFamily, weigh
 from statlr.likelihood.model import Model
 from statlr.likelihood.summed import Summed
 from statlr.matrix.block import Block
@@ -58,10 +56,9 @@ class Firth:
 
 def _determinant_slope(model: Model, rows: Rows, theta: Array, covariance: Array) -> Array:
     """Return these rows' share of the derivative of log det(information)."""
-    family = model.family
-    assert isinstance(family, Logistic | Multinomial)
+    family = cast(CanonicalFamily, model.family)
     predict = model.predictor(rows, theta)
-    variance = model.predictor_covariance(rows.matrix, covariance)
+    variance = model.layout.predictor_covariance(rows.matrix, covariance)
 
     def visit(block: Block, at: slice) -> Array:
         slope = family.information_slope(predict(block, at), variance(block))

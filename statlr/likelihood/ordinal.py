@@ -1,17 +1,17 @@
 """The cumulative model: shared slopes, cut points, and any terms freed to differ by cut point."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.families.base import TIE, push_out
 from statlr.families.cumulative import END, Cumulative, IntervalTerms
+from statlr.likelihood.crossing import CutPointOrder
 from statlr.likelihood.layout import Layout
 from statlr.likelihood.model import Model, Predictor
 from statlr.matrix.block import Block, Indicators
@@ -57,35 +57,6 @@ class OrdinalModel(Model):
     def solving_order(self) -> Array:
         return np.concatenate([self.columns[self._varies], self.columns[~self._varies]])
 
-    def _cut_labels(self, labels: Sequence[Any]) -> list[str]:
-        # A missing value turns whole numbers into floats, which must not rename the cut points.
-        shown = [int(own) if isinstance(own, float) and own.is_integer() else own for own in labels]
-        return [f"{below}|{above}" for below, above in itertools.pairwise(shown)]
-
-    def coefficient_index(self, names: Sequence[str], labels: Sequence[Any]) -> "pd.Index[Any]":
-        cuts = self._cut_labels(labels)
-        slots = zip(self._cut_and_sign[0], self.columns[self.layout.column], strict=True)
-        parts = (
-            ([cuts[cut]] if cut >= 0 else []) + ([names[column]] if column else [])
-            for cut, column in slots
-        )
-        index: pd.Index[Any] = pd.Index([":".join(own) for own in parts], name="term")
-        return index
-
-    def slope_weights(
-        self, changes: Array, labels: Sequence[Any]
-    ) -> Iterator[tuple[Any, int, Array]]:
-        cut = self._cut_and_sign[0]
-        for at, weights in enumerate(changes[:, self.columns[self.layout.column]]):
-            if not weights[cut >= 0].any():
-                yield None, at, weights
-                continue
-            for k, label in enumerate(self._cut_labels(labels)):
-                yield label, at, weights * np.isin(cut, (-1, k))
-
-    def link_labels(self, labels: Sequence[Any]) -> list[Any]:
-        return list(self._cut_labels(labels)[: None if self.freed else 1])
-
     def links(self, rows: Rows, theta: Array, reported: Array) -> Array:
         """Return x'b, without the cut points: one row, unless it differs by cut point."""
         shown = slice(None if self.freed else 1)
@@ -93,9 +64,10 @@ class OrdinalModel(Model):
         links = cuts - rows.matrix.times(self.layout.expand(theta)[shown])
         return np.asarray(links if rows.offset is None else links + rows.offset)
 
-    @property
-    def can_cross(self) -> bool:
-        return self.family.predictors > 1 and bool(self._varies[1:].any())
+    @cached_property
+    def cut_point_order(self) -> CutPointOrder | None:
+        can_cross = self.family.predictors > 1 and self._varies[1:].any()
+        return CutPointOrder(self.layout, self.direction) if can_cross else None
 
     def predictor(self, rows: Rows, theta: Array) -> Predictor:
         predict = super().predictor(rows, theta)
@@ -107,39 +79,7 @@ class OrdinalModel(Model):
                 np.copyto(above, below, where=np.abs(above - below) < TIE)
             return eta
 
-        return closed if self.can_cross else predict
-
-    def _gaps(self, rows: Rows, theta: Array) -> Array:
-        """Return how far each cut point lies above the one before; infinite if the limit decides."""
-
-        def between(point: Array) -> Array:
-            return rows.matrix.times(np.diff(self.layout.expand(point), axis=0))
-
-        if self.direction is None:
-            return between(theta)
-        drifts = np.abs(rows.matrix.times(self.layout.expand(self.direction))) > TIE
-        return np.where(drifts[1:] | drifts[:-1], np.inf, between(theta))
-
-    def edge_rows(self, rows: Rows, theta: Array) -> Array:
-        return np.asarray((self._gaps(rows, theta) < TIE).any(axis=0))
-
-    def worst_crossings(self, rows: Rows, theta: Array) -> Array:
-        gaps = self._gaps(rows, theta)
-        below = np.flatnonzero(gaps.min(axis=1, initial=0) < -TIE / 100)
-        if not len(below):
-            return super().worst_crossings(rows, theta)
-        columns = rows.matrix.take(gaps[below].argmin(axis=1)).to_columns()
-        differences = np.diff(np.eye(self.family.predictors), axis=0)[below]
-        return self.layout.by_row(differences.T, columns).T
-
-    def _margins(self, drift: Array, y: Array) -> Array:
-        """Cut points that are free to cross must also keep their order, in every row."""
-        margins = super()._margins(drift, y)
-        return np.vstack([margins, np.diff(drift, axis=0)]) if self.can_cross else margins
-
-    def pilot(self, rows: Rows, wanted: int, totals: Array) -> Rows | None:
-        pilot = super().pilot(rows, wanted, totals)
-        return pilot if pilot is not None and self.outcome_totals(pilot).all() else None
+        return closed if self.cut_point_order else predict
 
     def _ends(
         self, rows: Rows, theta: Array, end: float
@@ -147,14 +87,14 @@ class OrdinalModel(Model):
         """Return the function that gives a block's predictors just above and below its outcomes."""
         expanded = self.layout.expand(theta)
         shared = rows.matrix.wide.widen(expanded[:1] * ~self._varies)
-        own = np.pad(expanded[:, self._varies], ((1, 1), (0, 0))).T
-        own[0, [0, -1]] = -end, end
+        by_cut = np.pad(expanded[:, self._varies], ((1, 1), (0, 0))).T
+        by_cut[0, [0, -1]] = -end, end
 
         def ends(block: Block, varying: Array, y: Array) -> tuple[Array, Array]:
             common = block.times(shared)[0]
             upper, lower = (
                 common + (table.take(y, axis=1) * varying).sum(axis=0)
-                for table in (own[:, 1:], own)
+                for table in (by_cut[:, 1:], by_cut)
             )
             return np.where(y == self.family.predictors, end, upper), np.where(y == 0, -end, lower)
 
@@ -164,7 +104,7 @@ class OrdinalModel(Model):
         """Visit only the two predictors that bound each row's outcome, however many there are."""
         if self.expected_information and order == 2:
             return super().evaluate(rows, theta, order)
-        matrix, family = rows.matrix, self.family
+        matrix, family, is_concave = rows.matrix, self.family, self.family.is_concave
         ends = self._ends(rows, theta, END)
         drifts = None if self.direction is None else self._ends(rows, self.direction, 0)
         picked = matrix.wide.widen(np.eye(matrix.width)[self._varies][1:])
@@ -182,42 +122,36 @@ class OrdinalModel(Model):
             if not order:
                 return loglik, NOTHING, NOTHING, ()
             outcome = Indicators(y, family.outcomes)
-            own = np.array(
-                [
-                    _by_cut(outcome.sums(z * terms.upper), outcome.sums(z * terms.lower))
-                    for z in varying
-                ]
-            )
+            by_cut = [
+                _by_cut(outcome.sums(z * terms.upper), outcome.sums(z * terms.lower))
+                for z in varying
+            ]
             shared = block.transposed_times((terms.upper + terms.lower)[None])
-            return (
-                loglik,
-                shared,
-                own,
-                _curvature_sums(block, outcome, varying, terms, family.is_concave)
-                if order == 2
-                else (),
-            )
+            sums = _curvature_sums(block, outcome, varying, terms, is_concave) if order == 2 else ()
+            return loglik, shared, np.array(by_cut), sums
 
-        loglik, shared, own, sums = matrix.sum_blocks(visit, 8)
+        loglik, shared, by_cut, sums = matrix.sum_blocks(visit, 8)
         if not order:
             return Derivatives(loglik)
         (cut, sign), column = self._cut_and_sign, self.layout.column
         place = (np.cumsum(self._varies) - 1)[column]
-        score = sign * np.where(cut < 0, matrix.wide.narrow(shared)[0, column], own[place, cut])
+        score = sign * np.where(cut < 0, matrix.wide.narrow(shared)[0, column], by_cut[place, cut])
         if order == 1:
             return Derivatives(loglik, score)
         gram, across, same_cut, next_cut = sums
         across = np.array([matrix.wide.narrow(wide) for wide in across])[place, cut][:, column]
-        pair, apart = (place[:, None], place), cut - cut[:, None]
-        between = np.where(apart == 0, same_cut[(*pair, cut)], 0)
-        between += np.where(np.abs(apart) == 1, next_cut[(*pair, np.maximum(cut, cut[:, None]))], 0)
+        pair, apart = place[:, None] * len(by_cut) + place, cut - cut[:, None]
+        between = np.where(apart == 0, same_cut[pair, cut], 0)
+        between += np.where(np.abs(apart) == 1, next_cut[pair, np.maximum(cut, cut[:, None])], 0)
         is_shared = cut < 0
         information = np.select(
             [is_shared[:, None] & is_shared, is_shared[None], is_shared[:, None]],
             [matrix.wide.narrow_gram(gram)[np.ix_(column, column)], across, across.T],
             between,
         )
-        return Derivatives(loglik, score, information * np.outer(sign, sign))
+        return Derivatives(
+            loglik, score, self.layout.declared(matrix, information * np.outer(sign, sign))
+        )
 
 
 def _by_cut(as_upper: Array, as_lower: Array) -> Array:
@@ -234,21 +168,14 @@ def _curvature_sums(
         _by_cut(block.grouped(outcome, z * upper), block.grouped(outcome, z * lower))
         for z in varying
     ]
-    same_cut = [
-        [
-            _by_cut(
-                outcome.sums(a * b * terms.upper_upper), outcome.sums(a * b * terms.lower_lower)
-            )
-            for b in varying
-        ]
-        for a in varying
-    ]
+    same_cut, next_cut = [], []
+    for z in itertools.starmap(np.multiply, itertools.product(varying, varying)):
+        as_upper, as_lower = (
+            outcome.sums(z * terms.upper_upper),
+            outcome.sums(z * terms.lower_lower),
+        )
+        same_cut.append(_by_cut(as_upper, as_lower))
+        next_cut.append(outcome.sums(z * terms.upper_lower))
     # Rounding leaves some weights just below zero, which would double the work of their Gram matrix.
     shared = np.maximum(upper + lower, 0) if is_concave else upper + lower
-    next_cut = [[outcome.sums(a * b * terms.upper_lower) for b in varying] for a in varying]
-    return (
-        block.gram(shared),
-        np.array(across),
-        np.array(same_cut),
-        np.array(next_cut),
-    )
+    return block.gram(shared), np.array(across), np.array(same_cut), np.array(next_cut)

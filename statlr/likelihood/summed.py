@@ -6,6 +6,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.data.sources import InMemory, Source
+from statlr.likelihood.conditional import matched_sets
 from statlr.likelihood.model import Model
 from statlr.matrix.linalg import triangle_of
 from statlr.model_frame.rows import Rows
@@ -33,11 +34,10 @@ class Summed:
         return replace(self, model=replace(self.model, expected_information=False))
 
     def violated(self, theta: Array) -> Inequalities | None:
-        model = self.model
-        if not model.can_cross:
+        if (order := self.model.cut_point_order) is None:
             return None
-        slopes = np.vstack(self.data.total(lambda rows: [model.worst_crossings(rows, theta)]))
-        return Inequalities(slopes, np.zeros(len(slopes))) if len(slopes) else None
+        slopes = self.data.total(lambda rows: order.worst_crossings(rows, theta))
+        return Inequalities(np.array(slopes), np.zeros(len(slopes))) if slopes else None
 
     def information_root(self, theta: Array) -> Array:
         model = self.model
@@ -45,10 +45,10 @@ class Summed:
 
     def units(self) -> int:
         rows = self.data.whole("method='sgd'")
-        units = self.model.units(rows)
-        return len(rows) if units is None else int(np.max(units)) + 1
+        return len(rows) if self.model.rows_independent else int(matched_sets(rows).max()) + 1
 
     def subset(self, units: Array) -> "Summed":
-        return replace(
-            self, data=InMemory(self.model.subset(self.data.whole("method='sgd'"), units))
-        )
+        rows = self.data.whole("method='sgd'")
+        if not self.model.rows_independent:
+            units = np.flatnonzero(np.isin(matched_sets(rows), units))
+        return replace(self, data=InMemory(rows.take(units)))

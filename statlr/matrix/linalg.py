@@ -1,7 +1,7 @@
 """Linear maps and Cholesky factors, each in the form that is quickest at its size."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +17,6 @@ LinearMap: TypeAlias = Any
 _LARGEST_DENSE_MAP = 128 * 128
 # Importing scipy.linalg takes as long as fifty small fits, so those use NumPy's LAPACK.
 _LARGEST_FOR_NUMPY = 24
-_SHORTEST_DIAGONAL_BLOCK = 100
 
 
 def linear_map(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> LinearMap:
@@ -27,6 +26,32 @@ def linear_map(values: Array, rows: Array, columns: Array, shape: tuple[int, int
     matrix = np.zeros(shape)
     matrix[rows, columns] = values
     return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Symmetric:
+    """A Gram matrix or an information, with what the design knows of its structure."""
+
+    entries: Array
+    # Flags many rows that have only zeros between them, as the levels of a factor do.
+    diagonal_block: Array | None = None
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.entries, dtype, copy=copy)
+
+    def __add__(self, other: "Symmetric") -> "Symmetric":
+        # Partitions may lay out a factor differently, but the zeros that one declares are in all.
+        return replace(self, entries=self.entries + other.entries)
+
+    def along(self, axes: LinearMap) -> "Symmetric":
+        """Return the same quadratic form in other coordinates: `axes.T @ matrix @ axes`."""
+        entries = np.asarray(axes.T @ (axes.T @ self.entries).T)
+        if self.diagonal_block is None:
+            return Symmetric(entries)
+        # An axis stays in the block if it moves one of the block's coordinates alone, and no other does.
+        moves = (axes != 0).astype(float)
+        is_private = self.diagonal_block & (moves.sum(axis=1) == 1)
+        return Symmetric(entries, (moves.sum(axis=0) == 1) & (moves.T @ is_private == 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,26 +107,27 @@ class Bordered:
     The block is eliminated first, at almost no cost, so only the rest needs a dense factor.
     """
 
-    block: slice
+    block: Array  # flags
     diagonal: Array
     # The regression of each other column on the block's.
     loadings: Array
     rest: Dense
 
     @classmethod
-    def of(cls, matrix: Array, block: slice, shift: Array | float) -> "Bordered | None":
-        shifts, others = np.broadcast_to(shift, len(matrix)), np.delete(matrix, block, axis=0)
+    def of(cls, matrix: Array, block: Array, shift: Array | float) -> "Bordered | None":
+        shifts, others = np.broadcast_to(shift, len(matrix)), matrix[~block]
         diagonal = matrix.diagonal()[block] + shifts[block]
         if not (np.isfinite(diagonal) & (diagonal > 0)).all():
             return None
         with np.errstate(over="ignore", invalid="ignore"):
             scaled = others[:, block] / np.sqrt(diagonal)
-            left = np.delete(others, block, axis=1) - scaled @ scaled.T
-        rest = Dense.of(left, np.delete(shifts, block))
+            rest = Dense.of(others[:, ~block] - scaled @ scaled.T, shifts[~block])
         return None if rest is None else cls(block, diagonal, (others[:, block] / diagonal).T, rest)
 
     def _merged(self, in_block: Array, others: Array) -> Array:
-        return np.concatenate([others[: self.block.start], in_block, others[self.block.start :]])
+        merged = np.empty((len(self.block), *others.shape[1:]))
+        merged[self.block], merged[~self.block] = in_block, others
+        return merged
 
     @property
     def pivots(self) -> Array:
@@ -113,51 +139,31 @@ class Bordered:
 
     @property
     def inverse_root(self) -> Array:
-        rest = self._root_of_rest
-        own = np.eye(len(rest), len(self.diagonal), -self.block.start) / np.sqrt(self.diagonal)
-        return np.hstack([own, rest])
+        of_block = np.eye(len(self.block))[:, self.block] / np.sqrt(self.diagonal)
+        return np.hstack([of_block, self._root_of_rest])
 
     def solve(self, right: Array) -> Array:
-        own = right[self.block]
-        others = self.rest.solve(np.delete(right, self.block) - own @ self.loadings)
-        return self._merged(own / self.diagonal - self.loadings @ others, others)
+        others = self.rest.solve(right[~self.block] - right[self.block] @ self.loadings)
+        return self._merged(right[self.block] / self.diagonal - self.loadings @ others, others)
 
     def inverse(self) -> Array:
-        root, at = self._root_of_rest, np.arange(self.block.start, self.block.stop)
+        root = self._root_of_rest
         result: Array = root @ root.T
-        result[at, at] += 1 / self.diagonal
+        result[self.block, self.block] += 1 / self.diagonal
         return result
 
 
 Cholesky: TypeAlias = Dense | Bordered
 
 
-def _diagonal_block(matrix: Array) -> slice | None:
-    """Return the longest run of columns that are orthogonal to each other, if it is long."""
-    if len(matrix) < _SHORTEST_DIAGONAL_BLOCK:
-        return None
-    edges = np.r_[0, np.flatnonzero(matrix.diagonal(1)) + 1, len(matrix)]
-    longest = int(np.argmax(np.diff(edges)))
-    start, stop = edges[longest : longest + 2].tolist()
-    # A neighbour from another term may be orthogonal to the end level by chance.
-    while stop - start >= _SHORTEST_DIAGONAL_BLOCK:
-        if matrix[start, start + 1 : stop].any():
-            start += 1
-        elif matrix[stop - 1, start : stop - 1].any():
-            stop -= 1
-        else:
-            own = matrix[start:stop, start:stop] != 0
-            return slice(start, stop) if np.count_nonzero(own) == own.trace() else None
-    return None
-
-
-def try_cholesky(matrix: Array, shift: Array | float = 0.0) -> Cholesky | None:
+def try_cholesky(matrix: Symmetric | Array, shift: Array | float = 0.0) -> Cholesky | None:
     """Factor a symmetric matrix plus a diagonal, if that is positive definite."""
-    block = _diagonal_block(matrix)
-    return Dense.of(matrix, shift) if block is None else Bordered.of(matrix, block, shift)
+    if isinstance(matrix, Symmetric) and matrix.diagonal_block is not None:
+        return Bordered.of(matrix.entries, matrix.diagonal_block, shift)
+    return Dense.of(np.asarray(matrix), shift)
 
 
-def cholesky(matrix: Array, damping: float = 0.0) -> Cholesky:
+def cholesky(matrix: Symmetric | Array, damping: float = 0.0) -> Cholesky:
     """Factor a matrix, adding `damping` to the diagonal, and more if rounding requires.
 
     Negative curvature that is more than rounding is turned over, so that a step still goes uphill.
@@ -167,17 +173,17 @@ def cholesky(matrix: Array, damping: float = 0.0) -> Cholesky:
         if (factor := try_cholesky(matrix, shift)) is not None:
             return factor
         floor = max(np.abs(matrix).max() * max(jitter**2, 1e-16), damping, 1e-30)
-        shift = jitter * np.abs(matrix.diagonal()) + floor
+        shift = jitter * np.abs(np.diagonal(matrix)) + floor
     if not np.isfinite(matrix).all():
         raise ConvergenceError("The information is not finite. Look for extreme values.")
     root = root_of(matrix)
     return cholesky(root.T @ root, damping)
 
 
-def root_of(matrix: Array) -> Array:
+def root_of(matrix: Symmetric | Array) -> Array:
     """Return R, where R'R is a symmetric matrix with any negative eigenvalues made positive."""
-    scale = np.sqrt(np.maximum(np.abs(matrix.diagonal()), 1e-12))
-    values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
+    scale = np.sqrt(np.maximum(np.abs(np.diagonal(matrix)), 1e-12))
+    values, vectors = np.linalg.eigh(np.asarray(matrix) / scale / scale[:, None])
     return np.asarray((vectors * np.sqrt(np.abs(values))).T * scale)
 
 
@@ -197,6 +203,6 @@ def inverse_root_of(root: Array) -> Array:
     return np.asarray(vectors.T / values / scale[:, None])
 
 
-def inverse(matrix: Array) -> Array:
+def inverse(matrix: Symmetric | Array) -> Array:
     """Invert a positive definite matrix."""
     return cholesky(matrix).inverse()

@@ -10,6 +10,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.matrix.block import Block, Indicators, Uncentred
+from statlr.matrix.linalg import Symmetric
 from statlr.matrix.memory_layout import side_by_side
 from statlr.matrix.parts import Part, fusible_groups, joined
 from statlr.matrix.wide import WideBasis
@@ -26,6 +27,7 @@ _KEPT_VALUES = 2**19
 # Within this many spreads of zero, centring the sums instead of the columns loses nothing that matters.
 _NEAR_ORIGIN = 200
 _FEWEST_IN_PLACE_VALUES = 2**16
+_SHORTEST_DIAGONAL_BLOCK = 100
 _WIDE, _KEPT_WIDE_VALUES = 64, 2**26
 
 
@@ -75,6 +77,13 @@ class Matrix:
     @property
     def _dense_width(self) -> int:
         return int(self.wide.spans[0].stop)
+
+    @cached_property
+    def diagonal_block(self) -> Array | None:
+        """Flags the most columns of one factor that share no row, if they are many."""
+        columns = max((part.exclusive_positions() for part in self.wide.coded), key=len, default=())
+        is_long = len(columns) >= _SHORTEST_DIAGONAL_BLOCK
+        return np.isin(np.arange(self.width), columns) if is_long else None
 
     @property
     def gram_cost(self) -> float:
@@ -166,13 +175,13 @@ class Matrix:
             self.sum_blocks(lambda block, rows: block.transposed_times(values[:, rows]))
         )
 
-    def gram(self, weights: Array | None = None) -> Array:
+    def gram(self, weights: Array | None = None) -> Symmetric:
         """Return X'WX."""
 
         def pieces(block: Block, rows: slice) -> tuple[Array, ...]:
             return block.gram(np.ones(rows.stop - rows.start) if weights is None else weights[rows])
 
-        return self.wide.narrow_gram(self.sum_blocks(pieces))
+        return Symmetric(self.wide.narrow_gram(self.sum_blocks(pieces)), self.diagonal_block)
 
     def moments(self, weights: Array | None) -> tuple[Array, Array]:
         """Return each column's weighted sum and sum of squares."""

@@ -33,6 +33,12 @@ class Part:
     def is_coded(self) -> bool:
         return self.contrast is not None and not isinstance(self.contrast, np.ndarray)
 
+    def exclusive_positions(self) -> Array:
+        """Return the leading columns of a coded part among which no level has two entries."""
+        by_level = self.contrast.tocsr().sorted_indices()
+        seconds = by_level.indptr[:-1][np.diff(by_level.indptr) > 1] + 1
+        return self.positions[: by_level.indices[seconds].min(initial=len(self.positions))]
+
     def multiplier(self, rows: Array | slice) -> Array | None:
         product = None
         for values in self.numbers:

@@ -8,7 +8,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import check_positive
-from statlr.matrix.linalg import cholesky
+from statlr.matrix.linalg import Symmetric, cholesky
 from statlr.solvers.objective import Derivatives, Objective, Scored
 
 _MOST_UPDATES = 20
@@ -24,7 +24,7 @@ class Solution:
     logliks: list[float]
     converged: bool
     # At the last point, if the solver had reason to compute it.
-    information: Array | None = None
+    information: Symmetric | None = None
     # In standard errors, from the last point whose score was computed to the maximum.
     distance: float = 0.0
 
@@ -98,17 +98,15 @@ def search_line(
     return None
 
 
+def whitening_axes(evaluation: Derivatives) -> Array:
+    """Return axes in which the information is the identity."""
+    assert evaluation.information is not None
+    return cholesky(evaluation.information).inverse_root
+
+
 def distance_to_maximum(evaluation: Derivatives) -> float:
     """Return the root of the Newton decrement: no coefficient is more standard errors away."""
-    assert evaluation.information is not None
-    step = cholesky(evaluation.information).solve(evaluation.score)
-    return float(np.sqrt(np.maximum(evaluation.score @ step, 0)))
-
-
-def whitening_axes(information: Array | None) -> Array:
-    """Return axes in which the information is the identity."""
-    assert information is not None
-    return cholesky(information).inverse_root
+    return float(np.linalg.norm(evaluation.score @ whitening_axes(evaluation)))
 
 
 class Metric:
@@ -118,7 +116,7 @@ class Metric:
         self._solve: Callable[[Array], Array] = np.asarray
         self._updates: list[tuple[Array, Array, float]] = []
 
-    def reset(self, information: Array | None, *, keep_updates: bool = False) -> None:
+    def reset(self, information: Symmetric | None, *, keep_updates: bool = False) -> None:
         assert information is not None
         # Without damping, rounding in the score would send steps far along flat directions.
         self._solve = cholesky(information, 1e-14).solve

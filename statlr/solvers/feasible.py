@@ -3,9 +3,8 @@
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.matrix import linalg
-from statlr.matrix.linalg import inverse_root_of
-from statlr.solvers.objective import Curved, Inequalities
+from statlr.matrix.linalg import inverse_root_of, root_of
+from statlr.solvers.objective import Curved
 
 _MOST_ROUNDS = 100
 # An outcome with few rows leaves directions that only the conditions bound. Each condition that is
@@ -26,19 +25,13 @@ def valid_step(
         loglik, _, information = likelihood.evaluate(theta, 2)
         if not np.isfinite(loglik):
             return None
-        root = root_of(information)
-    return feasible_step(likelihood, theta, score, root, broken)
-
-
-def feasible_step(
-    likelihood: Curved, theta: Array, score: Array, root: Array, broken: Inequalities
-) -> Array | None:
+        root = root_of(np.asarray(information))
     slopes, constants = broken
     weight = _STIFFNESS * max(np.median(np.linalg.norm(root, axis=0)), 1e-3)
     for _ in range(_MOST_ROUNDS):
         stiff = weight * slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1e-100)
         axes = inverse_root_of(np.vstack([root, stiff, 1e-7 * np.eye(len(theta))]))
-        step: Array = axes @ (score @ axes)
+        step = axes @ (score @ axes)
         if (shortfalls := -(slopes @ (theta + step) + constants)).max() > 0:
             change, binding = _least_distance(slopes @ axes, shortfalls)
             step += axes @ change
@@ -46,13 +39,9 @@ def feasible_step(
             left = -(slopes[binding] @ (theta + step) + constants[binding])
             step += np.linalg.lstsq(slopes[binding], left, rcond=1e-10)[0]
         if (found := likelihood.violated(theta + step)) is None:
-            return step
+            return np.asarray(step)
         slopes, constants = np.vstack([slopes, found.slopes]), np.r_[constants, found.constants]
     return None
-
-
-def root_of(information: Array | None) -> Array:
-    return linalg.root_of(np.asarray(information))
 
 
 def feasible_start(likelihood: Curved, start: Array) -> Array:

@@ -49,7 +49,7 @@ class GradientAscent:
             check_positive("learning_rate", self.learning_rate)
 
     def maximize(self, likelihood: Objective, start: Array) -> Solution:
-        axes = whitening_axes(likelihood.evaluate(start, 2).information)
+        axes = whitening_axes(likelihood.evaluate(start, 2))
         if self.learning_rate is not None:
             return self._climb(likelihood, start, axes)
         whitened = Restricted(likelihood, start, axes)

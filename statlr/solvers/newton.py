@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array
+from statlr.matrix.linalg import Symmetric
 from statlr.solvers.base import Metric, Solution, check_limits, has_stalled, search_line
 from statlr.solvers.feasible import feasible_start, valid_step
 from statlr.solvers.objective import Curved
@@ -48,7 +49,7 @@ class Newton:
         self,
         likelihood: Curved,
         start: Array,
-        curvature: Array | None = None,
+        curvature: Symmetric | None = None,
         *,
         height_only: bool = False,
     ) -> Solution:

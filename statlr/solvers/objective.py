@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from statlr.arrays import Array
+from statlr.matrix.linalg import Symmetric
 
 NOTHING = np.zeros(0)
 
@@ -14,7 +15,7 @@ class Derivatives(NamedTuple):
 
     loglik: float
     score: Array = NOTHING
-    information: Array | None = None
+    information: Symmetric | None = None
 
 
 class Inequalities(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from statlr.arrays import Array
-from statlr.matrix.linalg import LinearMap, linear_map
+from statlr.matrix.linalg import LinearMap, Symmetric, linear_map
 from statlr.solvers.objective import Derivatives, Inequalities, Objective
 
 
@@ -39,15 +39,14 @@ class Restricted:
     def embed(self, phi: Array) -> Array:
         return np.asarray(self.origin + self.axes @ phi)
 
-    def restrict(self, information: Array) -> Array:
-        return np.asarray(self.axes.T @ (self.axes.T @ information).T)
+    def restrict(self, information: Symmetric | None) -> Symmetric | None:
+        return None if information is None else information.along(self.axes)
 
     def evaluate(self, theta: Array, order: int) -> Derivatives:
         loglik, score, information = self.inner.evaluate(self.embed(theta), order)
         if not order:
             return Derivatives(loglik)
-        restricted = None if information is None else self.restrict(information)
-        return Derivatives(loglik, self.axes.T @ score, restricted)
+        return Derivatives(loglik, self.axes.T @ score, self.restrict(information))
 
     def violated(self, theta: Array) -> Inequalities | None:
         if (found := self.inner.violated(self.embed(theta))) is None:

@@ -60,7 +60,7 @@ class SGD:
         while distance_to_maximum(current) > self.tol:
             if len(path) > (self.max_iter or _DEFAULT_LIMIT):
                 return Solution(path, logliks, False)
-            axes = whitening_axes(current.information)
+            axes = whitening_axes(current)
             gain = rate / len(path) * batches * axes @ axes.T
             theta = path[-1]
             for batch in np.array_split(shuffler.permutation(units), batches):

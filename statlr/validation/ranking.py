@@ -12,6 +12,7 @@ import scipy
 from statlr.arrays import Array, quantile_groups, ratio, renumbered
 from statlr.caching import cached_property
 from statlr.families.binomial import Logistic
+from statlr.matrix.linalg import Symmetric
 from statlr.parallel import CACHED_ROWS, gather, sum_over_blocks
 from statlr.solvers.newton import Newton
 from statlr.solvers.objective import Derivatives
@@ -46,7 +47,7 @@ class _Recalibration:
                 eta, self.shares[at], self.weights[at], 2, True
             )
             information = np.array([columns @ (column * curvature) for column in columns])
-            return Derivatives(loglik, columns @ np.asarray(score)[0], information)
+            return Derivatives(loglik, columns @ np.asarray(score)[0], Symmetric(information))
 
         return sum_over_blocks(visit, len(self.shares), CACHED_ROWS)
 

@@ -17,6 +17,10 @@ _ROUNDING = (
     "extreme predictors, or outcomes that barely overlap, leave it to rounding. Check the largest "
     "values, or {remedy}."
 )
+_INDEFINITE = (
+    "the likelihood does not curve downwards in every direction, as can happen under a heavy-tailed "
+    "link where freed curves meet. Free fewer terms, or use profile intervals."
+)
 _UNREPLICATED = (
     "the robust variance is zero, as it is for what rests on one cluster or is fitted exactly."
 )
@@ -68,7 +72,8 @@ class ModelBased:
 
     def withheld(self, jacobian: Jacobian) -> dict[str, Array]:
         unreplicated = self.unreplicated(jacobian.variances(self.parameters), jacobian.variances)
-        return {_ROUNDING: self.lost(jacobian), _UNREPLICATED: unreplicated}
+        reason = _ROUNDING if self.information.is_definite else _INDEFINITE
+        return {reason: self.lost(jacobian), _UNREPLICATED: unreplicated}
 
     def std_errors(self, jacobian: Jacobian) -> Array:
         variances = jacobian.variances(self.parameters)

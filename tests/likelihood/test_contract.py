@@ -9,6 +9,7 @@ import statlr
 from statlr.data.sources import InMemory
 from statlr.likelihood.firth import Firth
 from statlr.matrix import matrix
+from statlr.parallel import add_all
 from statlr.solvers.restricted import Restricted, axes_keeping
 from tests.support import close, repeated
 
@@ -25,6 +26,12 @@ MODELS |= {
         f"s ~ {TERMS}", data, trials="n", link="probit", **more
     ),
     "cloglog": lambda data, **more: statlr.logit(f"y ~ {TERMS}", data, link="cloglog", **more),
+    "cauchit": lambda data, **more: statlr.logit(
+        f"s ~ {TERMS}", data, trials="n", link="cauchit", **more
+    ),
+    "ordinal cauchit": lambda data, **more: statlr.ologit(
+        "o ~ x + g", data, link="cauchit", **more
+    ),
     "ordinal": lambda data, **more: statlr.ologit(f"o ~ {TERMS}", data, offset="t", **more),
     "partly proportional": lambda data, **more: statlr.ologit(
         f"o ~ {TERMS}", data, link="cloglog", nonproportional=["x", "g"], **more
@@ -92,7 +99,7 @@ def test_blocks_and_subsets_add_up_to_the_whole(rows, name, monkeypatch):
     unfilled = own.with_matrix(replace(own.matrix, filled=None))
     blocked = replace(likelihood, data=InMemory(unfilled)).evaluate(theta, 2)
     for field, expected in enumerate(whole):
-        close(sum(part[field] for part in parts), expected, 1e-10, absolute=1e-10)
+        close(add_all(parts)[field], expected, 1e-10, absolute=1e-10)
         close(blocked[field], expected, 1e-10, absolute=1e-10)
 
 

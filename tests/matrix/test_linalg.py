@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from statlr.matrix.linalg import Bordered, Dense, cholesky, try_cholesky
+import statlr
+from statlr.matrix.linalg import Bordered, Dense, Symmetric, cholesky, try_cholesky
+from statlr.solvers.restricted import axes_keeping
 from tests.support import close
 
 
@@ -11,7 +13,8 @@ def with_a_factor(rng, before, levels, after):
     rows = 4 * levels + 50
     indicators = np.eye(levels + 1)[np.arange(rows) % (levels + 1), 1:]
     x = np.hstack([rng.normal(size=(rows, before)), indicators, rng.normal(size=(rows, after))])
-    return x.T @ (x * rng.uniform(0.1, 1, (rows, 1)))
+    block = np.repeat([False, True, False], [before, levels, after])
+    return Symmetric(x.T @ (x * rng.uniform(0.1, 1, (rows, 1))), block if levels > 100 else None)
 
 
 @settings(max_examples=40)
@@ -25,24 +28,58 @@ def with_a_factor(rng, before, levels, after):
 def test_every_form_of_factor_agrees_with_numpy(seed, before, levels, after, shift):
     rng = np.random.default_rng(seed)
     matrix = with_a_factor(rng, before, levels, after)
-    factor, shifted = cholesky(matrix, shift), matrix + shift * np.eye(len(matrix))
+    factor, shifted = cholesky(matrix, shift), matrix.entries + shift * np.eye(len(matrix.entries))
     assert isinstance(factor, Bordered if levels > 100 else Dense)
-    right, expected = rng.normal(size=len(matrix)), np.linalg.inv(shifted)
+    right, expected = rng.normal(size=len(shifted)), np.linalg.inv(shifted)
     close(factor.solve(right), expected @ right, 1e-10, absolute=1e-12)
     close(factor.inverse(), expected, 1e-10, absolute=1e-12)
     close(factor.inverse_root @ factor.inverse_root.T, expected, 1e-10, absolute=1e-12)
     close(np.log(factor.pivots).sum(), np.linalg.slogdet(shifted)[1], 1e-10, absolute=1e-12)
 
 
-def test_an_entry_inside_a_seemingly_diagonal_block_is_not_overlooked():
-    matrix = with_a_factor(np.random.default_rng(0), 2, 120, 0)
-    matrix[40, 80] = matrix[80, 40] = 0.3
-    close(cholesky(matrix).inverse(), np.linalg.inv(matrix), 1e-10, absolute=1e-12)
+def diagonal_size(matrix):
+    """Return the size of the declared block, which must be diagonal."""
+    if matrix.diagonal_block is None:
+        return 0
+    block = matrix.entries[np.ix_(matrix.diagonal_block, matrix.diagonal_block)]
+    assert np.count_nonzero(block) == np.count_nonzero(block.diagonal())
+    return len(block)
+
+
+@pytest.mark.parametrize("levels", [120, 200])
+def test_a_restriction_keeps_only_what_stays_diagonal(levels):
+    matrix = with_a_factor(np.random.default_rng(0), 2, levels, 0)
+    one_level, two_levels = np.eye(levels + 2)[[7]], np.eye(levels + 2)[[7]] - np.eye(levels + 2)[9]
+    assert diagonal_size(matrix.along(axes_keeping(one_level))) == levels - 1
+    assert diagonal_size(matrix.along(axes_keeping(two_levels))) == levels - 2
+
+
+@pytest.mark.parametrize(
+    ("model", "terms", "size"),
+    [
+        (statlr.logit, "x + C(g)", 109),
+        (statlr.logit, "x:C(g)", 110),
+        (statlr.logit, "x + C(g, Sum)", 0),
+        (statlr.mnlogit, "x + C(g)", 109),
+        (statlr.ologit, "x + C(g)", 109),
+    ],
+)
+def test_the_information_carries_the_block_of_a_factor(model, terms, size):
+    rng, rows = np.random.default_rng(0), np.arange(6600)
+    data = {"y": rows // 110 % (2 if model is statlr.logit else 3), "g": rows % 110}
+    fit = model(f"y ~ {terms}", data | {"x": rng.normal(size=len(rows))})
+    assert diagonal_size(fit._analysis.fitted.maximum.information) == size
+
+
+def test_negative_curvature_is_turned_over():
+    indefinite = np.array([[1.0, 3.0], [3.0, 1.0]])
+    assert try_cholesky(indefinite) is None
+    close(cholesky(indefinite).inverse(), np.linalg.inv([[3, 1], [1, 3]]))
 
 
 @pytest.mark.parametrize("at", [0, 50])
 @pytest.mark.parametrize("value", [0.0, -1.0, np.nan])
 def test_a_bordered_matrix_that_is_not_positive_has_no_factor(at, value):
     matrix = with_a_factor(np.random.default_rng(0), 2, 120, 0)
-    matrix[at, at] = value
+    matrix.entries[at, at] = value
     assert try_cholesky(matrix) is None

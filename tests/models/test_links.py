@@ -1,9 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy import optimize, stats
 
 import statlr
-from tests.support import close, from_r, separated
+from statlr import cli
+from statlr.families.links import LINKS, Link
+from tests.invariance.designs import design_for
+from tests.support import REFERENCE, close, from_r, same_fit, separated
 
 R = from_r("models")["binary"]
 
@@ -61,3 +66,114 @@ def test_cauchit_and_loglog_agree_with_r(study, model, outcome, kind, link):
         # clm takes 1e5 for infinity, which leaves a little of the Cauchy tail out.
         for name in ("coef", "se"):
             close(getattr(fit, name), expected["clm"][name], 1e-4 if link == "cauchit" else 1e-7)
+
+
+@pytest.mark.parametrize("link", LINKS.values(), ids=LINKS)
+def test_the_parts_of_a_link_describe_one_distribution(link):
+    eta, step = np.linspace(-2.5, 2.5, 11), 1e-5
+
+    def slope(function):
+        return (function(eta + step) - function(eta - step)) / (2 * step)
+
+    close(link.quantile(link.cdf(eta)), eta, 1e-8)
+    close(link.pdf(eta), slope(link.cdf), 1e-6)
+    close(link.pdf_slope(eta), slope(lambda at: np.log(link.pdf(at))), 1e-6)
+    for tail, side, chance in (link.upper, 1, 1 - link.cdf(eta)), (link.lower, -1, link.cdf(-eta)):
+        hazard, hazard_slope = tail.hazard(eta, tail.log(eta))
+        close(np.exp(tail.log(eta)), chance)
+        close(hazard * chance, link.pdf(side * eta))
+        close(hazard_slope, link.pdf_slope(side * eta) * side + hazard)
+        assert list(np.exp(tail.log(np.array([link.far, -link.far])))) == [0, 1]
+    assert link.is_log_concave == (link.name != "cauchit")
+
+
+@pytest.mark.parametrize("link", ["cauchit", "loglog"])
+@pytest.mark.parametrize("model", [statlr.logit, statlr.ologit])
+def test_separated_rows_are_certain_and_leave_the_others_alone(endometrial, model, link):
+    fit = separated(model, "HG ~ NV + PI + EH", endometrial, link=link)
+    expected = model("HG ~ PI + EH", endometrial[endometrial.NV == 0], link=link)
+    close(fit.coef.drop("NV"), expected.coef, 1e-7)
+    close(fit.se.drop("NV"), expected.se, 1e-6)
+    assert np.isin(fit.predict(endometrial[endometrial.NV == 1]), [0, 1]).all()
+    low = fit.confint().conf_low["NV"]
+    held = model("HG ~ PI + EH", endometrial.assign(o=low * endometrial.NV), offset="o", link=link)
+    close(2 * (fit.loglik - held.loglik), stats.chi2.ppf(0.95, 1), 1e-4)
+
+
+def test_a_test_of_one_separating_term_takes_the_limit_of_the_other(study):
+    data = study.assign(a=(study.y == 1) & (study.x > 1), b=(study.y == 0) & (study.z > 3))
+    whole, without = (
+        separated(statlr.logit, formula, data, link="cauchit")
+        for formula in ("y ~ x + a + b", "y ~ x + b")
+    )
+    close(whole.anova().statistic["a"], 2 * (whole.loglik - without.loglik))
+
+
+def with_wild_rows():
+    """The outcome rises with x, but for a few far rows. One maximum holds these, one lets go."""
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=60)
+    y = 2 * x + rng.logistic(size=60) > 0
+    return pd.DataFrame({"x": [*x, 300, 400], "y": [*y, False, False]})
+
+
+def cauchit_deviance(coef, data):
+    eta = coef[0] + coef[1] * data.x.to_numpy()
+    return -2 * stats.cauchy.logcdf(np.where(data.y, eta, -eta)).sum()
+
+
+def nearest_maximum(data, slope):
+    return optimize.minimize(cauchit_deviance, [0, slope], data, method="Nelder-Mead", tol=1e-7)
+
+
+@pytest.mark.parametrize("model", [statlr.logit, statlr.ologit])
+@pytest.mark.parametrize("method", ["newton", "irls", "gradient", "sgd"])
+def test_cauchit_finds_the_highest_of_its_maxima(model, method):
+    data = with_wild_rows()
+    held, let_go = nearest_maximum(data, -0.01), nearest_maximum(data, 2)
+    assert held.x[1] < 0 < let_go.x[1]
+    assert let_go.fun < held.fun - 1
+    fit = model("y ~ x", data[::-1], link="cauchit", method=method)
+    close(fit.deviance, let_go.fun, 1e-4 if method == "sgd" else 1e-9)
+
+
+def test_a_cauchit_profile_takes_in_a_lower_maximum_that_is_high_enough():
+    data = with_wild_rows()
+    fit = statlr.logit("y ~ x", data, link="cauchit")
+    held = nearest_maximum(data, -0.01)
+    critical = held.fun - fit.deviance + 0.5
+    low = fit.confint(level=stats.chi2.cdf(critical, 1), method="profile").conf_low["x"]
+    assert low < held.x[1] < 0
+    at_low = optimize.minimize_scalar(lambda intercept: cauchit_deviance([intercept, low], data))
+    close(at_low.fun - fit.deviance, critical, 1e-4)
+
+
+def test_negative_curvature_at_the_edge_gives_no_standard_errors():
+    fit = design_for(957).changed(link="cauchit").fit()
+    assert fit.se.isna().all()
+    assert any("does not curve downwards" in note for note in fit.notes)
+
+
+@pytest.mark.parametrize(("model", "outcome"), [("logit", "y"), ("ologit", "o")])
+def test_a_link_is_one_entry(study, model, outcome, monkeypatch, tmp_path, capsys):
+    def pdf(eta):
+        return 1 / (np.pi * np.cosh(eta.clip(-700, 700)))
+
+    def cdf(eta):
+        return 2 / np.pi * np.arctan(np.exp(np.minimum(eta, 700)))
+
+    slope, quantile = lambda eta: -np.tanh(eta), stats.hyprobit.ppf
+    link = Link.heavy_tailed("secant", "hyperbolic secant", cdf, pdf, slope, quantile)
+    monkeypatch.setitem(LINKS, "secant", link)
+    fit = getattr(statlr, model)(f"{outcome} ~ x + g", study, link="secant")
+    close(fit.score_at(fit.coef), 0, absolute=1e-7)
+    if model == "logit":
+        close(fit.predict(), stats.hyprobit.cdf(fit.predict(type="link")))
+    assert "hyperbolic secant regression" in str(fit.summary()).lower()
+    assert (fit.marginal_effects().std_error > 0).all()
+    fit.report(tmp_path / "report.md")
+    assert "secant scale" in (tmp_path / "report.md").read_text()
+    same_fit(statlr.load(fit.save(tmp_path / "model.json")), fit)
+    arguments = [f"{outcome} ~ x + g", str(REFERENCE / "study.csv"), "--model", model]
+    assert not cli.main([*arguments, "--link", "secant"])
+    assert "hyperbolic secant regression" in capsys.readouterr().out.lower()

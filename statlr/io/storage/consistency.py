@@ -191,7 +191,7 @@ def check_maximum(estimate: Maximum, is_shrunk: bool, lam: float | None) -> None
             "the parts of the limit",
         )
     if estimate.information is not None:
-        information = estimate.information
+        information = estimate.information.entries
         asymmetry = np.abs(information - information.T).max(initial=0)
         require(
             asymmetry <= 1e-6 * np.abs(information).max(initial=0), "the halves of the information"

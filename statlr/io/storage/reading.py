@@ -31,6 +31,7 @@ from statlr.io.storage.migration import from_version_1
 from statlr.keywords import DEFAULTS, specify
 from statlr.likelihood.model import Model
 from statlr.matrix.basis import Basis
+from statlr.matrix.linalg import Symmetric
 from statlr.model_frame.recipe import Recipe
 from statlr.model_frame.response import Response
 from statlr.model_frame.sample import Sample, Totals
@@ -246,7 +247,9 @@ def _estimate(stored: dict[str, Any], full: Model, width: int) -> Maximum:
             stored["converged"],
         ),
         float(stored["loglik"]),
-        None if stored["information"] is None else _array(stored["information"], size, size),
+        None
+        if stored["information"] is None
+        else Symmetric(_array(stored["information"], size, size)),
         separation,
         None if stored["inverse_root"] is None else _array(stored["inverse_root"], size, free),
     )

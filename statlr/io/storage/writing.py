@@ -153,7 +153,7 @@ def _estimate(fitted: Fitted) -> dict[str, Any]:
         "heights": estimate.solution.logliks,
         "converged": estimate.solution.converged,
         "loglik": estimate.loglik,
-        "information": estimate.information,
+        "information": estimate.information and estimate.information.entries,
         "inverse_root": estimate.inverse_root,
         "separation": separation
         and {
