@@ -7,11 +7,11 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.errors import ConvergenceError
-from statlr.estimators.climb import determined_part, limit_likelihood
+from statlr.estimators.local_maxima import local_maxima
+from statlr.estimators.maximiser import determined_part, limit_likelihood
 from statlr.estimators.maximum import Maximum
-from statlr.estimators.peaks import peaks
 from statlr.estimators.problem import KEPT_FOR_REFITS, Problem, in_basis
-from statlr.estimators.separation import Separation, decide
+from statlr.estimators.separation import Separation, find_separation
 from statlr.estimators.start import starting_point
 from statlr.likelihood.firth import Firth
 from statlr.likelihood.summed import Summed
@@ -78,7 +78,7 @@ class HeldMaxima:
         # Under light tails, Newton's method itself soon runs off as far as matters.
         if self.plain.is_concave or (left := separation.unbounded.keeping(functionals)) is None:
             return None
-        return decide(self.plain.model, self.plain.data, left, separation.direction)
+        return find_separation(self.plain.model, self.plain.data, left, separation.direction)
 
     def climb(self, held: Restricted, curvature: Symmetric | None, tol: float) -> Solution:
         """Maximise from the origin of `held`, with more care where the information needs it."""
@@ -120,7 +120,7 @@ class HeldMaxima:
                 break
         else:
             raise ConvergenceError("The model could not be fitted under the hypothesis.")
-        solution = peaks(held, solution, self.landmarks)[0]
+        solution = local_maxima(held, solution, self.landmarks)[0]
         point = limit.embed(held.embed(solution.theta))
         if separation is not None:
             point = self.far_out(point, separation.direction, solution.loglik)

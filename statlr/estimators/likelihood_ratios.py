@@ -14,7 +14,7 @@ from statlr.estimators.maximum import Maximum
 from statlr.estimators.problem import in_basis
 from statlr.estimators.profile import ProfileLikelihood
 from statlr.estimators.solve import solve
-from statlr.likelihood.model import irregular
+from statlr.likelihood.model import generic_multipliers
 from statlr.likelihood.summed import Summed
 from statlr.matrix.basis import Basis
 from statlr.matrix.linalg import Symmetric, cholesky, inverse
@@ -95,7 +95,7 @@ class LikelihoodRatios:
         def with_target(pair: tuple[Rows, Rows]) -> tuple[Rows, Array]:
             rows = large.working_rows(pair[0])
             target = small_model.linear_predictors(
-                small.working_rows(pair[1]), irregular(small.rank)
+                small.working_rows(pair[1]), generic_multipliers(small.rank)
             )
             if rows.offset is not None:
                 target -= model.offset_sign * rows.offset

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from statlr.estimators.climb import (
+from statlr.estimators.local_maxima import local_maxima
+from statlr.estimators.maximiser import (
     DEFAULT_SOLVER,
     Maximiser,
     determined_part,
@@ -13,7 +14,6 @@ from statlr.estimators.climb import (
     was_cut_short,
 )
 from statlr.estimators.maximum import Maximum
-from statlr.estimators.peaks import peaks
 from statlr.estimators.problem import KEPT_FOR_REFITS
 from statlr.estimators.separation import Separation
 from statlr.families.links import LINKS
@@ -42,7 +42,7 @@ class FirthMaximiser(Maximiser):
             start = _APPROACH.maximize(self.plain, start, curvature, height_only=True).theta
         solution = self.from_warm_start(solver, start, curvature)
         landmarks = [] if self.pilot is None else [self.start]
-        best, *lower = peaks(limit_likelihood(self.objective, None), solution, landmarks)
+        best, *lower = local_maxima(limit_likelihood(self.objective, None), solution, landmarks)
         if best is not solution:
             solution = solver.maximize(self.objective, best.theta).after(solution)
         estimate = replace(self.record(solution), lower_maxima=lower)
@@ -80,7 +80,7 @@ class HeavyTailedMaximiser(Maximiser):
         start = determined_part(self.start, separation)
         first = Solution([determined_part(estimate.theta, separation)], [estimate.loglik], True)
         starts = [start, _ROUGH.maximize(resistant, start, height_only=True).theta, 4 * first.theta]
-        best, *lower = peaks(limit, first, [logistic.theta], starts)
+        best, *lower = local_maxima(limit, first, [logistic.theta], starts)
         if best is not first:
             higher = self.limit(solver, separation, limit.embed(best.theta))
             estimate = replace(higher, solution=higher.solution.after(estimate.solution))

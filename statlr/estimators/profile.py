@@ -6,9 +6,9 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import ConvergenceError
-from statlr.estimators.climb import determined_part, limit_likelihood
 from statlr.estimators.held import HeldMaxima
-from statlr.estimators.peaks import peaks
+from statlr.estimators.local_maxima import local_maxima
+from statlr.estimators.maximiser import determined_part, limit_likelihood
 from statlr.matrix.linalg import cholesky
 from statlr.solvers.base import Solution
 from statlr.solvers.restricted import Restricted, axes_keeping
@@ -70,7 +70,7 @@ class ProfileLikelihood:
         theta, loglik = self._solved[value]
         held = Restricted(self._likelihood, theta, self._axes)
         here = Solution([np.zeros(len(theta) - 1)], [loglik], True)
-        best = peaks(held, here, [*self._maxima.landmarks, *self._peaks_met])[0]
+        best = local_maxima(held, here, [*self._maxima.landmarks, *self._peaks_met])[0]
         if best.loglik > loglik:
             self._peaks_met.append(self._likelihood.embed(point := held.embed(best.theta)))
             self._solved = {value: (point, best.loglik), self.centre: self._solved[self.centre]}

@@ -16,8 +16,8 @@ import scipy
 from statlr.arrays import Array
 from statlr.data.frames import needs_all_rows
 from statlr.data.sources import Source
-from statlr.estimators.cones import (
-    Undecided,
+from statlr.estimators.linear_programs import (
+    SeparationUndecided,
     Vertex,
     best_direction,
     strict_constraints,
@@ -138,7 +138,9 @@ def _gathered(model: Model, data: Source[Rows], directions: Array) -> Array:
     return distinct_constraints(np.vstack(data.total(distinct)))
 
 
-def decide(model: Model, data: Source[Rows], flat: Subspace, theta: Array) -> Separation | None:
+def find_separation(
+    model: Model, data: Source[Rows], flat: Subspace, theta: Array
+) -> Separation | None:
     """Search the flat directions for separation. `theta` is where Newton's method came to rest."""
     directions = flat.directions
     constraints = _gathered(model, data, directions)
@@ -150,7 +152,7 @@ def decide(model: Model, data: Source[Rows], flat: Subspace, theta: Array) -> Se
     if len(overlapping):
         within = scipy.linalg.null_space(np.linalg.qr(overlapping, mode="r"), rcond=TIE / 10).T
     if not len(within):
-        raise Undecided
+        raise SeparationUndecided
     unbounded = Subspace.spanned_by(within @ directions)
     cone = distinct_constraints(constraints[strict] @ unbounded.directions[:, flat.pivots].T)
     direction = widest_margin(cone) @ unbounded.directions
@@ -159,7 +161,7 @@ def decide(model: Model, data: Source[Rows], flat: Subspace, theta: Array) -> Se
     return Separation(unbounded, direction * max(1 / np.abs(direction).max(), 10 * TIE), cone)
 
 
-def decide_finely(model: Model, data: Source[Rows], gains: Array) -> Separation | None:
+def find_separation_by_signs(model: Model, data: Source[Rows], gains: Array) -> Separation | None:
     """Search every direction, taking for a tie only what rounding could make one.
 
     `gains` say how much each coordinate's column has magnified the rounding of the data.
@@ -174,11 +176,11 @@ def decide_finely(model: Model, data: Source[Rows], gains: Array) -> Separation 
     # The bound on rounding is an estimate. Too wide, it ties rows that move; too narrow, it
     # follows noise. Either way the direction fails its check.
     for widening in (1, 0.1, 0.01, 10):
-        with suppress(Undecided):
+        with suppress(SeparationUndecided):
             return _checked_separation(
                 constraints, strict_vertex(constraints, magnitudes * widening)
             )
-    raise Undecided
+    raise SeparationUndecided
 
 
 def _checked_separation(constraints: Array, vertex: Vertex) -> Separation | None:
@@ -187,14 +189,14 @@ def _checked_separation(constraints: Array, vertex: Vertex) -> Separation | None
     for axes, strict, rounding in _readings(constraints, vertex):
         try:
             direction = axes @ widest_margin(constraints[strict] @ axes)
-        except Undecided:
+        except SeparationUndecided:
             direction = axes.sum(axis=1)
         drift = constraints @ direction
         if (least := drift[strict].min()) > 10 * np.abs(drift[~strict]).max(initial=0):
             unbounded = Subspace.spanned_by(axes.T, rounding)
             cone = constraints[strict] @ unbounded.directions.T
             return Separation(unbounded, direction * 3 * TIE / least, cone)
-    raise Undecided
+    raise SeparationUndecided
 
 
 def _readings(constraints: Array, vertex: Vertex) -> Iterator[tuple[Array, Array, float]]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.errors import ConvergenceError
-from statlr.estimators.climb import DEFAULT_SOLVER, Maximiser
+from statlr.estimators.maximiser import DEFAULT_SOLVER, Maximiser
 from statlr.estimators.maximum import Maximum
 from statlr.estimators.multimodal import HeavyTailedMaximiser
 from statlr.estimators.problem import Problem

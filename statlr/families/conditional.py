@@ -19,7 +19,7 @@ ABSENT = -1e200
 _IMPOSSIBLE = -1e100
 
 
-class Choice(NamedTuple):
+class EventChances(NamedTuple):
     """Arrays are rows by (events so far, less one, by) sets."""
 
     log_total: Array  # for each set
@@ -28,7 +28,7 @@ class Choice(NamedTuple):
     spread: Array  # the variance of that step, times the chance of coming to it
 
 
-def choose(eta: Array, events: Array, order: int) -> Choice:
+def choose(eta: Array, events: Array, order: int) -> EventChances:
     """`eta` is rows by sets, and `events` each set's count."""
     steps, sets, most = len(eta), np.arange(len(events)), int(events.max())
     log_ways = np.full((most + 1, len(events)), _IMPOSSIBLE)
@@ -50,10 +50,10 @@ def choose(eta: Array, events: Array, order: int) -> Choice:
         np.multiply(reached[1:], chance[t], out=taken[t])
         reached[1:] *= passed_over[t]
         reached[:-1] += taken[t]
-    return Choice(log_ways[events, sets], chance, taken.sum(axis=1), taken * passed_over)
+    return EventChances(log_ways[events, sets], chance, taken.sum(axis=1), taken * passed_over)
 
 
-def covariance_roots(x: Array, choice: Choice, weights: Array) -> Iterator[Array]:
+def covariance_roots(x: Array, choice: EventChances, weights: Array) -> Iterator[Array]:
     """Yield matrices whose cross-products add up to the covariance of the events' total of `x`.
 
     `x` is rows by sets by columns, and the sets' covariances are added.

@@ -9,7 +9,7 @@ import numpy as np
 from statlr.arrays import Array, renumbered
 from statlr.errors import DataError
 from statlr.families.base import FAR, TIE
-from statlr.families.conditional import ABSENT, Choice, choose, covariance_roots, within_reach
+from statlr.families.conditional import ABSENT, EventChances, choose, covariance_roots, within_reach
 from statlr.likelihood.model import Model, distinct_constraints
 from statlr.matrix.basis import robust_scales
 from statlr.matrix.linalg import Symmetric, triangle_of
@@ -200,7 +200,7 @@ class ConditionalModel(Model):
             if is_far:
                 signed, excess = within_reach(signed, batch.chosen)
                 loglik -= np.abs(excess * (is_chosen != (excess > 0))).sum(axis=0) @ batch.weights
-            choice: Choice = choose(signed, batch.chosen, order)
+            choice: EventChances = choose(signed, batch.chosen, order)
             loglik += float(((signed * is_chosen).sum(axis=0) - choice.log_total) @ batch.weights)
             if not order:
                 return loglik, [], None

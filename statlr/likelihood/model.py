@@ -157,7 +157,9 @@ class Model:
 
     def constraints(self, rows: Rows, directions: Array, tie: float = TIE) -> Array:
         """Return the distinct non-zero margins of these directions, one direction to a column."""
-        moved = rows.matrix.times(self.layout.expand(irregular(len(directions)) @ directions))
+        moved = rows.matrix.times(
+            self.layout.expand(generic_multipliers(len(directions)) @ directions)
+        )
         active = rows.take(np.flatnonzero((np.abs(moved) > tie / 100).any(axis=0)))
         wide = [active.matrix.wide.widen(self.layout.expand(direction)) for direction in directions]
 
@@ -169,7 +171,7 @@ class Model:
         return distinct_constraints(np.vstack(active.matrix.sum_blocks(visit, depth)), tie)
 
 
-def irregular(count: int) -> Array:
+def generic_multipliers(count: int) -> Array:
     """Return fixed multipliers with no rational relation, so that no sum cancels by design."""
     return np.random.default_rng(0).uniform(1, 2, count)
 
@@ -178,6 +180,6 @@ def distinct_constraints(margins: Array, tie: float = TIE) -> Array:
     """Drop the rows that are zero or repeat another, to rounding."""
     margins = np.where(np.abs(margins) > tie / 10, margins, 0)
     margins = margins[margins.any(axis=1)]
-    margins = margins[np.argsort(margins @ irregular(margins.shape[1]))]
+    margins = margins[np.argsort(margins @ generic_multipliers(margins.shape[1]))]
     differs = (np.abs(np.diff(margins, axis=0, prepend=np.inf)) > tie / 100).any(axis=1)
     return np.asarray(margins[differs])

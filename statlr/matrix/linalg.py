@@ -55,13 +55,13 @@ class Symmetric:
 
 
 @dataclass(frozen=True, eq=False)
-class Dense:
+class DenseFactor:
     """A positive definite matrix, as `lower @ lower.T`."""
 
     lower: Array
 
     @classmethod
-    def of(cls, matrix: Array, shift: Array | float = 0.0) -> "Dense | None":
+    def of(cls, matrix: Array, shift: Array | float = 0.0) -> "DenseFactor | None":
         shifted = matrix.copy()
         shifted.flat[:: len(matrix) + 1] += shift
         if len(matrix) > _LARGEST_FOR_NUMPY:
@@ -101,7 +101,7 @@ class Dense:
 
 
 @dataclass(frozen=True, eq=False)
-class Bordered:
+class BorderedFactor:
     """A positive definite matrix with a large diagonal block, which a factor's levels give it.
 
     The block is eliminated first, at almost no cost, so only the rest needs a dense factor.
@@ -111,17 +111,17 @@ class Bordered:
     diagonal: Array
     # The regression of each other column on the block's.
     loadings: Array
-    rest: Dense
+    rest: DenseFactor
 
     @classmethod
-    def of(cls, matrix: Array, block: Array, shift: Array | float) -> "Bordered | None":
+    def of(cls, matrix: Array, block: Array, shift: Array | float) -> "BorderedFactor | None":
         shifts, others = np.broadcast_to(shift, len(matrix)), matrix[~block]
         diagonal = matrix.diagonal()[block] + shifts[block]
         if not (np.isfinite(diagonal) & (diagonal > 0)).all():
             return None
         with np.errstate(over="ignore", invalid="ignore"):
             scaled = others[:, block] / np.sqrt(diagonal)
-            rest = Dense.of(others[:, ~block] - scaled @ scaled.T, shifts[~block])
+            rest = DenseFactor.of(others[:, ~block] - scaled @ scaled.T, shifts[~block])
         return None if rest is None else cls(block, diagonal, (others[:, block] / diagonal).T, rest)
 
     def _merged(self, in_block: Array, others: Array) -> Array:
@@ -153,14 +153,14 @@ class Bordered:
         return result
 
 
-Cholesky: TypeAlias = Dense | Bordered
+Cholesky: TypeAlias = DenseFactor | BorderedFactor
 
 
 def try_cholesky(matrix: Symmetric | Array, shift: Array | float = 0.0) -> Cholesky | None:
     """Factor a symmetric matrix plus a diagonal, if that is positive definite."""
     if isinstance(matrix, Symmetric) and matrix.diagonal_block is not None:
-        return Bordered.of(matrix.entries, matrix.diagonal_block, shift)
-    return Dense.of(np.asarray(matrix), shift)
+        return BorderedFactor.of(matrix.entries, matrix.diagonal_block, shift)
+    return DenseFactor.of(np.asarray(matrix), shift)
 
 
 def cholesky(matrix: Symmetric | Array, damping: float = 0.0) -> Cholesky:

@@ -109,7 +109,7 @@ def distance_to_maximum(evaluation: Derivatives) -> float:
     return float(np.linalg.norm(evaluation.score @ whitening_axes(evaluation)))
 
 
-class Metric:
+class UpdatedInverse:
     """An information matrix, corrected by how the score changed over recent steps (BFGS)."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.matrix.linalg import Symmetric
-from statlr.solvers.base import Metric, Solution, check_limits, has_stalled, search_line
+from statlr.solvers.base import Solution, UpdatedInverse, check_limits, has_stalled, search_line
 from statlr.solvers.feasible import feasible_start, valid_step
 from statlr.solvers.objective import Curved
 
@@ -63,12 +63,12 @@ class Newton:
         reuse = curvature is not None and (height_only or likelihood.information_cost > 0)
         start = feasible_start(likelihood, start)
         current = likelihood.evaluate(start, 1 if reuse else 2)
-        metric = Metric()
-        metric.reset(curvature if current.information is None else current.information)
+        inverse = UpdatedInverse()
+        inverse.reset(curvature if current.information is None else current.information)
         path, logliks = [start], [current.loglik]
         previous_size, flat_steps = math.inf, 0
         while math.isfinite(current.loglik):
-            free_step = metric.solve(current.score)
+            free_step = inverse.solve(current.score)
             if (step := valid_step(likelihood, path[-1], current.score, free_step)) is None:
                 break
             # Along a boundary, scores alone cannot correct the information.
@@ -108,9 +108,9 @@ class Newton:
             if found is None:
                 break
             step, following = found
-            metric.update(step, current.score - following.score)
+            inverse.update(step, current.score - following.score)
             if following.information is not None:
-                metric.reset(
+                inverse.reset(
                     following.information, keep_updates=not likelihood.information_is_hessian
                 )
             current, previous_size = following, size

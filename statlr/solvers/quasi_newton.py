@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.solvers.base import Metric, Solution, search_line
+from statlr.solvers.base import Solution, UpdatedInverse, search_line
 from statlr.solvers.objective import Derivatives, Objective
 from statlr.solvers.proximal import PenaltyWeights
 
@@ -30,23 +30,23 @@ class LimitedMemory:
         self._likelihood, self._theta, self._variances = likelihood, start, spreads**2
 
     def maximize(self, penalty: PenaltyWeights, tol: float) -> Solution:
-        objective, metric = _Ridged(self._likelihood, penalty), Metric()
+        objective, inverse = _Ridged(self._likelihood, penalty), UpdatedInverse()
         current = objective.evaluate(self._theta, 1)
         start, first_height = self._theta, current.loglik
-        metric.rescale(self._variances * abs(current.loglik) + penalty.l2)
+        inverse.rescale(self._variances * abs(current.loglik) + penalty.l2)
         # The penalty alone bounds the curvature from below, and so the decrement from above.
         least_curvature = np.where(penalty.l2 > 0, penalty.l2, 1.0)
         converged, path, heights = False, [start], [first_height]
         for _ in range(_LIMIT):
             if converged := bool(current.score**2 @ (1 / least_curvature) <= tol**2):
                 break
-            found = search_line(objective, self._theta, current, metric.solve(current.score), 1)
+            found = search_line(objective, self._theta, current, inverse.solve(current.score), 1)
             if found is None:
                 break
             step, fall = found[0], current.score - found[1].score
-            metric.update(step, fall)
+            inverse.update(step, fall)
             if step @ fall > 0:
-                metric.rescale(self._variances * (fall**2 @ (1 / self._variances)) / (step @ fall))
+                inverse.rescale(self._variances * (fall**2 @ (1 / self._variances)) / (step @ fall))
             self._theta, current = self._theta + step, found[1]
             path.append(self._theta)
             heights.append(current.loglik)

@@ -39,7 +39,7 @@ def test_a_large_offset_in_a_shrunk_fit(study):
     close(fit.coef + np.array([45, 0, 0]), statlr.logit("y ~ x + z", study, **keywords).coef, 1e-6)
 
 
-@pytest.mark.parametrize("sample", R["skewed"], ids=lambda own: f"{own['peaks']} peaks")
+@pytest.mark.parametrize("sample", R["skewed"], ids=lambda sample: f"{sample['peaks']} peaks")
 def test_firth_takes_the_highest_peak_in_estimates_limits_and_tests(sample):
     fit = statlr.logit("y ~ x", {name: sample[name] for name in "xy"}, penalty="firth")
     slope, limits = fit.tidy().loc["x"], np.array(sample["limits"], dtype=float)

@@ -100,7 +100,7 @@ def test_a_robust_error_that_rounding_would_decide_is_withheld(wild_fit):
 def test_an_aliased_column_among_nearly_collinear_ones(study, model, outcome, terms):
     data = study.assign(since=study.year - 2000, bend=(study.year - 2005) ** 2)
     extra = "+ since" if terms.startswith("0") else "+ bend + since"
-    fit, expected = (model(f"{outcome} ~ {terms.format(own)}", data) for own in (extra, ""))
+    fit, expected = (model(f"{outcome} ~ {terms.format(added)}", data) for added in (extra, ""))
     close(fit.coef.dropna(), expected.coef, 1e-5)
     close(fit.se.dropna(), expected.se, 1e-5)
     close(fit.loglik_at(fit.coef), fit.loglik, 1e-7)

@@ -128,7 +128,7 @@ def test_the_separated_rows_are_those_of_one_plain_linear_program(seed):
 
 
 def test_an_ordinary_fit_runs_no_linear_program(births, monkeypatch):
-    monkeypatch.setattr("statlr.estimators.climb.decide", None)
+    monkeypatch.setattr("statlr.estimators.maximiser.find_separation", None)
     assert statlr.logit("low ~ age + race * smoke", births).converged
 
 

@@ -57,7 +57,7 @@ OF_THE_FIT = {
     "residuals": lambda fit, rows: first_of_each(fit.residuals("pearson")),
     "leverage": lambda fit, rows: first_of_each(fit.influence(dfbetas=False).leverage),
     "margins": lambda fit, rows: by_term(fit.margins(by="h")),
-    "evaluate": lambda fit, rows: pd.Series([(own := fit.evaluate()).brier, own.log_loss]),
+    "evaluate": lambda fit, rows: pd.Series([(scores := fit.evaluate()).brier, scores.log_loss]),
 }
 OF_THE_TERMS = {
     "anova": lambda fit, rows: fit.anova(),
@@ -84,7 +84,7 @@ def agree(name, actual, expected, tolerance, scale=1.0):
     assert isinstance(actual, str) == isinstance(expected, str), f"{name}: {actual} / {expected}"
     if isinstance(actual, str):
         return
-    actual, expected = (np.asarray(own, dtype=float) for own in (actual, expected))
+    actual, expected = (np.asarray(result, dtype=float) for result in (actual, expected))
     assert actual.shape == expected.shape, f"{name}: shapes {actual.shape} and {expected.shape}"
     with np.errstate(invalid="ignore"):
         is_close = np.abs(actual - expected) <= tolerance * (np.abs(expected) + scale)
@@ -102,10 +102,10 @@ def used_rows(design, fit):
 def compare(design, fit, other, rng, methods, rows=None):
     """Hold another fit to this one: its likelihood, its predictions and three other results."""
     tolerance = tolerance_for(design, fit, other)
-    own_rows = used_rows(design, fit)
-    rows = own_rows if rows is None else rows.loc[own_rows.index]
+    fitted_rows = used_rows(design, fit)
+    rows = fitted_rows if rows is None else rows.loc[fitted_rows.index]
     agree("loglik", other.loglik, fit.loglik, tolerance / 100)
-    agree("predict", other.predict(rows), fit.predict(own_rows), tolerance)
+    agree("predict", other.predict(rows), fit.predict(fitted_rows), tolerance)
     if "wald" in methods:
         same_coefficients(fit, other, fit.coef.index, tolerance)
     for name in rng.choice(list(methods), 3, replace=False):
@@ -115,14 +115,14 @@ def compare(design, fit, other, rng, methods, rows=None):
             continue
         actual, expected = (
             attempt(methods[name], other, rows),
-            attempt(methods[name], fit, own_rows),
+            attempt(methods[name], fit, fitted_rows),
         )
         if not (
             tolerance == WILD
             and any(
-                "needs the standard error" in own
-                for own in (actual, expected)
-                if isinstance(own, str)
+                "needs the standard error" in result
+                for result in (actual, expected)
+                if isinstance(result, str)
             )
         ):
             agree(name, actual, expected, 10 * tolerance)

@@ -95,8 +95,8 @@ def test_blocks_and_subsets_add_up_to_the_whole(rows, name, monkeypatch):
     pieces = np.array_split(np.random.default_rng(0).permutation(likelihood.units()), 4)
     parts = [likelihood.subset(units).evaluate(theta, 2) for units in pieces]
     monkeypatch.setattr(matrix, "_MOST_BLOCK_ROWS", 7)
-    own = likelihood.data.whole("")
-    unfilled = own.with_matrix(replace(own.matrix, filled=None))
+    filled = likelihood.data.whole("")
+    unfilled = filled.with_matrix(replace(filled.matrix, filled=None))
     blocked = replace(likelihood, data=InMemory(unfilled)).evaluate(theta, 2)
     for field, expected in enumerate(whole):
         close(add_all(parts)[field], expected, 1e-10, absolute=1e-10)

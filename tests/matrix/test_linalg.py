@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import statlr
-from statlr.matrix.linalg import Bordered, Dense, Symmetric, cholesky, try_cholesky
+from statlr.matrix.linalg import BorderedFactor, DenseFactor, Symmetric, cholesky, try_cholesky
 from statlr.solvers.restricted import axes_keeping
 from tests.support import close
 
@@ -29,7 +29,7 @@ def test_every_form_of_factor_agrees_with_numpy(seed, before, levels, after, shi
     rng = np.random.default_rng(seed)
     matrix = with_a_factor(rng, before, levels, after)
     factor, shifted = cholesky(matrix, shift), matrix.entries + shift * np.eye(len(matrix.entries))
-    assert isinstance(factor, Bordered if levels > 100 else Dense)
+    assert isinstance(factor, BorderedFactor if levels > 100 else DenseFactor)
     right, expected = rng.normal(size=len(shifted)), np.linalg.inv(shifted)
     close(factor.solve(right), expected @ right, 1e-10, absolute=1e-12)
     close(factor.inverse(), expected, 1e-10, absolute=1e-12)

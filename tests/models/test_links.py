@@ -162,13 +162,13 @@ def test_a_link_is_one_entry(study, model, outcome, monkeypatch, tmp_path, capsy
     def cdf(eta):
         return 2 / np.pi * np.arctan(np.exp(np.minimum(eta, 700)))
 
-    slope, quantile = lambda eta: -np.tanh(eta), stats.hyprobit.ppf
+    slope, quantile = lambda eta: -np.tanh(eta), stats.hypsecant.ppf
     link = Link.heavy_tailed("secant", "hyperbolic secant", cdf, pdf, slope, quantile)
     monkeypatch.setitem(LINKS, "secant", link)
     fit = getattr(statlr, model)(f"{outcome} ~ x + g", study, link="secant")
     close(fit.score_at(fit.coef), 0, absolute=1e-7)
     if model == "logit":
-        close(fit.predict(), stats.hyprobit.cdf(fit.predict(type="link")))
+        close(fit.predict(), stats.hypsecant.cdf(fit.predict(type="link")))
     assert "hyperbolic secant regression" in str(fit.summary()).lower()
     assert (fit.marginal_effects().std_error > 0).all()
     fit.report(tmp_path / "report.md")

@@ -9,13 +9,13 @@ import scipy
 from statlr.arrays import Array
 from statlr.errors import ConvergenceError
 from statlr.families.base import TIE
-from statlr.likelihood.model import irregular
+from statlr.likelihood.model import generic_multipliers
 
 # What is left of an entry is rounding if it is below this share of the values that went into it.
 _CANCELLED = 4e-15
 
 
-class Undecided(ConvergenceError):
+class SeparationUndecided(ConvergenceError):
     def __init__(self) -> None:
         super().__init__(
             "The outcomes overlap by so little that separation cannot be decided in double "
@@ -69,7 +69,7 @@ def best_direction(constraints: Array, gain: Array) -> Array:
             if result.success:
                 break
         else:
-            raise Undecided
+            raise SeparationUndecided
         violated = _worst(constraints @ result.x + 1e-10, working, len(gain))
         if not len(violated):
             return np.asarray(result.x)
@@ -87,7 +87,7 @@ def widest_margin(constraints: Array) -> Array:
     whitened *= np.sqrt(len(constraints))
     size, pivots = whitened.shape[1], np.abs(triangle.diagonal())
     if size < constraints.shape[1] or not pivots.all():
-        raise Undecided
+        raise SeparationUndecided
     working = _working_set(whitened)
     while True:
         # The nearest point of the constraints' convex hull to the origin marks those that bind.
@@ -101,7 +101,7 @@ def widest_margin(constraints: Array) -> Array:
             break
         working = np.r_[working, violated]
     if margins.min() <= 0:
-        raise Undecided
+        raise SeparationUndecided
     scaled = direction * np.sqrt(len(constraints)) / margins.min()
     return np.asarray(scipy.linalg.solve_triangular(triangle, scaled))
 
@@ -127,7 +127,7 @@ def strict_vertex(constraints: Array, magnitudes: Array) -> Vertex:
     """
     count, size = constraints.shape
     basic = scipy.linalg.qr(unit_rows(constraints).T, mode="r", pivoting=True)[1][:size]
-    objective = irregular(size) @ constraints[basic]
+    objective = generic_multipliers(size) @ constraints[basic]
     # Each axis moves one basic row by one. It is live until that row is found to overlap.
     live, strict = np.ones(size, dtype=bool), np.ones(count, dtype=bool)
     for _ in range(200 + 50 * size):
@@ -147,7 +147,7 @@ def strict_vertex(constraints: Array, magnitudes: Array) -> Vertex:
             basic[helping[np.argmin(costs)]] = short[worst]
         else:
             live &= moved[worst] == 0
-    raise Undecided
+    raise SeparationUndecided
 
 
 def _moves(axes: Array, basic_magnitudes: Array, rows: Array, magnitudes: Array) -> Array:
@@ -163,7 +163,7 @@ def _refined_inverse(matrix: Array) -> Array:
         scale = np.abs(matrix).max(axis=1)
         inverse = np.linalg.inv(matrix / scale[:, None]) / scale
     except np.linalg.LinAlgError:
-        raise Undecided from None
+        raise SeparationUndecided from None
     for _ in range(2):
         inverse += inverse @ (np.eye(len(matrix)) - matrix @ inverse)
     return np.asarray(inverse)

@@ -39,7 +39,7 @@ _Move = tuple[float, float, Array]
 _Moves = Callable[[Model, Rows, Array, Array], list[_Move]]
 
 
-def peaks(
+def local_maxima(
     held: Restricted, first: Solution, landmarks: Sequence[Array], starts: Sequence[Array] = ()
 ) -> list[Solution]:
     """Return the local maxima found from a first one, highest first.

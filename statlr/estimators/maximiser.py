@@ -11,15 +11,15 @@ from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.data.sources import Source
 from statlr.errors import StatlrError
-from statlr.estimators.cones import Undecided
+from statlr.estimators.linear_programs import SeparationUndecided
 from statlr.estimators.maximum import Coordinates, Maximum
 from statlr.estimators.problem import Problem, in_basis
 from statlr.estimators.rank import find_basis
 from statlr.estimators.separation import (
     Separation,
     Subspace,
-    decide,
-    decide_finely,
+    find_separation,
+    find_separation_by_signs,
     flat_directions,
 )
 from statlr.estimators.start import starting_point
@@ -160,7 +160,7 @@ class Maximiser:
     def by_newton(self, solver: Newton) -> Maximum:
         """Fit quickly and, if rounding leaves that in any doubt, again with more care."""
         quick, highest, starts = None, -np.inf, [self.start]
-        with suppress(Undecided):
+        with suppress(SeparationUndecided):
             quick = self.quickly(solver)
         if quick is not None:
             is_level = self.is_level(quick, solver)
@@ -203,8 +203,10 @@ class Maximiser:
         largest = _LARGEST_FINE_PROGRAM if self.plain.data.in_memory else _SMALL_PROGRAM
         if self.program_size <= largest:
             gains = [np.abs(basis.replaced.get(column, 1)).sum() for column in basis.columns]
-            with suppress(Undecided):
-                yield decide_finely(self.model, self.plain.data, np.array(gains)[layout.column])
+            with suppress(SeparationUndecided):
+                yield find_separation_by_signs(
+                    self.model, self.plain.data, np.array(gains)[layout.column]
+                )
         if quick is not None and quick.separation is not None:
             yield quick.separation
         yield None
@@ -240,7 +242,7 @@ class Maximiser:
         start, curvature, flat = self.warm_start()
         # What the pilot's rows pin down, all rows do, so only the rest can be separated.
         if flat is not None and len(flat.free):
-            found = decide(self.model, self.plain.data, flat, self.pilot_fit.theta)
+            found = find_separation(self.model, self.plain.data, flat, self.pilot_fit.theta)
             if found is None:
                 return self.record(self.from_warm_start(solver, start, curvature))
             if len(found.unbounded.pivots) == len(flat.pivots):
@@ -253,7 +255,7 @@ class Maximiser:
         is_small = self.plain.data.in_memory and self.program_size <= _SMALL_PROGRAM
         if is_small and (flat or not solution.converged):
             flat = Subspace.everything(len(start))
-        found = decide(self.model, self.plain.data, flat, solution.theta) if flat else None
+        found = find_separation(self.model, self.plain.data, flat, solution.theta) if flat else None
         if found is None:
             return self.record(solution)
         limit = self.limit(solver, found, start if is_small else solution.theta)
@@ -261,7 +263,7 @@ class Maximiser:
         is_wrong = limit.loglik < solution.loglik - _LOST_TO_ROUNDING and solver.max_iter is None
         # Short of its rest, Newton's method may not have shown every flat direction.
         if is_wrong or (not (solution.converged or is_small) and _is_still_flat(limit)):
-            raise Undecided
+            raise SeparationUndecided
         return replace(limit, solution=limit.solution.after(solution))
 
     def limit(
