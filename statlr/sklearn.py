@@ -20,6 +20,7 @@ from statlr.keywords import Method, Penalty
 from statlr.parallel import sum_over_blocks
 
 __all__ = ["LogitClassifier"]
+_NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
 class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -61,9 +62,7 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. Whole-number weights count rows; others are sampling weights."""
         if self.formula is None:
-            X, y = validate_data(
-                self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False
-            )
+            X, y = validate_data(self, X, y, **_NUMBERS)
         else:
             validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(y, warn=True)
@@ -75,11 +74,7 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         left, _, right = (self.formula or ".").rpartition("~")
         outcome = left.strip().strip("`") or _unused("y", frame)
         added: dict[str, Any] = {outcome: pd.Categorical.from_codes(codes, pd.Index(self.classes_))}
-        keywords: dict[str, Any] = {
-            "penalty": self.penalty,
-            "method": self.method,
-            "missing": "raise",
-        }
+        keywords = {"penalty": self.penalty, "method": self.method, "missing": "raise"}
         if sample_weight is not None:
             weights = np.asarray(sample_weight, dtype=np.float64)
             if weights.shape != codes.shape:
@@ -88,15 +83,13 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 )
             if len(np.unique(codes[weights != 0])) < 2:
                 raise DataError("The weights are zero for all rows, or for all but one class.")
-            name = _unused("weight", frame)
+            role = "freq_weights" if (weights == weights.round()).all() else "prob_weights"
+            keywords[role] = name = _unused("weight", frame)
             added[name] = weights
-            keywords["freq_weights" if (weights == weights.round()).all() else "prob_weights"] = (
-                name
-            )
-        if len(self.classes_) == 2:
+        model = "logit" if len(self.classes_) == 2 else "mnlogit"
+        if model == "logit":
             keywords["event"] = self.classes_[1]
         text, data = f"{column_operand(outcome).source} ~ {right.strip()}", frame.assign(**added)
-        model: Any = "logit" if len(self.classes_) == 2 else "mnlogit"
         self.fit_ = Fit(calls.fit(model, text, data, keywords, self.functions or {}))
         self.n_iter_ = self.fit_.n_iter
         return self
@@ -132,9 +125,7 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Return rows by classes. Every row is predicted, so an aliased coefficient counts as zero."""
         check_is_fitted(self, "fit_")
         if self.formula is None:
-            X = validate_data(
-                self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=False
-            )
+            X = validate_data(self, X, reset=False, **_NUMBERS)
         chances = probabilities_for_all(analyses_of([self.fit_])[0], self._frame(X, copy=False))
         if len(chances) == len(self.classes_):
             return chances.T

@@ -62,7 +62,7 @@ OPTIONS = {
     "learning_curve": {"shares": [0.6, 1], "folds": 2},
     "plot.learning_curve": {"folds": 2},
 }
-METHODS = [name for name in vars(statlr.Fit) if not name.startswith("_") and name != "plot"]
+METHODS = [name for name in dir(statlr.Fit) if not name.startswith("_") and name != "plot"]
 METHODS += [f"plot.{name}" for name in vars(Plots) if not name.startswith("_")]
 EXTRAS = {
     'confint(method="profile")': lambda fit: fit.confint(method="profile"),

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from statlr.analysis.analysis import Analysis, analyse, reanalyse
+from statlr.api.hints import check_keywords
 from statlr.data.frames import Frame
 from statlr.errors import FormulaError, warn
 from statlr.formula.parsing.parser import Formula, names_in, parse
@@ -24,6 +25,7 @@ def callers_names(depth: int) -> Mapping[str, Any]:
 def fit(
     model: str, formula: str, data: Any, keywords: Mapping[str, Any], scope: Mapping[str, Any]
 ) -> Analysis:
+    _check_is_text(model, formula)
     frame = Frame(data, snapshot=True)
     specification = specify(model, _formula(model, formula, frame, keywords), keywords)
     subset = read_subset(keywords.get("subset"), frame.names, scope)
@@ -37,14 +39,14 @@ def update(
     changes: Mapping[str, Any],
     scope: Mapping[str, Any],
 ) -> Analysis:
-    earlier = analysis.specification
-    frame = (
-        analysis.sample.data_for("update without data").source
-        if data is None
-        else Frame(data, snapshot=True)
-    )
+    earlier, text = analysis.specification, ". ~ ." if formula is None else formula
+    check_keywords(earlier.model, changes, earlier.keywords)
+    _check_is_text("update", text)
+    if data is None:
+        frame = analysis.sample.data_for("update without data").source
+    else:
+        frame = Frame(data, snapshot=True)
     keywords = {**earlier.keywords, **changes}
-    text = ". ~ ." if formula is None else formula
     updated = _formula(earlier.model, text, frame, keywords, earlier.formula)
     if earlier.nonproportional and "nonproportional" not in changes:
         # A freed term that leaves the formula is no longer there to be freed.
@@ -61,6 +63,15 @@ def update(
     if lost := analysis.sample.accounting.used - result.sample.accounting.used:
         warn(f"The refit drops {lost:,} more rows, so it cannot be compared with the earlier fit.")
     return finished(result)
+
+
+def _check_is_text(function: str, formula: object) -> None:
+    if not isinstance(formula, str):
+        raise FormulaError(
+            f"The formula comes first, as text, and then the data: {function}('y ~ x', data). "
+            f"For arrays y and X, write {function}('y ~ .', pd.DataFrame(X).add_prefix('x')"
+            ".assign(y=y)), with no constant in X; or use statlr.sklearn.LogitClassifier."
+        )
 
 
 def _has_term(formula: Formula, earlier: Analysis, name: str) -> bool:
@@ -85,21 +96,12 @@ def _formula(
     keywords: Mapping[str, Any],
     previous: Formula | None = None,
 ) -> Formula:
-    if not isinstance(text, str):
-        raise FormulaError("The formula comes first, as text: logit('y ~ x', data).")
     roles = roles_in(model, keywords)
     formula = parse(text, frame.names, roles.names, previous)
-    if previous is not None:
-        # A column that only a dot brought in leaves when a keyword gives it another role.
-        leaving = set(roles.names) - names_in(previous.text) - names_in(text)
-        terms = [
-            term
-            for term in formula.terms
-            if not leaving.intersection(operand.label for operand in term)
-        ]
-        formula = (
-            previous
-            if text == ". ~ ." and len(terms) == len(previous.terms)
-            else formula.with_terms(terms)
-        )
-    return formula
+    if previous is None:
+        return formula
+    # A column that only a dot brought in leaves when a keyword gives it another role.
+    leaving = set(roles.names) - names_in(previous.text) - names_in(text)
+    terms = [term for term in formula.terms if leaving.isdisjoint(part.label for part in term)]
+    is_unchanged = text == ". ~ ." and len(terms) == len(previous.terms)
+    return previous if is_unchanged else formula.with_terms(terms)

@@ -6,11 +6,13 @@ from typing import Any
 
 from statlr.api import calls
 from statlr.api.fit import Fit
+from statlr.api.hints import with_hints
 from statlr.io.storage import reading
 from statlr.keywords import Method, Penalty
 from statlr.variance.choice import Vcov
 
 
+@with_hints
 def logit(
     formula: str,
     data: Any,
@@ -70,6 +72,7 @@ def logit(
     return _fit("logit", **locals())
 
 
+@with_hints
 def mnlogit(
     formula: str,
     data: Any,
@@ -95,6 +98,7 @@ def mnlogit(
     return _fit("mnlogit", **locals())
 
 
+@with_hints
 def ologit(
     formula: str,
     data: Any,
@@ -126,6 +130,7 @@ def ologit(
     return _fit("ologit", **locals())
 
 
+@with_hints
 def clogit(
     formula: str,
     data: Any,
@@ -166,4 +171,5 @@ def load(
 
 
 def _fit(model: str, formula: str, data: Any, **keywords: Any) -> Fit:
-    return Fit(calls.fit(model, formula, data, keywords, calls.callers_names(2)))
+    """Fit with the names of the user, who is above the model function and `with_hints`."""
+    return Fit(calls.fit(model, formula, data, keywords, calls.callers_names(3)))

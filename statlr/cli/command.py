@@ -80,6 +80,10 @@ def _pair(text: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
+def _repeatable(metavar: str, about: str) -> dict[str, Any]:
+    return {"action": "append", "metavar": metavar, "help": f"{about}; repeatable"}
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="statlr",
@@ -98,46 +102,21 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"statlr {version('statlr')}")
 
     add = parser.add_argument_group("output").add_argument
-    add(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="FILE",
-        help="also write a report (.html, .docx, .md, .tex) or the model (.json)",
-    )
+    about = "also write a report (.html, .docx, .md, .tex) or the model (.json)"
+    add("-o", "--output", type=Path, metavar="FILE", help=about)
     add("--title", help="the report's title")
-    add(
-        "--label",
-        type=_pair,
-        action="append",
-        default=[],
-        metavar="COLUMN=TEXT",
-        help="a readable name in the report, in place of the file's own; repeatable",
-    )
-    add(
-        "--unit",
-        type=_pair,
-        action="append",
-        default=[],
-        metavar="COLUMN=STEP",
-        help="the step that the report gives effects for; repeatable",
-    )
+    for name, metavar, about in (
+        ("--label", "COLUMN=TEXT", "a readable name in the report, in place of the file's own"),
+        ("--unit", "COLUMN=STEP", "the step that the report gives effects for"),
+    ):
+        add(name, type=_pair, default=[], **_repeatable(metavar, about))
 
     add = parser.add_argument_group("model").add_argument
     add("--model", choices=KINDS, help="logit by default, or the one that the options below imply")
     add("--event", help="the outcome's value to model")
     add("--reference", help="the outcome that others are compared with (mnlogit)")
-    add(
-        "--order",
-        metavar="LOW,...,HIGH",
-        help="the outcomes in order (ologit)",
-    )
-    add(
-        "--nonproportional",
-        action="append",
-        metavar="TERM",
-        help="a term to free (ologit); repeatable",
-    )
+    add("--order", metavar="LOW,...,HIGH", help="the outcomes in order (ologit)")
+    add("--nonproportional", **_repeatable("TERM", "a term to free (ologit)"))
     for name in ("strata", "trials", "freq-weights", "prob-weights", "offset"):
         add(f"--{name}", metavar="COLUMN")
     add(
@@ -164,24 +143,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--skip-rows", type=int, metavar="N", help="the rows above the header")
     add("--sheet", help="the workbook's sheet")
     add("--catalog", type=Path, metavar="FILE", help="the .sas7bcat file with SAS's value labels")
-    add(
-        "--na",
-        action="append",
-        metavar="TEXT",
-        help="text or a number that means missing, in place of NA; repeatable",
-    )
-    add(
-        "--text",
-        action="append",
-        metavar="COLUMN",
-        help="keep codes such as 042 as text; repeatable",
-    )
-    add(
-        "--codes",
-        action="append",
-        metavar="COLUMN",
-        help="use the numbers behind an SPSS, SAS or Stata variable's labels; repeatable",
-    )
+    for name, metavar, about in (
+        ("--na", "TEXT", "text or a number that means missing, in place of NA"),
+        ("--text", "COLUMN", "keep codes such as 042 as text"),
+        ("--codes", "COLUMN", "use the numbers behind an SPSS, SAS or Stata variable's labels"),
+    ):
+        add(name, **_repeatable(metavar, about))
     return parser
 
 
@@ -255,7 +222,7 @@ def _run(options: argparse.Namespace) -> None:
         for name, kind in KINDS.items()
         if keywords.keys() <= {*kind.keywords, *SHARED_KEYWORDS}
     )
-    model: Any = options.model or next(implied, "logit")
+    model = options.model or next(implied, "logit")
     with warnings.catch_warnings(record=True, action="always", category=StatlrWarning) as caught:
         data = _data(options)
     for warning in caught:
@@ -290,8 +257,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    given = sys.argv[1:] if arguments is None else arguments
-    options = _parser().parse_args(given)
+    options = _parser().parse_args(arguments)
     options.formula = unicodedata.normalize("NFC", options.formula)
     options.subset = options.subset and unicodedata.normalize("NFC", options.subset)
     try:

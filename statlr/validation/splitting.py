@@ -6,11 +6,7 @@ import numpy as np
 import pandas as pd
 
 from statlr.data.frames import Frame
-from statlr.errors import (
-    DataError,
-    check_fraction,
-    checked_seed,
-)
+from statlr.errors import DataError, check_fraction, checked_seed
 from statlr.sampling.folds import shuffled_ranks
 
 

@@ -1,0 +1,1 @@
+"""The properties and methods of `Fit`, by topic. They only delegate."""
