@@ -149,23 +149,17 @@ class Design:
 
     def _parts(
         self, subterm: Subterm, positions: Array, values: FactorValues, rows: int
-    ) -> list[Part]:
-        """Return one part for each product of the subterm's numeric columns."""
+    ) -> Iterator[Part]:
+        """Yield one part for each product of the subterm's numeric columns."""
         pairs = list(zip(subterm.factors, subterm.codings, strict=True))
         coded = [(values[f][0], len(self.factors[f].levels or ()), c) for f, c in pairs if c]
         codes, contrast = _cross(coded, rows) if coded else (None, None)
         choices: list[list[tuple[Any, Any]]] = [
             [(slice(None), None)] if c else list(enumerate(values[f])) for f, c in pairs
         ]
-        return [
-            Part(
-                positions[tuple(at for at, _ in choice)].reshape(-1, order="F"),
-                tuple(numbers for _, numbers in choice if numbers is not None),
-                codes,
-                contrast,
-            )
-            for choice in itertools.product(*choices)
-        ]
+        for choice in itertools.product(*choices):
+            columns = positions[tuple(at for at, _ in choice)].reshape(-1, order="F")
+            yield Part(columns, tuple(x for _, x in choice if x is not None), codes, contrast)
 
 
 def _cross(coded: Sequence[tuple[Array, int, Coding]], rows: int) -> tuple[Array, Any]:

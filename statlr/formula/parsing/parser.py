@@ -217,11 +217,10 @@ class _FormulaParser(TokenCursor):
             unbracketed.append(at)
         is_first = self.tokens[start - 1].text in ("~", "(")
         is_last = end == len(self.tokens) or self.tokens[end].text == ")"
+        # A comparison reaches to both sides, and a negation to the right only.
+        reaching = (*_COMPARISONS, "!") if not is_last else () if is_first else _COMPARISONS
         for at in unbracketed:
-            text = self.tokens[at].text
-            if (text in _COMPARISONS and not (is_first and is_last)) or (
-                text == "!" and not is_last
-            ):
+            if (text := self.texts[at]) in reaching:
                 raise self.error(
                     at, f"In R, {text} can take in the terms beside it; put it in I()."
                 )

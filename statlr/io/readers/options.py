@@ -58,12 +58,8 @@ class ReadOptions:
         names = [cell_text(name) for name in header]
         absent = {word.casefold(): word for word in sorted({*self.wanted, *self.text} - {*names})}
         spellings = Counter(name.casefold() for name in names)
-        return [
-            absent.get(name.casefold(), name)
-            if spellings[name.casefold()] == 1 and name not in self.wanted
-            else name
-            for name in names
-        ]
+        certain = {folded: word for folded, word in absent.items() if spellings[folded] == 1}
+        return [n if n in self.wanted else certain.get(n.casefold(), n) for n in names]
 
     def columns(self, header: Iterable[object]) -> dict[int, str]:
         """Return the name of each column that the model reads, by its position."""

@@ -104,16 +104,12 @@ def _data_files(folder: Path) -> list[str]:
             f"{folder} is a Delta, Hudi or Iceberg table, whose files include deleted rows. "
             "Export it as plain Parquet."
         )
-    files = [
-        str(file)
-        for file in sorted(folder.rglob("*"))
-        if file.suffix.lower() in PARQUET
-        and file.is_file()
-        and not file.name.startswith(".")
-        and not any(
-            part[0] in "._" and "=" not in part for part in file.parent.relative_to(folder).parts
-        )
-    ]
+    files = []
+    for file in sorted(folder.rglob("*")):
+        parents = file.parent.relative_to(folder).parts
+        is_hidden = file.name[0] == "." or any(p[0] in "._" and "=" not in p for p in parents)
+        if file.suffix.lower() in PARQUET and file.is_file() and not is_hidden:
+            files.append(str(file))
     if not files:
         raise DataError(f"The folder {folder} holds no Parquet files.")
     return files
