@@ -120,19 +120,12 @@ def analyse(
     earlier: Data | None = None,
 ) -> Analysis:
     """Fit on all usable rows of the frame, or on those of them that an `earlier` fit used."""
-    request = Request.resolve(
-        specification.formula,
-        frame.names,
-        scope,
-        specification.scale,
-        specification.roles,
-        specification.chosen,
-        specification.keywords["missing"] == "raise",
-    )
-    response = replace(request.response, fractional=specification.keywords.get("fractional", False))
-    sample = read_sample(
-        replace(request, response=response, subset=specification.subset), frame, earlier
-    )
+    keywords, chosen = specification.keywords, specification.chosen
+    request = Request.resolve(specification.formula, frame.names, scope, specification.roles)
+    is_share, is_strict = keywords.get("fractional", False), keywords["missing"] == "raise"
+    response = replace(request.response, scale=specification.scale, fractional=is_share)
+    request = replace(request, response=response, chosen=chosen, raise_on_missing=is_strict)
+    sample = read_sample(replace(request, subset=specification.subset), frame, earlier)
     return Analysis(specification, sample, specification.estimator.fit(sample))
 
 

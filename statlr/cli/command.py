@@ -174,7 +174,7 @@ def _reading(options: argparse.Namespace) -> readers.ReadOptions:
     def request(header: Sequence[str]) -> Request:
         names = tuple(filter(None, header))
         formula = parse(options.formula, names, roles.names)
-        found = Request.resolve(formula, names, {}, "binary", roles, None, False)
+        found = Request.resolve(formula, names, {}, roles)
         found = replace(found, subset=read_subset(options.subset, names, {}))
         Frame(pd.DataFrame(columns=list(names))).keys_of(found.columns)
         return found

@@ -29,11 +29,9 @@ def binned_residuals(analysis: Analysis, outcome: int, bins: int | None) -> pd.D
     # A share may vary as little as if it stood for any number of observations.
     single = weights / rows.unweighted().each_weight * (not analysis.recipe.response.fractional)
     values = np.array([weights, weights * observed[outcome], single])
-    sizes = effective_sizes(
-        Sampling.of(analysis.recipe, frame.source, analysis.variance.dispersion),
-        InMemory(Entries(frame, np.arange(len(rows)), group, values)),
-        len(fitted),
-    )
+    sampling = Sampling.of(analysis.recipe, frame.source, analysis.variance.dispersion)
+    entries = Entries(frame, np.arange(len(rows)), group, values)
+    sizes = effective_sizes(sampling, InMemory(entries), len(fitted))
     return pd.DataFrame(
         {"fitted": fitted, "residual": residual, "band": 2 * np.sqrt(variance / sizes)}
     )

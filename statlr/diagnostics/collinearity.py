@@ -40,16 +40,11 @@ def vif(analysis: Analysis) -> pd.DataFrame:
     for term, columns in zip(design.terms, design.term_columns, strict=True):
         slopes = np.flatnonzero(np.isin(column, columns))
         if term.factors:
-            size = sum(
-                np.linalg.slogdet(part[np.ix_(slopes, slopes)])[1]
-                for part in (correlation, precision)
-            )
+            block, df = np.ix_(slopes, slopes), len(slopes)
+            log = np.linalg.slogdet(correlation[block])[1] + np.linalg.slogdet(precision[block])[1]
             with np.errstate(over="ignore"):
-                rows[term.label] = (
-                    (np.exp(size), len(slopes), np.exp(size / (2 * len(slopes))))
-                    if len(slopes)
-                    else (np.inf, 0, np.inf)
-                )
+                gvif, adjusted = np.exp([log, log / (2 * df)]) if df else (np.inf, np.inf)
+            rows[term.label] = gvif, df, adjusted
     return pd.DataFrame(
         list(rows.values()), pd.Index(list(rows), name="term"), ["gvif", "df", "gvif_adjusted"]
     )

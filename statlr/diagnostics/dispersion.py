@@ -56,12 +56,8 @@ def dispersion_test(analysis: Analysis) -> Dispersion | None:
     df = min(8 * variance**3 / third**2, df) if third else df
     # The continuity correction matters where a few coinciding events make up the whole statistic.
     statistic = max(df + (excess - coarseness / variance) * np.sqrt(2 * df / variance), 0.0)
-    return Dispersion(
-        float(df),
-        float(statistic),
-        JointTest.of(statistic, df).p_value,
-        float(max(1 + excess / size, 0)),
-    )
+    factor = float(max(1 + excess / size, 0))
+    return Dispersion(*JointTest.of(float(statistic), float(df)), factor)
 
 
 def _sums(rows: Rows, expected: Array, hat: Array) -> Array:
@@ -81,11 +77,8 @@ def _sums(rows: Rows, expected: Array, hat: Array) -> Array:
     variance, residual = trials * chance * rest, trials * (share * rest - (1 - share) * chance)
     is_sparse = trials * np.minimum(chance, rest) < _ENOUGH_EXPECTED
     weight, pairs = np.minimum(variance, 1), (trials - 1) / trials
-    excess = residual**2 / variance - np.where(
-        is_sparse,
-        1 + (rest - chance) * residual / variance - (trials - 1) * hat / (trials - hat),
-        1 - hat,
-    )
+    sparse_mean = 1 + (rest - chance) * residual / variance - (trials - 1) * hat / (trials - hat)
+    excess = residual**2 / variance - np.where(is_sparse, sparse_mean, 1 - hat)
     second = weight**2 * np.where(is_sparse, 2 * pairs, 2)
     skewness = (rest - chance) ** 2 / variance
     third = weight**3 * np.where(is_sparse, pairs * (4 * skewness + 8 * (trials - 2) / trials), 8)

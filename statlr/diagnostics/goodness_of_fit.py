@@ -1,6 +1,6 @@
 """Checks of the model as a whole: dispersion, calibration in groups, the link, linearity."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +29,7 @@ from statlr.inference.hypotheses import chosen_test, columns_test
 from statlr.inference.statistics import deviance, outcome_counts
 from statlr.model_frame.rows import Rows
 
-Results = Iterator[tuple[str, tuple[float, float, float]]]
+Results = Iterable[tuple[str, tuple[float, float, float]]]
 _FEWEST_VALUES_FOR_A_CURVE = 5
 NO_LINES = "No predictor with five or more values enters as a straight line that could be bent."
 _CANNOT_FAIL = "{} has nothing to test: this model fits whatever it looks at exactly."
@@ -55,14 +55,12 @@ def goodness_of_fit(analysis: Analysis, tests: Any, groups: int) -> pd.DataFrame
     """Run the tests named, or all that have a meaning; `attrs["omitted"]` says why any has none."""
     check_positive("groups", groups, whole=True)
     available: dict[str, Callable[[], Results]] = {
-        "dispersion": lambda: iter([("dispersion", checked_dispersion(analysis)[:3])]),
+        "dispersion": lambda: [(name, checked_dispersion(analysis)[:3])],
         "hosmer_lemeshow": lambda: _hosmer_lemeshow(analysis, groups),
         "le_cessie": lambda: _le_cessie(analysis),
         "link": lambda: _link(analysis),
         "linearity": lambda: _linearity(analysis),
-        "events_per_parameter": lambda: iter(
-            [("events_per_parameter", (np.nan, events_per_parameter(analysis), np.nan))]
-        ),
+        "events_per_parameter": lambda: [(name, (np.nan, events_per_parameter(analysis), np.nan))],
     }
     if dispersion.obstacle(analysis) and (tests is None or "dispersion" not in tests):
         analysis.sample.whole("goodness_of_fit")
@@ -136,18 +134,13 @@ def _hosmer_lemeshow(analysis: Analysis, groups: int) -> Results:
     rows, (observed, expected, _), weights = _plain_rows(analysis, purpose)
     response, outcomes = analysis.recipe.response, len(expected)
     is_ordinal = response.scale == "ordinal"
-    risk = (
-        np.arange(outcomes) @ expected
-        if is_ordinal
-        else np.delete(expected, response.reference, axis=0).sum(axis=0)
-    )
+    scores = np.arange(outcomes) if is_ordinal else np.arange(outcomes) != response.reference
+    risk = scores @ expected
     # Rows of one pattern must tie, whatever rounding their place in a block gave them.
     risk = np.round(risk, 13)
     group = quantile_groups(risk, rows.weights, groups)
-    seen, due = (
-        np.array([np.bincount(group, share * weights) for share in shares])
-        for shares in (observed, expected)
-    )
+    seen = np.array([np.bincount(group, share * weights) for share in observed])
+    due = np.array([np.bincount(group, share * weights) for share in expected])
     # Rows whose outcome is certain, as under separation, cannot depart from the fit.
     uncertain = weights * (expected.max(axis=0) < 1)
     sizes = np.bincount(group, uncertain)
@@ -233,24 +226,19 @@ def _linearity(analysis: Analysis) -> Results:
     _rows_at_maximum(analysis, "A test of linearity")
     if deviance(analysis) < 1e-6:
         raise StatlrError(_CANNOT_FAIL.format("A test of linearity"))
-    used = analysis.sample.whole()
-    table = used.table
-    names = [
-        name
-        for name in design.variables
-        if table[name].kind == "number"
-        and variables.is_linear(design, name)
-        and any(
-            len(pd.unique(v)) >= _FEWEST_VALUES_FOR_A_CURVE
-            for v in (table[name].values[:200], table[name].values)
-        )
-    ]
+    table, columns = analysis.sample.whole().table, analysis.sample.whole().source.names
+
+    def can_bend(name: str) -> bool:
+        if table[name].kind != "number" or not variables.is_linear(design, name):
+            return False
+        first_then_all = table[name].values[:200], table[name].values
+        return any(len(pd.unique(x)) >= _FEWEST_VALUES_FOR_A_CURVE for x in first_then_all)
 
     def curve(name: str) -> JointTest:
         # With many ties, the quantiles of the rows fall on a bound; those of the values do not.
         for spline in ("ns({}, df=3)", "cr({}, df=3, constraints='center')"):
             term = spline.format(column_operand(name).source)
-            formula = parse(f". ~ . + {term}", used.source.names, (), specification.formula)
+            formula = parse(f". ~ . + {term}", columns, (), specification.formula)
             try:
                 larger = reanalyse(specification.for_refits(formula), analysis.sample)
                 return _last_terms_test(larger, [term])
@@ -258,9 +246,9 @@ def _linearity(analysis: Analysis) -> Results:
                 continue
         return JointTest(0, np.nan, np.nan)
 
-    for name, result in zip(
-        names, analysis.sample.each_refit(curve, names, "Linearity"), strict=True
-    ):
+    names = list(filter(can_bend, design.variables))
+    results = analysis.sample.each_refit(curve, names, "Linearity")
+    for name, result in zip(names, results, strict=True):
         # A test that could not be made is listed, as NaN, so that it is not taken to have passed.
         if result.df or np.isnan(result.statistic):
             yield f"linearity: {name}", result

@@ -92,11 +92,8 @@ def _groups(table: Table, names: Sequence[str]) -> Iterator[tuple[tuple[Any, ...
         for name, column in zip(names, columns, strict=True):
             code, given = int(column.values[rows[0]]), table[name]
             label = column.levels[code] if code >= 0 else None
-            order = (
-                given.levels.index(label)
-                if label is not None and given.kind in ("category", "ordered")
-                else label
-            )
+            is_listed = given.kind in ("category", "ordered")
+            order = given.levels.index(label) if is_listed and label is not None else label
             key.append(((code < 0, order if code >= 0 else 0), label))
         yield tuple(key), np.asarray(rows)
 

@@ -74,14 +74,11 @@ def effects_on_scales(
     numbers = np.arange(len(means.values)).reshape(len(sums), -1)
     high, low = (np.where(end[:, None] < 0, -1, numbers[end]).ravel() for end in np.array(ends).T)
     labels = _labels(analysis, descriptions, conditions)
-    effects = (
-        (means.logarithms() if scale == "ratio" else means).differences(labels, high, low)
-        for scale in scales
-    )
-    return [
-        _checked(analysis, _compared(analysis, effect, descriptions, conditions, compare))
-        for effect in effects
-    ]
+    effects = []
+    for scale in scales:
+        changes = (means.logarithms() if scale == "ratio" else means).differences(labels, high, low)
+        effects.append(_compared(analysis, changes, descriptions, conditions, compare))
+    return [_checked(analysis, effect) for effect in effects]
 
 
 def margins(
@@ -194,15 +191,11 @@ def _compared(
     # A variable with one value throughout keeps its column.
     first = conditions[0]
     held = {name: first[name] for name in first if all(c[name] == first[name] for c in conditions)}
-    named = [
-        ", ".join(variables.as_text(*pair) for pair in condition.items() if pair[0] not in held)
-        for condition in conditions
-    ]
-    comparisons = [
-        {"comparison": f"{named[b]} vs {named[a]}"}
-        | {f"{n}_" if n == "comparison" else n: v for n, v in held.items()}
-        for a, b in zip(earlier, later, strict=True)
-    ]
+    varied = [name for name in first if name not in held]
+    named = [", ".join(variables.as_text(name, c[name]) for name in varied) for c in conditions]
+    texts = (f"{named[b]} vs {named[a]}" for a, b in zip(earlier, later, strict=True))
+    held = {f"{name}_" if name == "comparison" else name: value for name, value in held.items()}
+    comparisons = [{"comparison": text} | held for text in texts]
     numbers = np.arange(len(estimates.values)).reshape(len(descriptions), count, -1)
     labels = _labels(analysis, descriptions, comparisons)
     return estimates.differences(labels, numbers[:, later].ravel(), numbers[:, earlier].ravel())

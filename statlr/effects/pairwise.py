@@ -93,11 +93,7 @@ def contrasts(
     named = "holm (intervals: bonferroni)" if adjust == "holm" else adjust or "none"
     kind = str(table.columns.name).split()[-1]
     result.columns.name = f"{100 * level:g}% {kind}, adjustment: {named}"
-    return (
-        result.rename_axis(index={"term": name})
-        if result.index.nlevels > 1
-        else result.rename_axis(name)
-    )
+    return result.set_axis(result.index.set_names([*result.index.names[:-1], name]))
 
 
 def _range(means: int, df: float) -> Any:

@@ -15,7 +15,7 @@ from statlr.caching import remembered
 from statlr.data.columns import Column, Label, plain_label
 from statlr.data.frames import Table
 from statlr.errors import DataError, StatlrError, checked_name, listing, suggestion
-from statlr.formula.design import Design
+from statlr.formula.design import Design, Term
 from statlr.model_frame.frame import ModelFrame
 
 Setting = dict[str, Any]
@@ -140,12 +140,9 @@ def _describe(
         mean = np.average(x, weights=weights)
         total = len(x) if weights is None else weights.sum()
         moments = [(total, mean, np.average((x - mean) ** 2, weights=weights), x.min(), x.max())]
-    blank = replace(
-        column.take(np.zeros(0, dtype=np.intp)),
-        levels=column.coded().levels
-        if column.kind in ("text", "category", "ordered")
-        else column.levels,
-    )
+    is_factor = column.kind in ("text", "category", "ordered")
+    blank = column.take(np.zeros(0, dtype=np.intp))
+    blank = replace(blank, levels=column.coded().levels) if is_factor else blank
     return [blank], [] if levels is None else [levels], moments
 
 
@@ -166,11 +163,8 @@ def _levels(design: Design, table: Table, name: str) -> dict[Any, _Level] | None
     coded = column.coded()
     codes, rows = np.unique(coded.values, return_index=True)
     codes, rows = codes[codes >= 0], rows[codes >= 0]
-    values = (
-        [coded.levels[code] for code in codes]
-        if column.kind != "other"
-        else list(column.values[rows])
-    )
+    is_other = column.kind == "other"
+    values = list(column.values[rows]) if is_other else [coded.levels[code] for code in codes]
     examples = table.take(rows)
     keys = list(zip(*(factor.evaluate(examples)[0].tolist() for factor in alone), strict=True))
     tells_values_apart = len(alone) < len(users) or len(set(keys)) > 1
@@ -179,10 +173,8 @@ def _levels(design: Design, table: Table, name: str) -> dict[Any, _Level] | None
             (value if column.kind == "text" else code,): _Level(value, value)
             for code, value in zip(codes.tolist(), values, strict=True)
         }
-    first, is_shared = (
-        _reference_code(design, design.factors.index(alone[0])),
-        len(set(keys)) < len(keys),
-    )
+    first = _reference_code(design, design.factors.index(alone[0]))
+    is_shared = len(set(keys)) < len(keys)
 
     def band(key: tuple[int, ...]) -> str:
         return ", ".join(
@@ -196,27 +188,20 @@ def _levels(design: Design, table: Table, name: str) -> dict[Any, _Level] | None
 
 
 def _reference_code(design: Design, factor: int) -> int:
-    codings = (
-        coding
-        for term in design.terms
-        for subterm in term.subterms
-        for number, coding in zip(subterm.factors, subterm.codings, strict=True)
-        if number == factor
-    )
+    subterms = (subterm for term in design.terms for subterm in term.subterms)
+    codings = (s.codings[s.factors.index(factor)] for s in subterms if factor in s.factors)
     return next((c.omitted for c in codings if c is not None and c.omitted is not None), 0)
 
 
 def partners(design: Design, name: str) -> list[str]:
     """Return the other variables that share a term with this one."""
-    by_term = (
-        [c for f in term.factors for c in design.factors[f].expression.columns]
-        for term in design.terms
-    )
-    return list(
-        dict.fromkeys(
-            other for names in by_term if name in names for other in names if other != name
-        )
-    )
+    by_term = (term_variables(design, term) for term in design.terms)
+    together = dict.fromkeys(other for names in by_term if name in names for other in names)
+    return [other for other in together if other != name]
+
+
+def term_variables(design: Design, term: Term) -> list[str]:
+    return [name for at in term.factors for name in design.factors[at].expression.columns]
 
 
 def is_linear(design: Design, name: str) -> bool:
@@ -265,11 +250,8 @@ def design_rows(analysis: Analysis, settings: Sequence[Setting]) -> Array:
         # The design has no offset, so any value of a band serves.
         parts = [found.column(float(v) if isinstance(v, _InOffsetToo) else v, 1) for v in chosen]
         values = [part.values for part in parts]
-        joined = (
-            np.concatenate(values)
-            if found.blank.kind != "other"
-            else pd.array([v[0] for v in values])
-        )
+        is_other = found.blank.kind == "other"
+        joined = pd.array([v[0] for v in values]) if is_other else np.concatenate(values)
         columns[name] = replace(parts[0], values=joined)
     table = Table(columns, pd.RangeIndex(len(settings)))
     return design.matrix(design.known_values(table), len(table)).to_columns().T

@@ -23,28 +23,18 @@ def compare(analyses: Sequence[Analysis], test: str | None) -> pd.DataFrame:
     for at, analysis in enumerate(analyses):
         pair = sorted(analyses[max(at - 1, 0) : at + 1], key=lambda fit: fit.fitted.rank)
         tested = _nested_test(pair[0], pair[1], test) if at else None
-        rows.append(
-            {
-                "n_coef": analysis.fitted.rank,
-                "loglik": statistics.loglik(analysis),
-                "deviance": statistics.deviance(analysis),
-                "aic": statistics.aic(analysis),
-                "bic": statistics.bic(analysis),
-                "nested": tested is not None,
-                **(tested._asdict() if tested else dict.fromkeys(JointTest._fields, np.nan)),
-            }
-        )
+        measures = statistics.loglik, statistics.deviance, statistics.aic, statistics.bic
+        row = {"n_coef": analysis.fitted.rank, **{f.__name__: f(analysis) for f in measures}}
+        results = (tested or JointTest(np.nan, np.nan, np.nan))._asdict()
+        rows.append({**row, "nested": tested is not None, **results})
     formulas = [analysis.specification.formula.text for analysis in analyses]
     return pd.DataFrame(rows, pd.Index(formulas, name="model"))
 
 
 def _nested_test(smaller: Analysis, larger: Analysis, test: str | None) -> JointTest | None:
     """Test the smaller model against the larger, or return None if it is not a special case."""
-    match, small, large = (
-        check_same_rows(larger.sample, smaller.sample),
-        smaller.specification,
-        larger.specification,
-    )
+    match = check_same_rows(larger.sample, smaller.sample)
+    small, large = smaller.specification, larger.specification
     if len({(s.model, s.link.name, s.estimator.penalty) for s in (small, large)}) > 1:
         return None
     test, pairs = chosen_test(larger, test), match.paired_rows(larger.sample, smaller.sample)

@@ -13,7 +13,6 @@ from statlr.analysis.covariance import Gradients
 from statlr.arrays import Array, as_list
 from statlr.errors import FormulaError, StatlrError
 from statlr.inference.coefficients import coefficient_estimates
-from statlr.inference.distributions import JointTest
 from statlr.inference.estimates import Estimates
 from statlr.inference.expressions import Expressions, Tangent
 from statlr.inference.hypotheses import chosen_test, likelihood_test, tests_table
@@ -90,11 +89,10 @@ def hypothesis_test(
             "or write it as a linear hypothesis, such as 'a = 2 * b' for 'a / b = 2'."
         )
     tested = sides.differences(sides.labels.take(kept), kept, np.full(len(kept), -1))
-    result: JointTest = (
-        tested.test()
-        if test == "wald"
-        else likelihood_test(analysis, test, tested.jacobian.gradients, -constants[kept])
-    )
+    if test == "wald":
+        result = tested.test()
+    else:
+        result = likelihood_test(analysis, test, tested.jacobian.gradients, -constants[kept])
     if np.isnan(result.statistic):
         raise StatlrError(
             f"{text!r} has no Wald test: it involves an infinite or all but undetermined "

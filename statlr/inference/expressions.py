@@ -67,11 +67,8 @@ class Expressions:
         squeezed = "".join(bare.split())
         present = [at for at in order if "".join(names[at].split()) in squeezed]
         pattern = "|".join(f"({_spaced(names[at])})" for at in present) or "(?!)"
-        code = re.sub(
-            rf"(?<![\w.])(?:{pattern})(?![\w.\[:(])",
-            lambda found: f" {_SYMBOL}{present[(found.lastindex or 0) - 1]}",
-            bare,
-        )
+        whole_names = re.compile(rf"(?<![\w.])(?:{pattern})(?![\w.\[:(])")
+        code = whole_names.sub(lambda name: f" {_SYMBOL}{present[(name.lastindex or 0) - 1]}", bare)
         code = re.sub(r"(?<![<>!])==?", "==", code.replace("^", "**"))
         try:
             parts = ast.parse(f"[{code}]", mode="eval").body

@@ -64,11 +64,9 @@ class ByProfile:
 
     def tests(self, analysis: Analysis, estimates: Estimates, weights: Array | None) -> Columns:
         varies, statistic = _varies(estimates), np.full(len(estimates.values), np.nan)
-        falls = analysis.sample.each_refit(
-            analysis.likelihood("A profile interval").deviance_at_zero,
-            list(estimates.jacobian.gradients[varies]),
-            "Profile tests",
-        )
+        fall_at_zero = analysis.likelihood("A profile interval").deviance_at_zero
+        gradients = list(estimates.jacobian.gradients[varies])
+        falls = analysis.sample.each_refit(fall_at_zero, gradients, "Profile tests")
         statistic[varies] = np.copysign(np.sqrt(falls), estimates.values[varies]) + 0.0
         return {"statistic": statistic, "p_value": two_sided_p(statistic)}
 

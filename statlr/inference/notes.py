@@ -49,11 +49,8 @@ def rows_statement(analysis: Analysis) -> str:
     reasons = [f"missing {name}: {count:,}" for name, count in accounting.missing.items()]
     reasons += [f"{reason}: {count:,}" for reason, count in accounting.excluded.items()]
     dropped = accounting.given - accounting.used
-    return (
-        f"{text}, {dropped:,} dropped ({'; '.join(reasons)})"
-        if dropped
-        else f"{text}, none dropped"
-    )
+    left_out = f"{dropped:,} dropped ({'; '.join(reasons)})" if dropped else "none dropped"
+    return f"{text}, {left_out}"
 
 
 @remembered

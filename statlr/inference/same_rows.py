@@ -34,10 +34,8 @@ class Match(NamedTuple):
 
     def hashes(self, frame: ModelFrame) -> Array:
         index = frame.table.index
-        labels = (
-            read_column(pd.Series(index.get_level_values(level)), "index")
-            for level in range(index.nlevels * self.by_label)
-        )
+        levels = map(index.get_level_values, range(index.nlevels) if self.by_label else ())
+        labels = (read_column(pd.Series(level), "index") for level in levels)
         columns = itertools.chain((_column(frame, name) for name in self.columns), labels)
         return functools.reduce(_mixed, map(_hashed, columns), np.ones(len(index), np.uint64))
 
@@ -92,11 +90,8 @@ def _hashed(column: Column) -> Array:
     else:
         coded = column.coded()
         is_text = any(isinstance(level, str) for level in coded.levels)
-        levels = (
-            pd.util.hash_array(np.array(list(map(str, coded.levels)), dtype=object))
-            if is_text
-            else of_numbers(coded.levels)
-        )
+        texts = np.array(list(map(str, coded.levels)), dtype=object)
+        levels = pd.util.hash_array(texts) if is_text else of_numbers(coded.levels)
         hashes = np.append(levels, np.uint64(0))[coded.values]
     return hashes if column.missing is None else np.where(column.missing, np.uint64(1), hashes)
 
@@ -133,12 +128,10 @@ def _holds(
 
 
 def _have_same_totals(first: Sample, second: Sample) -> bool:
-    return (
-        (first.accounting.used, first.totals.observations, first.recipe.roles.matched_sets)
-        == (second.accounting.used, second.totals.observations, second.recipe.roles.matched_sets)
-        and np.allclose(first.totals, second.totals, rtol=1e-9)
-        and _agree(first.outcome_totals, second.outcome_totals, first.accounting.used)
-    )
+    rows, fits = first.accounting.used, (first, second)
+    sizes = {(s.accounting.used, s.totals.observations, s.recipe.roles.matched_sets) for s in fits}
+    is_alike = len(sizes) == 1 and np.allclose(first.totals, second.totals, rtol=1e-9)
+    return is_alike and _agree(first.outcome_totals, second.outcome_totals, rows)
 
 
 def matched(first: Sample, second: Sample) -> Match | None:
@@ -181,35 +174,22 @@ def _despite_edits(
             # A column that no model uses may hold anything.
             with contextlib.suppress(DataError):
                 column = _column(frame, name)
-                found[name] = np.array(
-                    [
-                        _digest(frame, _mixed(labels, hashes)).sum()
-                        for hashes in (_hashed(column), _pattern(column))
-                    ]
-                )
+                both = _hashed(column), _pattern(column)
+                found[name] = np.array([_digest(frame, _mixed(labels, h)).sum() for h in both])
         return found
 
     one, other = (fit.frames(extra=names).total(digests) for fit in fits)
-    kept, recoded = (
-        tuple(
-            name for name in one if name in other and _agree(one[name][at], other[name][at], rows)
-        )
-        for at in (slice(1), slice(1, 2))
-    )
+    readable = [name for name in one if name in other]
+    kept = tuple(name for name in readable if _agree(one[name][:1], other[name][:1], rows))
+    recoded = [name for name in readable if _agree(one[name][1:], other[name][1:], rows)]
     changed = set(shared) - {*kept, *recoded}
     if changed:
-        distinct = (
-            fits[0]
-            .frames(extra=kept)
-            .total(lambda frame: len(pd.unique(Match(kept).hashes(frame))))
-        )
+        frames = fits[0].frames(extra=kept)
+        distinct = frames.total(lambda frame: len(pd.unique(Match(kept).hashes(frame))))
         if 2 * distinct <= rows or fits[0].recipe.roles.matched_sets in changed:
             return None
-    return Match(
-        tuple(name for name in shared if name in kept),
-        True,
-        tuple(name for name in shared if name not in kept),
-    )
+    edited = tuple(name for name in shared if name not in kept)
+    return Match(tuple(name for name in shared if name in kept), True, edited)
 
 
 def _pattern(column: Column) -> Array:

@@ -77,11 +77,8 @@ def overall_test(analysis: Analysis) -> tuple[str, float, float, float]:
     """Test that every slope is zero; return the test's name, statistic, df and p-value."""
     if analysis.stored.overall_test:
         return analysis.stored.overall_test
-    fitted, design, (null_loglik, null_rank) = (
-        analysis.fitted,
-        analysis.recipe.design,
-        null_fit(analysis),
-    )
+    fitted, design = analysis.fitted, analysis.recipe.design
+    null_loglik, null_rank = null_fit(analysis)
     if not (fitted.information and fitted.converged and fitted.rank):
         return "none", np.nan, fitted.rank - null_rank, np.nan
     test = chosen_test(analysis, None)

@@ -17,7 +17,7 @@ from statlr.formula.evaluation.expression import Expression, resolve
 from statlr.formula.parsing.parser import Formula
 from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.recipe import Recipe, with_trials
-from statlr.model_frame.response import Response, Scale
+from statlr.model_frame.response import Response
 from statlr.model_frame.roles import Roles
 from statlr.model_frame.rows import part
 from statlr.model_frame.subset import in_subset
@@ -35,8 +35,8 @@ class Request:
     offsets: tuple[Expression, ...]
     roles: Roles
     # The caller's event, reference or order of outcomes.
-    chosen: Any
-    raise_on_missing: bool
+    chosen: Any = None
+    raise_on_missing: bool = False
     subset: Expression | None = None
     is_partitioned: bool = False
     # What an earlier fit asked of a partitioned frame: the rows that it left out stay out.
@@ -44,34 +44,21 @@ class Request:
 
     @classmethod
     def resolve(
-        cls,
-        formula: Formula,
-        columns: Collection[str],
-        scope: Mapping[str, Any],
-        scale: Scale,
-        roles: Roles,
-        chosen: Any,
-        raise_on_missing: bool,
+        cls, formula: Formula, columns: Collection[str], scope: Mapping[str, Any], roles: Roles
     ) -> "Request":
         known = dict.fromkeys(columns)
         find = functools.cache(lambda operand: resolve(operand, known, scope, formula.text))
-        response = Response(find(formula.response), scale, trials=roles.trials)
+        response = Response(find(formula.response), "binary", trials=roles.trials)
         terms = tuple(tuple(map(find, term)) for term in formula.terms)
         offsets = tuple(map(find, formula.offsets))
-        return cls(response, terms, formula.intercept, offsets, roles, chosen, raise_on_missing)
+        return cls(response, terms, formula.intercept, offsets, roles)
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Request":
         """Return the request that reads the same columns as a learned recipe."""
         terms = tuple((factor.expression,) for factor in recipe.design.factors)
         return cls(
-            recipe.response,
-            terms,
-            recipe.design.has_intercept,
-            recipe.offsets,
-            recipe.roles,
-            None,
-            False,
+            recipe.response, terms, recipe.design.has_intercept, recipe.offsets, recipe.roles
         )
 
     @property
@@ -95,12 +82,9 @@ class Request:
 
     def with_expressions(self, change: Callable[[Expression], Expression]) -> "Request":
         once = functools.cache(change)
-        return replace(
-            self,
-            response=replace(self.response, expression=once(self.response.expression)),
-            terms=tuple(tuple(map(once, term)) for term in self.terms),
-            offsets=tuple(map(once, self.offsets)),
-        )
+        response = replace(self.response, expression=once(self.response.expression))
+        terms = tuple(tuple(map(once, term)) for term in self.terms)
+        return replace(self, response=response, terms=terms, offsets=tuple(map(once, self.offsets)))
 
     def usable(self, table: Table, among: Array | None = None) -> Selection:
         """Drop the rows outside the subset or `among`, and those with a missing value or no weight."""

@@ -106,11 +106,8 @@ class Rows:
         if len(self) < _FEWEST_COLLAPSED_ROWS or not plain:
             return None
         parts = self.matrix.parts
-        keys = list(
-            {
-                id(p.codes): (p.codes, p.contrast.shape[0]) for p in parts if p.codes is not None
-            }.values()
-        )
+        coded = {id(part.codes): part for part in parts if part.codes is not None}
+        keys = [(np.asarray(part.codes), part.contrast.shape[0]) for part in coded.values()]
         cells = float(np.prod([float(levels) for _, levels in keys]))
         for values in {id(x): x for part in parts for x in part.numbers}.values():
             key = _small_integers(values) if 4 * cells <= len(self) else None

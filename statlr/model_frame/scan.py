@@ -59,11 +59,8 @@ def scan(request: Request, frame: Frame, wanted: int) -> Scan:
     weights, totals = rows.each_weight, rows.outcome_totals(len(labels))
     stands_for = np.zeros(len(rows))
     is_balanced = rows.trials is None and len(labels) <= _MOST_BALANCED_OUTCOMES
-    groups = (
-        [np.flatnonzero(rows.y == code) for code in range(len(labels))]
-        if is_balanced
-        else [np.arange(len(rows))]
-    )
+    classes, count = (rows.y, len(labels)) if is_balanced else (np.zeros(len(rows)), 1)
+    groups = [np.flatnonzero(classes == code) for code in range(count)]
     for group in groups:
         taken = group[spread_rows(len(group), max(wanted // len(groups), 1))]
         stands_for[taken] = len(group) / len(taken)
@@ -71,23 +68,14 @@ def scan(request: Request, frame: Frame, wanted: int) -> Scan:
     for expression in request.expressions:
         sketches[expression.operand.code] = expression.sketches(table, rows.frequency)
         is_outcome = expression is request.response.expression and rows.trials is None
-        first = (
-            _first_rows(rows.y)
-            if is_outcome
-            else _level_rows(expression, table, bool(sketches[expression.operand.code]))
-        )
+        learns = bool(sketches[expression.operand.code])
+        first = _first_rows(rows.y) if is_outcome else _level_rows(expression, table, learns)
         stands_for[first] = np.maximum(stands_for[first], 1)
     kept = np.flatnonzero(stands_for)
     examples = frame.rows(kept if selection.positions is None else selection.positions[kept])
     sampling = float((weights if rows.trials is None else weights / rows.trials).sum())
-    return Scan(
-        selection.accounting,
-        Totals.of(rows),
-        dict(zip(labels, totals, strict=True)),
-        sampling,
-        sketches,
-        [(examples, stands_for[kept])],
-    )
+    outcomes, kept_rows = dict(zip(labels, totals, strict=True)), [(examples, stands_for[kept])]
+    return Scan(selection.accounting, Totals.of(rows), outcomes, sampling, sketches, kept_rows)
 
 
 def _local_response(blank: Response, table: Table) -> Response:
@@ -131,17 +119,14 @@ def learn_from_scan(request: Request, found: Scan) -> tuple[Recipe, Rows]:
     Selection(Table({}, pd.RangeIndex(0)), None, found.accounting).check_not_empty()
     frame = Frame(concatenated(frames))
     table = frame.read(request.columns)
+    sketches = found.sketches
     taught = request.with_expressions(
-        lambda expression: expression.learn_from_sketches(
-            found.sketches[expression.operand.code], table
-        )
+        lambda e: e.learn_from_sketches(sketches[e.operand.code], table)
     )
     recipe, examples = learn(taught, frame, taught.usable(table))
     rows, multiplier = examples.rows, np.concatenate(stands_for)
     if request.roles.prob_weights is not None:
         scale = found.totals.observations / found.sampling_weight
-        recipe, multiplier = (
-            replace(recipe, weight_scale=scale),
-            multiplier * scale / recipe.weight_scale,
-        )
+        multiplier *= scale / recipe.weight_scale
+        recipe = replace(recipe, weight_scale=scale)
     return recipe, rows.reweighted(multiplier)

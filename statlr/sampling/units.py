@@ -168,13 +168,12 @@ def effective_sizes(sampling: Sampling, entries: Source[Entries], cells: int) ->
     if sampling.is_simple or sampling.dispersion is not None:
         return np.asarray(weights / (sampling.dispersion or 1.0))
     shares = events / np.maximum(weights, 1e-300)
-    centred = entries.map(
-        lambda piece: piece._replace(
-            values=np.array(
-                [piece.values[0], piece.values[1] - piece.values[0] * shares[piece.cell]]
-            )
-        )
-    )
+
+    def departures(piece: Entries) -> Entries:
+        weights, events = piece.values[:2]
+        return piece._replace(values=np.array([weights, events - weights * shares[piece.cell]]))
+
+    centred = entries.map(departures)
     ways = ways_of(sampling.roles.cluster)
     sums = np.array([squared_totals(centred, way, cells) for way, _ in ways])
     units = sums[:, 0].min(axis=0)

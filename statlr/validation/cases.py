@@ -45,14 +45,9 @@ class Cases:
             return self
         weights = self.weights * np.tile(multiplier, len(self.weights) // len(multiplier))
         kept = np.flatnonzero(weights)
-        return Cases(
-            self.log_chances.take(kept, axis=1),
-            self.outcome[kept],
-            weights[kept],
-            self.counts[kept],
-            self.frame,
-            kept if self.kept is None else self.kept[kept],
-        )
+        log_chances, counts = self.log_chances.take(kept, axis=1), self.counts[kept]
+        places = kept if self.kept is None else self.kept[kept]
+        return Cases(log_chances, self.outcome[kept], weights[kept], counts, self.frame, places)
 
     def entries(self, cell: Array, values: Array) -> Entries:
         """Tie values, quantities by entries, to the rows that they belong to."""

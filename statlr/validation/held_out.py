@@ -48,11 +48,8 @@ def rows_to_test(analysis: Analysis, newdata: Any, declared: Declared) -> HeldOu
     recipe = replace(recipe, roles=roles, weight_scale=recipe.weight_scale if is_as_fitted else 1.0)
     frames = model_frames(frame, Request.of(recipe), recipe)
     sampling = Sampling.of(recipe, frame, dispersion)
-    return HeldOut(
-        frames,
-        replace(sampling, unknown=unknown_weights or unknown_clusters),
-        frames.total(lambda piece: piece.accounting.given - piece.accounting.used),
-    )
+    dropped = frames.total(lambda piece: piece.accounting.given - piece.accounting.used)
+    return HeldOut(frames, replace(sampling, unknown=unknown_weights or unknown_clusters), dropped)
 
 
 def _weighted(roles: Roles, declared: Declared, frame: Frame) -> tuple[Roles, str | None]:

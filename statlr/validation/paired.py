@@ -27,14 +27,11 @@ def compare_auc(
         frames[1] = check_same_rows(first.sample, second.sample).in_order_of(*frames)
     else:
         _check_alike(*frames)
-    one, other = (
-        Performance(
-            cases_of(fit.fitted, InMemory(frame), newdata is not None),
-            fit.recipe.response,
-            sampling=rows.sampling,
-        )
-        for fit, frame, rows in zip(fits, frames, tested, strict=True)
-    )
+    performances = []
+    for fit, frame, rows in zip(fits, frames, tested, strict=True):
+        cases = cases_of(fit.fitted, InMemory(frame), newdata is not None)
+        performances.append(Performance(cases, fit.recipe.response, sampling=rows.sampling))
+    one, other = performances
     leads = _says_more(tested[0].sampling, tested[1].sampling)
     error = paired_auc_error(one, other) if leads else paired_auc_error(other, one)
     columns = wald_columns(

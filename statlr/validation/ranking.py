@@ -66,10 +66,9 @@ class Ranking:
     @classmethod
     def of(cls, log_odds: Array, events: Array, others: Array) -> "Ranking":
         order = np.argsort(log_odds)
+        columns, threaded = (log_odds, events, others), len(order) > CACHED_ROWS
         ordered, events, others = gather(
-            lambda values: values.take(order),
-            (log_odds, events, others),
-            threaded=len(order) > CACHED_ROWS,
+            lambda column: column.take(order), columns, threaded=threaded
         )
         ordered, is_first = _finite(ordered), np.ones(len(order), dtype=bool)
         is_first[1:] = np.diff(ordered) > _TIED
@@ -77,11 +76,8 @@ class Ranking:
             return cls(ordered, events, others, (order, is_first))
         starts, tied = np.flatnonzero(is_first), np.flatnonzero(~is_first)
         # Ties are often few, so only they are added in.
-        place, events_tied, others_tied = (
-            tied - np.arange(1, len(tied) + 1),
-            events[tied],
-            others[tied],
-        )
+        place = tied - np.arange(1, len(tied) + 1)
+        events_tied, others_tied = events[tied], others[tied]
         events, others = events[starts], others[starts]
         np.add.at(events, place, events_tied)
         np.add.at(others, place, others_tied)
@@ -112,11 +108,9 @@ class Ranking:
 
     @cached_property
     def auc(self) -> float:
-        return (
-            float(self._placements[0] @ self.events / self.events.sum())
-            if self.has_both
-            else np.nan
-        )
+        if not self.has_both:
+            return np.nan
+        return float(self._placements[0] @ self.events / self.events.sum())
 
     def places(self, log_odds: Array) -> Array:
         """Return where in this table some of the entries' log-odds are."""
@@ -138,10 +132,8 @@ class Ranking:
         events, others = self.events.sum(), self.others.sum()
 
         def fill(at: slice) -> None:
-            as_event, as_other = (
-                (below[place[at]] - auc) / events,
-                (above[place[at]] - auc) / others,
-            )
+            as_event = (below[place[at]] - auc) / events
+            as_other = (above[place[at]] - auc) / others
             result[order[at]] = np.where(is_event[order[at]], as_event, as_other)
 
         sum_over_blocks(fill, len(order), CACHED_ROWS)
@@ -191,39 +183,29 @@ class Ranking:
     def calibration_curve(self, group: Array, counts: Array, sizes: Array) -> pd.DataFrame:
         """Return mean predicted and observed risks, given the groups' counts and effective sizes."""
         weights = self.events + self.others
-        predicted, observed = (
-            np.bincount(group, totals) / np.bincount(group, weights)
-            for totals in (weights * self.risks, self.events)
-        )
+        predicted = np.bincount(group, weights * self.risks) / np.bincount(group, weights)
+        observed = np.bincount(group, self.events) / np.bincount(group, weights)
         # Wilson's interval.
         pull = scipy.special.ndtri(0.975) ** 2 / sizes
         centre = observed + pull / 2
         reach = np.sqrt(pull * (observed * (1 - observed) + pull / 4))
         columns = {"predicted": predicted, "observed": observed, "n": counts}
-        columns |= {
-            "conf_low": (centre - reach) / (1 + pull),
-            "conf_high": (centre + reach) / (1 + pull),
-        }
+        low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
+        columns |= {"conf_low": low, "conf_high": high}
         return pd.DataFrame(columns)
 
     @cached_property
     def _uncertain(self) -> "Ranking":
         """The rows with finite log-odds, which alone can be recalibrated."""
         kept = (np.abs(self.log_odds) < _CERTAIN) & (self.events + self.others > 0)
-        return (
-            self
-            if kept.all()
-            else Ranking(self.log_odds[kept], self.events[kept], self.others[kept])
-        )
+        if kept.all():
+            return self
+        return Ranking(self.log_odds[kept], self.events[kept], self.others[kept])
 
     def _recalibrated(self, columns: Array, offset: Array | float, start: Array) -> Array:
         weights = self.events + self.others
-        solution = _SOLVER.maximize(
-            _Recalibration(
-                columns, np.broadcast_to(offset, len(weights)), self.events / weights, weights
-            ),
-            start,
-        )
+        offsets, shares = np.broadcast_to(offset, len(weights)), self.events / weights
+        solution = _SOLVER.maximize(_Recalibration(columns, offsets, shares, weights), start)
         return solution.theta if solution.converged else start * np.nan
 
     @cached_property
@@ -244,8 +226,6 @@ class Ranking:
         """The intercept when the slope is held at one."""
         finite = self._uncertain
         ones = np.ones((1, len(finite.log_odds)))
-        return (
-            float(finite._recalibrated(ones, finite.log_odds, np.zeros(1))[0])
-            if finite.has_both
-            else np.nan
-        )
+        if not finite.has_both:
+            return np.nan
+        return float(finite._recalibrated(ones, finite.log_odds, np.zeros(1))[0])

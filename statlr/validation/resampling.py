@@ -22,7 +22,6 @@ from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.rows import Rows
 from statlr.sampling.bootstrap import group_codes, resample, units_to_draw
 from statlr.sampling.folds import (
-    Folds,
     check_fold_count,
     labelled_folds,
     random_folds,
@@ -186,14 +185,8 @@ def _by_bootstrap(validation: _Validation, replicates: int, seed: int) -> dict[s
     results = np.where(np.isfinite(results).all(axis=1, keepdims=True), results, np.nan)
     (training, test), _, (count, _) = _mean_and_error(results)
     apparent, optimism = validation.apparent(), training - test
-    return {
-        "apparent": apparent,
-        "training": training,
-        "test": test,
-        "optimism": optimism,
-        "corrected": apparent - optimism,
-        "resamples": count,
-    }
+    columns = {"apparent": apparent, "training": training, "test": test, "optimism": optimism}
+    return columns | {"corrected": apparent - optimism, "resamples": count}
 
 
 def _by_folds(validation: _Validation, count: int, stratify: bool, seed: int) -> dict[str, Array]:
@@ -209,12 +202,8 @@ def _by_folds(validation: _Validation, count: int, stratify: bool, seed: int) ->
         return np.asarray(validation.scores(training, [folds(fold)], METRICS)[0])
 
     mean, error, used = _mean_and_error(validation.run(trial, count, "Cross-validation"))
-    return {
-        "apparent": validation.apparent(),
-        "corrected": mean,
-        "std_error": error,
-        "resamples": used,
-    }
+    apparent = validation.apparent()
+    return {"apparent": apparent, "corrected": mean, "std_error": error, "resamples": used}
 
 
 def _periods(times: Array, frequency: Array, count: int) -> Array:
@@ -238,7 +227,7 @@ def learning_curve(
         check_fraction("shares", share, closed=True)
     validation = _Validation.of(analysis, groups)
     rows = validation.rows
-    folds: Folds = random_folds(rows, count, seed, validation.groups)
+    folds = random_folds(rows, count, seed, validation.groups)
     training_set = training_sets(rows, count, seed, validation.groups, shares)
     observations = rows.each_frequency
 

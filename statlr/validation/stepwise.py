@@ -51,13 +51,8 @@ def step(
     fixed |= {0} if design.has_intercept else set()
     given = frozenset(design.term_number(term.label) for term in analysis.recipe.design.terms)
     charge = 2 if criterion.lower() == "aic" else math.log(analysis.sample.totals.observations)
-    search = Search(
-        design,
-        fixed if direction == "forward" and scope is None else given,
-        fixed,
-        direction,
-        charge,
-    )
+    start = fixed if direction == "forward" and scope is None else given
+    search = Search(design, start, fixed, direction, charge)
     terms, _, _, steps = select(
         Candidates(search, widest), lambda host: require(host.fitted.refits, "step")
     )
@@ -147,10 +142,9 @@ def select(
         trials = each(fitted, [terms ^ {number} for number in changes], threaded=threaded)
         results = list(with_progress(trials, f"Step {len(steps)}", len(changes)))
         # A term that adds no coefficient goes first, the last such before the others.
+        ranks = [fit.rank for _, fit in results]
         idle = [
-            at
-            for at, number in enumerate(changes)
-            if number in terms and results[at][1].rank == estimate.rank
+            at for at, term in enumerate(changes) if term in terms and ranks[at] == estimate.rank
         ]
         best = idle[-1] if idle else min(range(len(changes)), key=lambda at: results[at][0])
         if not idle and results[best][0] >= score - 1e-7:

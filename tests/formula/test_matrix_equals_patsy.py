@@ -57,7 +57,7 @@ def test_the_design_equals_dmatrix_on_fitted_and_new_rows(terms, operator, inter
     data = random_frame(0, rows)
     frame = Frame(data)
     formula = parse(f"y ~ {right}", frame.names)
-    request = Request.resolve(formula, frame.names, globals(), "binary", Roles(), None, False)
+    request = Request.resolve(formula, frame.names, globals(), Roles())
     recipe, sample = learn(request, frame, request.usable(frame.read(request.columns)))
     expected = patsy.dmatrix(right, data, return_type="dataframe")
     names = list(recipe.design.names)

@@ -37,7 +37,7 @@ def data():
 def learned(term, data, roles=None):
     frame = Frame(data)
     formula = parse(f"y ~ {term}", frame.names)
-    request = Request.resolve(formula, frame.names, {}, "binary", roles or Roles(), None, False)
+    request = Request.resolve(formula, frame.names, {}, roles or Roles())
     recipe, sample = learn(request, frame, request.usable(frame.read(request.columns)))
     return recipe, sample.rows.matrix.to_columns().T
 

@@ -77,15 +77,15 @@ def _columns_made(node: ast.expr, expression: Expression) -> int | None:
     if not isinstance(node, ast.Call) or "state" not in learned:
         return None
     transform, state = builtin(ast.unparse(node.func)), learned["state"]
-    shapes = [own for own in schema.STATES if own.keys() == state.keys()]
+    shapes = [part for part in schema.STATES if part.keys() == state.keys()]
     require(shapes, "the parts of a transform")
     schema.check(state, shapes[0], "a transform")
     is_raw = state.get("norms", ()) is None
     require(not (is_raw and any(state["centres"])), "the parts of a polynomial")
-    widths = [_columns_made(own, expression) for own in node.args[: transform.inputs]]
+    widths = [_columns_made(part, expression) for part in node.args[: transform.inputs]]
     if None in widths and (transform.inputs is None or "mean" in state):
         return None
-    inputs = [np.zeros(1 if own in (None, 1) else (1, own or 1)) for own in widths]
+    inputs = [np.zeros(1 if part in (None, 1) else (1, part or 1)) for part in widths]
     with np.errstate(all="ignore"):
         row = transform.apply(*inputs, **state)
     require(np.isfinite(row).all(), "the parts of a transform")

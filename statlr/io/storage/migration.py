@@ -22,7 +22,7 @@ def from_version_1(document: Document) -> None:
     for operands, numbers in zip(formula["terms"], terms, strict=True):
         pairs += zip(operands, (factors[number] for number in numbers), strict=True)
     require(
-        all(operand[1] == own["piece"][1] for operand, own in pairs), "the formula and the terms"
+        all(operand[1] == part["piece"][1] for operand, part in pairs), "the formula and the terms"
     )
     if results["covariance"] and (words := results["covariance"][1]).startswith("robust"):
         groups = document["columns"]["cluster"] or [document["columns"]["strata"]]
@@ -31,9 +31,9 @@ def from_version_1(document: Document) -> None:
     for expression in (response["expression"], *factors, *document["offsets"]):
         _keep_meaning(expression)
     # A refit is a new model, whose formula means what it means today.
-    for operand, own in pairs:
+    for operand, part in pairs:
         with suppress(FormulaError):
-            operand[:] = read_operand(operand[2], tokens_of(operand[2]), own["columns"])
+            operand[:] = read_operand(operand[2], tokens_of(operand[2]), part["columns"])
     document["options"]["fractional"] = False
     response["is_proportion"] = document["estimate"]["inverse_root"] = None
     results |= {"dispersion": None, "constant": None}
@@ -105,7 +105,7 @@ class _AsInVersion1(ast.NodeTransformer):
         if name in ("ifelse", "round"):
             node.func = self.call("np.where" if name == "ifelse" else "np.round").func
         elif name == "log" and len(given := _by_name(node, "x", "base")) == 2:
-            x, base = (self.call("np.log", given[own]) for own in ("x", "base"))
+            x, base = (self.call("np.log", given[part]) for part in ("x", "base"))
             return ast.BinOp(x, ast.Div(), base)
         elif name == "cut":
             return self.cut(_by_name(node, "x", "breaks", "labels", "right"))

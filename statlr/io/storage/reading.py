@@ -10,7 +10,6 @@ import numpy as np
 
 from statlr.analysis.analysis import Analysis, Stored
 from statlr.analysis.variance import VarianceRecord
-from statlr.arrays import Array
 from statlr.data.selection import Accounting
 from statlr.errors import DataError, StatlrError, listing
 from statlr.estimators.kinds import KINDS
@@ -43,7 +42,8 @@ from statlr.solvers.sgd import SGD
 
 Functions = Mapping[str, Callable[..., Any]]
 _OPTION_CLASSES = {
-    own.__name__: own for own in (Newton, GradientAscent, SGD, Ridge, Lasso, ElasticNet, Bootstrap)
+    kind.__name__: kind
+    for kind in (Newton, GradientAscent, SGD, Ridge, Lasso, ElasticNet, Bootstrap)
 }
 
 
@@ -56,9 +56,8 @@ def load(path: str | os.PathLike[str], functions: Functions) -> Analysis:
     try:
         document = encoding.decode(content)
     except (ValueError, TypeError, OverflowError, RecursionError):
-        cause = (
-            "is cut off or damaged" if FORMAT.encode() in content[:100] else "is not a statlr model"
-        )
+        is_ours = FORMAT.encode() in content[:100]
+        cause = "is cut off or damaged" if is_ours else "is not a statlr model"
         raise DataError(f"{path} {cause}: it is not complete JSON.") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DataError(f"{path} is not a statlr model.")
@@ -73,11 +72,12 @@ def load(path: str | os.PathLike[str], functions: Functions) -> Analysis:
             raise schema.Damage(f"there is no format version {version!r}")
         if version != 1 and not encoding.is_intact(content):
             raise schema.Damage("it was changed after it was saved, as its checksum shows")
-        schema.check(document, schema.document_shape(document["version"]))
         if version == 1:
+            schema.check(document, schema.VERSION_1)
             from_version_1(document)
         analysis = _analysis(document, functions)
-        consistency.check_analysis(analysis)
+        if version == 1:
+            consistency.check_analysis(analysis)
     except _FunctionNeeded as error:
         raise StatlrError(str(error)) from None
     except (schema.Damage, StatlrError) as error:
@@ -89,39 +89,26 @@ def load(path: str | os.PathLike[str], functions: Functions) -> Analysis:
 
 def _analysis(document: dict[str, Any], functions: Functions) -> Analysis:
     written, response = document["formula"], document["response"]
-    formula = Formula(
-        written["text"],
-        Operand(*written["response"]),
-        written["intercept"],
-        tuple(tuple(Operand(*operand) for operand in term) for term in written["terms"]),
-        tuple(Operand(*operand) for operand in written["offsets"]),
-    )
+    terms = tuple(tuple(map(Operand._make, term)) for term in written["terms"])
+    outcome, offsets = Operand(*written["response"]), tuple(map(Operand._make, written["offsets"]))
+    formula = Formula(written["text"], outcome, written["intercept"], terms, offsets)
     kind, labels = KINDS[document["model"]], tuple(response["labels"])
     chosen = {"binary": labels[1], "nominal": labels[response["reference"]], "ordinal": labels}
-    stored = {
-        name: _option(value) for name, value in (document["options"] | document["columns"]).items()
-    }
+    options = document["options"] | document["columns"]
+    stored = {name: _option(value) for name, value in options.items()}
     stored[kind.keywords[0]] = None if response["is_counts"] else chosen[kind.scale]
     given = {name: value for name, value in stored.items() if value != DEFAULTS.get(name)}
     specification = specify(document["model"], formula, given)
     consistency.require(specification.formula == formula, "the model and its intercept")
-    roles = specification.roles
-    recipe = Recipe(
-        Response(
-            _expression(response["expression"], functions),
-            kind.scale,
-            labels,
-            response["reference"],
-            response["is_counts"],
-            roles.trials,
-            is_proportion=response["is_proportion"],
-            fractional=stored["fractional"],
-        ),
-        _design(document["design"], functions),
-        tuple(_expression(offset, functions) for offset in document["offsets"]),
-        roles,
-        document["weight_scale"],
-    )
+    response |= {"expression": _expression(response["expression"], functions), "labels": labels}
+    response |= {
+        "scale": kind.scale,
+        "trials": stored["trials"],
+        "fractional": stored["fractional"],
+    }
+    design, scale = _design(document["design"], functions), document["weight_scale"]
+    fixed = tuple(_expression(offset, functions) for offset in document["offsets"])
+    recipe = Recipe(Response(**response), design, fixed, specification.roles, scale)
     totals, estimator = dict(document["totals"]), specification.estimator
     outcomes, width = _array(totals.pop("outcomes"), len(labels)), len(recipe.design.names)
     sample = Sample(recipe, Accounting(**document["rows"]), Totals(**totals), outcomes, None)
@@ -129,23 +116,27 @@ def _analysis(document: dict[str, Any], functions: Functions) -> Analysis:
     maximum = _estimate(document["estimate"], estimator.kind.model(recipe), width)
     lam, is_shrunk = document["estimate"]["lam"], isinstance(estimator, Penalised)
     consistency.check_maximum(maximum, is_shrunk, lam)
-    fitted, results = (
-        estimator.restored(maximum, sample, lam),
-        _results(document["results"], maximum, width),
-    )
+    fitted = estimator.restored(maximum, sample, lam)
+    results = _results(document["results"], maximum, width)
     return Analysis(specification, sample, fitted, None, tuple(document["remarks"]), results)
 
 
 def _option(value: Any) -> Any:
     if isinstance(value, dict):
         kind, settings = _OPTION_CLASSES[value["class"]], value["settings"]
-        names = {own.name for own in fields(kind) if own.init}
+        names = {field.name for field in fields(kind) if field.init}
         consistency.require(settings.keys() == names, f"{kind.__name__} and its settings")
         return kind(**settings)
-    return tuple(value) if isinstance(value, list) else value
+    return _frozen(value)
 
 
-def _array(values: Any, *shape: int) -> Array:
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _array(values: Any, *shape: int) -> Any:
+    if values is None:
+        return None
     array = np.array(values, dtype=np.float64)
     consistency.require(array.shape == shape or not array.size, "the sizes of its arrays")
     return array.reshape(shape)
@@ -161,22 +152,13 @@ def _expression(stored: dict[str, Any], functions: Functions) -> Expression:
             f"The model's term {operand.label} calls {listing(lacking)}, which is not stored. "
             f"If it is yours, pass it: load(path, functions={{{lacking[0]!r}: ...}})."
         )
-    captured = {
-        name: np.array(own["value"]) if own["is_array"] else own["value"]
-        for name, own in stored["constants"].items()
-    }
-    captured |= {name: functions[name] for name in stored["functions"]}
-    types = {
-        name: ColumnType(kind, tuple(levels), closed)
-        for name, (kind, levels, closed) in stored["types"].items()
-    }
+    captured: dict[str, Any] = {name: functions[name] for name in stored["functions"]}
+    for name, constant in stored["constants"].items():
+        captured[name] = np.array(constant["value"]) if constant["is_array"] else constant["value"]
+    types = {name: ColumnType(*_frozen(entry)) for name, entry in stored["types"].items()}
+    columns, learned = tuple(stored["columns"]), stored["learned"]
     expression = Expression(
-        operand,
-        tuple(stored["columns"]),
-        captured,
-        stored["learned"],
-        types=types,
-        as_written=bool(types),
+        operand, columns, captured, learned, types=types, as_written=bool(types)
     )
     # The guard: it raises if the code holds anything that a stored model may not run.
     expression.stored_names()
@@ -184,34 +166,20 @@ def _expression(stored: dict[str, Any], functions: Functions) -> Expression:
 
 
 def _design(stored: dict[str, Any], functions: Functions) -> Design:
-    def coding(own: dict[str, Any]) -> Coding:
-        matrix = (
-            None
-            if (rows := own["matrix"]) is None
-            else _array(rows, len(rows), len(own["suffixes"]))
-        )
-        return Coding(tuple(own["suffixes"]), own["omitted"], matrix)
+    def coding(suffixes: list[str], omitted: int | None, matrix: Any) -> Coding:
+        return Coding(tuple(suffixes), omitted, _array(matrix, len(matrix or ()), len(suffixes)))
 
-    factors = tuple(
-        Factor(
-            _expression(own["expression"], functions),
-            None if own["levels"] is None else tuple(own["levels"]),
-            own["width"],
-        )
-        for own in stored["factors"]
-    )
-    terms = tuple(
-        Term(
-            term["label"],
-            tuple(term["factors"]),
-            tuple(
-                Subterm(tuple(own["factors"]), tuple(c and coding(c) for c in own["codings"]))
-                for own in term["subterms"]
-            ),
-        )
-        for term in stored["terms"]
-    )
-    design = Design(factors, terms)
+    def subterm(factors: list[int], codings: list[Any]) -> Subterm:
+        return Subterm(tuple(factors), tuple(entry and coding(**entry) for entry in codings))
+
+    def term(label: str, factors: list[int], subterms: list[Any]) -> Term:
+        return Term(label, tuple(factors), tuple(subterm(**entry) for entry in subterms))
+
+    def factor(expression: dict[str, Any], levels: list[Any] | None, width: int) -> Factor:
+        return Factor(_expression(expression, functions), _frozen(levels), width)
+
+    factors = tuple(factor(**entry) for entry in stored["factors"])
+    design = Design(factors, tuple(term(**entry) for entry in stored["terms"]))
     consistency.check_design(design)
     check_size(design, 1)
     return design
@@ -222,49 +190,31 @@ def _estimate(stored: dict[str, Any], full: Model, width: int) -> Maximum:
         _array(stored["centre"], width),
         _array(stored["scale"], width),
         np.arange(width)[np.array(stored["columns"], dtype=np.intp)],
-        {column: _array(own, width) for column, own in stored["replaced"]},
-        {column: (_array(own, width), slack) for column, own, slack in stored["aliased"]},
+        {column: _array(values, width) for column, values in stored["replaced"]},
+        {column: (_array(values, width), slack) for column, values, slack in stored["aliased"]},
     )
-    listed = len(stored["replaced"]), len(stored["aliased"])
-    consistency.require(
-        listed == (len(basis.replaced), len(basis.aliased)), "the estimate's columns"
-    )
+    listed = len(stored["replaced"]) + len(stored["aliased"])
+    consistency.require(listed == len(basis.replaced | basis.aliased), "the estimate's columns")
     model, separation = full.on(basis.columns), None
-    size = model.layout.size
-    if (own := stored["separation"]) is not None:
-        unbounded = Subspace(
-            _array(own["unbounded"], len(own["pivots"]), size), np.array(own["pivots"])
-        )
-        separation = Separation(unbounded, _array(own["direction"], size))
-    free = size if separation is None else len(separation.unbounded.free)
-    return Maximum(
-        model.with_direction(None if separation is None else separation.direction),
-        # Version 1 could leave part of other coefficients in an aliased one.
-        Coordinates(basis.without_aliased(), model.layout, full),
-        Solution(
-            list(_array(stored["path"], len(stored["heights"]), size)),
-            stored["heights"],
-            stored["converged"],
-        ),
-        float(stored["loglik"]),
-        None
-        if stored["information"] is None
-        else Symmetric(_array(stored["information"], size, size)),
-        separation,
-        None if stored["inverse_root"] is None else _array(stored["inverse_root"], size, free),
-    )
+    size = free = model.layout.size
+    if (limit := stored["separation"]) is not None:
+        pivots, direction = np.array(limit["pivots"]), _array(limit["direction"], size)
+        unbounded = Subspace(_array(limit["unbounded"], len(pivots), size), pivots)
+        separation, free = Separation(unbounded, direction), len(unbounded.free)
+        model = model.with_direction(direction)
+    # Version 1 could leave part of other coefficients in an aliased one.
+    coordinates = Coordinates(basis.without_aliased(), model.layout, full)
+    path = list(_array(stored["path"], len(stored["heights"]), size))
+    solution, loglik = Solution(path, stored["heights"], stored["converged"]), stored["loglik"]
+    information = None if (rows := stored["information"]) is None else Symmetric(_array(rows, size, size))
+    root = _array(stored["inverse_root"], size, free)
+    return Maximum(model, coordinates, solution, float(loglik), information, separation, root)
 
 
 def _results(results: dict[str, Any], maximum: Maximum, width: int) -> Stored:
-    variance, constant, profile = (results[key] for key in ("covariance", "constant", "profile"))
-    size, reported = maximum.rank, len(maximum.coefficients)
-    return Stored(
-        variance and VarianceRecord(_array(variance[0], size, size), *variance[1:]),
-        tuple(results["null_fit"]),
-        tuple(results["overall_test"]),
-        results["separated_rows"],
-        results["crossed_rows"],
-        results["dispersion"] and tuple(results["dispersion"]),
-        None if constant is None else _array(constant, width),
-        profile and {name: _array(column, reported) for name, column in profile.items()},
-    )
+    variance, profile, size = results.pop("covariance"), results["profile"], maximum.rank
+    reported = len(maximum.coefficients)
+    results["profile"] = profile and {name: _array(profile[name], reported) for name in profile}
+    results["constant"] = _array(results["constant"], width)
+    record = variance and VarianceRecord(_array(variance[0], size, size), *variance[1:])
+    return Stored(record, **{name: _frozen(value) for name, value in results.items()})

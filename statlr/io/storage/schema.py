@@ -1,4 +1,4 @@
-"""The fields of each format version, and their types.
+"""The fields of format version 1, and their types. Later versions have a checksum instead.
 
 A shape is a type, a function that accepts a value, a dict of every field's shape, a list of the one
 shape of all its items, a tuple of each item's shape, or `Either`.
@@ -7,7 +7,6 @@ shape of all its items, a tuple of each item's shape, or `Either`.
 import math
 from typing import Any
 
-from statlr.formula.evaluation.column_types import CONTENTS
 from statlr.model_frame.roles import ROLE_KEYWORDS
 
 
@@ -20,7 +19,7 @@ class Either:
         self.shapes = shapes
 
 
-class Keyed:
+class AnyKeys:
     """A dict with any keys, whose values have one shape."""
 
     def __init__(self, shape: Any) -> None:
@@ -30,16 +29,16 @@ class Keyed:
 def check(value: Any, shape: Any, where: str = "") -> None:
     """Raise `Damage` that names the first field which is absent, unknown or of another type."""
     if isinstance(shape, Either):
-        fitting = [own for own in shape.shapes if _fits(value, own)]
+        fitting = [option for option in shape.shapes if _fits(value, option)]
         shape = fitting[0] if fitting else shape.shapes[-1]
     if not _fits(value, shape):
         raise Damage(f"{where} has a value of the wrong type or size")
     if isinstance(shape, dict):
         if odd := value.keys() ^ shape.keys():
             raise Damage(f"{where}/{min(odd)} is {'absent' if min(odd) in shape else 'unknown'}")
-        for key, own in shape.items():
-            check(value[key], own, f"{where}/{key}")
-    elif isinstance(shape, Keyed):
+        for key, inner in shape.items():
+            check(value[key], inner, f"{where}/{key}")
+    elif isinstance(shape, AnyKeys):
         for key, item in value.items():
             check(item, shape.shape, f"{where}/{key}")
     elif isinstance(shape, list | tuple):
@@ -49,7 +48,7 @@ def check(value: Any, shape: Any, where: str = "") -> None:
 
 def _fits(value: Any, shape: Any) -> bool:
     """Tell whether a value has a shape, without looking inside it."""
-    if isinstance(shape, dict | Keyed):
+    if isinstance(shape, dict | AnyKeys):
         return isinstance(value, dict)
     if isinstance(shape, list | tuple):
         return isinstance(value, list) and (isinstance(shape, list) or len(value) == len(shape))
@@ -82,33 +81,25 @@ def _vector(value: Any) -> bool:
     return _numbers(value) and all(map(math.isfinite, value))
 
 
-def _anything(value: Any) -> bool:
-    return True
-
-
 def _is_given(value: Any) -> bool:
     return value is not None
 
 
-def _maybe(shape: Any) -> Either:
-    return Either(None, shape)
-
-
 _PIECE = (str, str, str)
 _LABEL = Either(str, bool, _finite)
-_OPTION = {"class": str, "settings": Keyed(_anything)}
+_OPTION = {"class": str, "settings": dict}
 _PROFILE = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
-_CODING = {"suffixes": [str], "omitted": _maybe(_count), "matrix": _maybe([_vector])}
+_CODING = {"suffixes": [str], "omitted": Either(None, _count), "matrix": Either(None, [_vector])}
 _TERM = {
     "label": str,
     "factors": [_count],
-    "subterms": [{"factors": [_count], "codings": [_maybe(_CODING)]}],
+    "subterms": [{"factors": [_count], "codings": [Either(None, _CODING)]}],
 }
-_CONSTRAINTS = {"constraints": _maybe([_vector])}
+_CONSTRAINTS = {"constraints": Either(None, [_vector])}
 # What the transforms learn.
 STATES: tuple[dict[str, Any], ...] = (
     {"mean": Either(_finite, _vector), "sd": Either(_finite, _vector)},
-    {"centres": _vector, "norms": _maybe(_vector)},
+    {"centres": _vector, "norms": Either(None, _vector)},
     {"knots": _vector},
     {"knots": _vector, "intercept": bool},
     {"knots": _vector, "degree": _count, "intercept": bool},
@@ -125,81 +116,69 @@ _ESTIMATE = {
     "heights": _numbers,
     "converged": bool,
     "loglik": _finite,
-    "information": _maybe([_vector]),
-    "separation": _maybe({"unbounded": [_vector], "pivots": [_count], "direction": _vector}),
-    "lam": _maybe(_finite),
+    "information": Either(None, [_vector]),
+    "separation": Either(None, {"unbounded": [_vector], "pivots": [_count], "direction": _vector}),
+    "lam": Either(None, _finite),
 }
-
-
-def document_shape(version: int) -> dict[str, Any]:
-    def since(first: int, **fields: Any) -> dict[str, Any]:
-        return fields if version >= first else {}
-
-    expression = {
-        "piece": _PIECE,
-        "columns": [str],
-        "constants": Keyed({"value": _is_given, "is_array": bool}),
-        "functions": [str],
-        "learned": Keyed(Keyed(_is_given)),
-        **since(2, types=Keyed((list(CONTENTS).__contains__, [Either(str, bool, _number)], bool))),
-    }
-    return {
-        "format": str,
-        "version": int,
-        "model": str,
-        "formula": {
-            "text": str,
-            "response": _PIECE,
-            "intercept": bool,
-            "terms": [[_PIECE]],
-            "offsets": [_PIECE],
-        },
-        "columns": {**dict.fromkeys(ROLE_KEYWORDS, _maybe(str)), "cluster": [str]},
-        "options": {
-            "link": str,
-            "method": Either(str, _OPTION),
-            "penalty": Either(None, str, _OPTION),
-            "vcov": Either(None, str, _OPTION),
-            "missing": str,
-            "nonproportional": [str],
-            **since(2, fractional=Either(bool, _count)),
-            **since(3, subset=_maybe(str)),
-        },
-        "response": {
-            "expression": expression,
-            "labels": [_LABEL],
-            "reference": _count,
-            "is_counts": bool,
-            **since(2, is_proportion=_maybe(bool)),
-        },
-        "design": {
-            "factors": [{"expression": expression, "levels": _maybe([_LABEL]), "width": _count}],
-            "terms": [_TERM],
-        },
-        "offsets": [expression],
-        "weight_scale": _positive,
-        "rows": {
-            "given": _count,
-            "used": _count,
-            "missing": Keyed(_count),
-            "excluded": Keyed(_count),
-        },
-        "totals": {
-            "observations": _count,
-            "constant": _finite,
-            "saturated": _finite,
-            "outcomes": [_positive],
-        },
-        "estimate": _ESTIMATE | since(2, inverse_root=_maybe([_vector])),
-        "results": {
-            "covariance": _maybe(([_numbers], str, _number, _number, _number)),
-            "null_fit": (_number, _count),
-            "overall_test": (str, _number, _number, _number),
-            "separated_rows": _maybe(_number),
-            "crossed_rows": _maybe(_number),
-            "profile": _maybe(dict.fromkeys(_PROFILE, _numbers)),
-            **since(2, dispersion=_maybe((_number,) * 4), constant=_maybe(_vector)),
-        },
-        "remarks": [str],
-        **since(2, checksum=str),
-    }
+_EXPRESSION = {
+    "piece": _PIECE,
+    "columns": [str],
+    "constants": AnyKeys({"value": _is_given, "is_array": bool}),
+    "functions": [str],
+    "learned": AnyKeys(AnyKeys(_is_given)),
+}
+VERSION_1 = {
+    "format": str,
+    "version": int,
+    "model": str,
+    "formula": {
+        "text": str,
+        "response": _PIECE,
+        "intercept": bool,
+        "terms": [[_PIECE]],
+        "offsets": [_PIECE],
+    },
+    "columns": {**dict.fromkeys(ROLE_KEYWORDS, Either(None, str)), "cluster": [str]},
+    "options": {
+        "link": str,
+        "method": Either(str, _OPTION),
+        "penalty": Either(None, str, _OPTION),
+        "vcov": Either(None, str, _OPTION),
+        "missing": str,
+        "nonproportional": [str],
+    },
+    "response": {
+        "expression": _EXPRESSION,
+        "labels": [_LABEL],
+        "reference": _count,
+        "is_counts": bool,
+    },
+    "design": {
+        "factors": [{"expression": _EXPRESSION, "levels": Either(None, [_LABEL]), "width": _count}],
+        "terms": [_TERM],
+    },
+    "offsets": [_EXPRESSION],
+    "weight_scale": _positive,
+    "rows": {
+        "given": _count,
+        "used": _count,
+        "missing": AnyKeys(_count),
+        "excluded": AnyKeys(_count),
+    },
+    "totals": {
+        "observations": _count,
+        "constant": _finite,
+        "saturated": _finite,
+        "outcomes": [_positive],
+    },
+    "estimate": _ESTIMATE,
+    "results": {
+        "covariance": Either(None, ([_numbers], str, _number, _number, _number)),
+        "null_fit": (_number, _count),
+        "overall_test": (str, _number, _number, _number),
+        "separated_rows": Either(None, _number),
+        "crossed_rows": Either(None, _number),
+        "profile": Either(None, dict.fromkeys(_PROFILE, _numbers)),
+    },
+    "remarks": [str],
+}
