@@ -2,6 +2,6 @@
 
 import sys
 
-from statlr.cli import main
+from statlr.cli.command import main
 
 sys.exit(main())

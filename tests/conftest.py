@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import statlr
-from statlr.cli import main
+from statlr.cli.command import main
 from tests.support import BIRTH_FORMULA, REFERENCE
 
 settings.register_profile(

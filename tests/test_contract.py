@@ -41,6 +41,7 @@ KEYWORDS = {
     'link="probit"': {"link": "probit"},
     "fractional=True": {"fractional": True},
     "trials=": {"trials": "n"},
+    "subset=": {"subset": "n > 4"},
     "nonproportional=": {"nonproportional": ["z"]},
 }
 ARGUMENTS = {
@@ -132,14 +133,16 @@ def has_content(result, name, keyword):
     return np.isfinite(result) if isinstance(result, float) else result is not None
 
 
-def documented(model, name):
+def manual_row(name):
     """Read the table in the manual, which lists whatever some model does not support."""
     text = (ROOT / "docs" / "models.md").read_text(encoding="utf-8").partition("## What each")[2]
-    for line in text.splitlines():
-        names, *answers = [cell.strip() for cell in line.strip("|").split("|")]
-        if f"`{name}`" in names and answers:
-            return answers[list(MODELS).index(model)] == "yes"
-    return True
+    rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in text.splitlines())
+    listed = (row[1:] for row in rows if f"`{name}`" in row[0] and len(row) > 2)
+    return next(listed, ["", *["yes"] * len(MODELS)])
+
+
+def documented(model, name):
+    return manual_row(name)[1 + list(MODELS).index(model)] == "yes"
 
 
 @pytest.fixture(autouse=True)
@@ -155,6 +158,19 @@ def test_each_method_works_exactly_where_the_manual_says(model, name):
     keyword = "penalty=Lasso(0.01)" if "penalty_path" in name else None
     fit = fitted(model, keyword, "x + z") if name == "plot.boundary" else fitted(model, keyword)
     assert works(lambda: call(fit, name)) == documented(model, name)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_what_a_model_supports_follows_from_the_protocols_that_it_offers(model):
+    fit = fitted(model, None, "x + z")
+    for name in METHODS:
+        needs = manual_row(name)[0].strip("`")
+        offered = getattr(fit._analysis.fitted, needs) if needs else True
+        assert bool(offered) == documented(model, name), name
+        if not offered:
+            assert offered.reason.startswith(("is not available", "has no meaning"))
+            with pytest.raises(statlr.StatlrError, match=re.escape(offered.reason)):
+                call(fit, name)
 
 
 @pytest.mark.filterwarnings("ignore::statlr.StatlrWarning")

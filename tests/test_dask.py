@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 
 import statlr
 from benchmarks.workloads import Workload, simulate
-from statlr.cli import main
+from statlr.cli.command import main
 from statlr.data import partitions
 from tests.support import REFERENCE, close, every_unconditional_model, same_fit, separated
 

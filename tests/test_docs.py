@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 import statlr
-from statlr.cli import main
+from statlr.cli.command import main
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import statlr
-from statlr.cli import main
 from statlr.cli.advice import for_command_line
+from statlr.cli.command import main
 
 PYTHON = re.compile(r"\w=|pd\.|NaN|\w\(\)|max_iter|Dask|categorical")
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import statlr
-from statlr.cli import main
+from statlr.cli.command import main
 from tests.support import REFERENCE, close, every_model, from_r, repeated, same_fit
 
 R = from_r("derived")["subsets"]

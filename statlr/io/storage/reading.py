@@ -206,7 +206,9 @@ def _estimate(stored: dict[str, Any], full: Model, width: int) -> Maximum:
     coordinates = Coordinates(basis.without_aliased(), model.layout, full)
     path = list(_array(stored["path"], len(stored["heights"]), size))
     solution, loglik = Solution(path, stored["heights"], stored["converged"]), stored["loglik"]
-    information = None if (rows := stored["information"]) is None else Symmetric(_array(rows, size, size))
+    information = (
+        None if (rows := stored["information"]) is None else Symmetric(_array(rows, size, size))
+    )
     root = _array(stored["inverse_root"], size, free)
     return Maximum(model, coordinates, solution, float(loglik), information, separation, root)
 
