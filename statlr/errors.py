@@ -11,23 +11,117 @@ _PACKAGE = str(Path(__file__).parent)
 
 
 class StatlrError(Exception):
-    """Base of every error that statlr raises; by itself, a request that it cannot honour."""
+    """The base of every error that statlr raises.
+
+    By itself it means a request that cannot be honoured, such as a keyword's value that does not
+    exist, or a method that the model does not have. The message says why.
+
+    See Also
+    --------
+    FormulaError : A fault in the formula.
+    DataError : A fault in the data.
+    ConvergenceError : A solver that did not finish.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> try:
+    ...     statlr.logit("low ~ age", births, missing="keep")
+    ... except statlr.StatlrError as error:
+    ...     print(error)
+    missing='keep' is not one of 'drop', 'raise'.
+    """
 
 
 class FormulaError(StatlrError, ValueError):
-    """The formula cannot be read or evaluated."""
+    """The formula cannot be read or evaluated.
+
+    It is a `StatlrError` and a `ValueError`. Common causes are a bracket left open and a misspelt
+    column.
+
+    See Also
+    --------
+    DataError : A fault in the data.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> try:
+    ...     statlr.logit("low ~ (age", births)
+    ... except statlr.FormulaError:
+    ...     print("Check the formula.")
+    Check the formula.
+    """
 
 
 class DataError(StatlrError, ValueError):
-    """The data cannot be used as they are."""
+    """The data cannot be used as they are.
+
+    It is a `StatlrError` and a `ValueError`. The message names the column, the value and the way
+    out.
+
+    See Also
+    --------
+    FormulaError : A fault in the formula.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> try:
+    ...     statlr.logit("race ~ age", births)
+    ... except statlr.DataError:
+    ...     print("Three outcomes need mnlogit.")
+    Three outcomes need mnlogit.
+    """
 
 
 class ConvergenceError(StatlrError):
-    """The solver did not reach the maximum."""
+    """The solver did not reach the maximum of the likelihood.
+
+    It is a `StatlrError`. statlr raises it rather than return estimates that may be wrong. If you
+    set a solver's `max_iter` and it is reached, you get the unfinished fit and a warning instead.
+
+    See Also
+    --------
+    Newton : The default solver, and its settings.
+    Fit.converged : Whether a fit finished.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> try:
+    ...     fit = statlr.logit("low ~ lwt", births, method="gradient")
+    ... except statlr.ConvergenceError:
+    ...     fit = statlr.logit("low ~ lwt", births, method="newton")
+    >>> fit.converged
+    True
+    """
 
 
 class StatlrWarning(UserWarning):
-    """Something that a reader of the result must know."""
+    """A warning of something that a reader of the result must know.
+
+    It is a `UserWarning`, issued for such things as separation and a solver that was stopped early.
+    Python's `warnings` module can silence it or turn it into an error.
+
+    See Also
+    --------
+    Fit.notes : What there is to know about a fit, as text.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import statlr
+    >>> separated = statlr.datasets.load("endometrial")
+    >>> with warnings.catch_warnings(action="ignore", category=statlr.StatlrWarning):
+    ...     fit = statlr.logit("HG ~ NV + PI + EH", separated)
+    >>> float(fit.coef["NV"])
+    inf
+    """
 
 
 def warn(message: str) -> None:

@@ -21,7 +21,32 @@ _AVERAGED = (
 
 
 class Evaluation(Performance):
-    """What `Fit.evaluate` returns. It prints as a table, and each measure is an attribute."""
+    """The measures of how well a fit predicts, as `Fit.evaluate` returns them.
+
+    It prints as a table, and each measure is an attribute. With more than two outcomes, a measure
+    that is about one outcome against the rest is averaged over the outcomes, and a curve takes the
+    `outcome` to look at.
+
+    Attributes
+    ----------
+    threshold : float
+        The probability from which an event was called.
+    on_training_rows : bool
+        Whether no new rows were given, in which case the measures are optimistic.
+
+    See Also
+    --------
+    Fit.evaluate : Make an evaluation.
+    Fit.validate : Correct the measures for optimism, without new rows.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> evaluation = statlr.logit("low ~ lwt + smoke + race", births).evaluate()
+    >>> round(evaluation.auc, 3), evaluation.on_training_rows
+    (0.686, True)
+    """
 
     def __init__(
         self,

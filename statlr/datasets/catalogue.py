@@ -76,8 +76,13 @@ def names() -> list[str]:
     list of str
         The names that `load` and `describe` take.
 
+    See Also
+    --------
+    load : Read one of the tables.
+
     Examples
     --------
+    >>> import statlr
     >>> statlr.datasets.names()
     ['birthwt', 'endometrial', 'housing', 'infert', 'iris', 'Womenlf']
     """
@@ -87,9 +92,11 @@ def names() -> list[str]:
 def load(name: str) -> pd.DataFrame:
     """Return a fresh copy of a bundled table.
 
+    The tables come with the package, so nothing is downloaded.
+
     Parameters
     ----------
-    name
+    name : str
         One of `names()`.
 
     Returns
@@ -103,8 +110,12 @@ def load(name: str) -> pd.DataFrame:
 
     Examples
     --------
-    >>> statlr.datasets.load("birthwt").shape
-    (189, 10)
+    >>> import statlr
+    >>> statlr.datasets.load("birthwt").head(3)
+       low  age  lwt   race  smoke  ptl  ht  ui  ftv   bwt
+    0    0   19  182  black      0    0   0   1    0  2523
+    1    0   33  155  other      0    0   0   0    3  2551
+    2    0   20  105  white      1    0   0   0    1  2557
     """
     categories = _entry(name).categories
     with (resources.files(__package__) / "tables" / f"{name}.csv").open("rb") as file:
@@ -116,7 +127,7 @@ def describe(name: str) -> str:
 
     Parameters
     ----------
-    name
+    name : str
         One of `names()`.
 
     Returns
@@ -124,8 +135,13 @@ def describe(name: str) -> str:
     str
         Three lines: the contents, the credit and the source.
 
+    See Also
+    --------
+    load : Read the table.
+
     Examples
     --------
+    >>> import statlr
     >>> statlr.datasets.describe("iris").splitlines()[0]
     '150 irises of three Species, with sepal and petal lengths and widths in centimetres.'
     """

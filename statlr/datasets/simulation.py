@@ -15,25 +15,29 @@ def simulate(
     separable: bool = False,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Return standard normal predictors `x1, x2, ...` and an outcome `y` from a logistic model.
+    """Simulate rows from a logistic model whose coefficients you choose.
+
+    The predictors are independent and standard normal. With two outcomes:
+
+        P(y = 1) = 1 / (1 + exp(-(coef[0] + coef[1] * x1 + coef[2] * x2 + ...)))
 
     Parameters
     ----------
-    rows
-        How many rows to make.
-    coef
-        The intercept and then the slopes. A list of such lists gives a multinomial outcome, each
-        against outcome 0. They are kept in the frame's `attrs["coef"]`.
-    separable
+    rows : int, default=200
+        The number of rows to make.
+    coef : sequence of float, or a sequence of such, default=(-0.5, 1.0, -2.0)
+        The intercept and then the slopes. Several such lists give a multinomial outcome, with each
+        list set against outcome 0.
+    separable : bool, default=False
         Give every row its likeliest outcome, so that a straight boundary divides the outcomes.
-    seed
+    seed : int, default=0
         The same seed gives the same rows.
 
     Returns
     -------
     pandas.DataFrame
-        The predictors, and `y`, which counts the outcomes from 0. With two outcomes,
-        P(y = 1) = 1 / (1 + exp(-(coef[0] + coef[1] x1 + coef[2] x2 + ...))).
+        The predictors `x1, x2, ...`, and the outcome `y`, which counts from 0. The true
+        coefficients are in its `attrs["coef"]`.
 
     See Also
     --------
@@ -41,6 +45,7 @@ def simulate(
 
     Examples
     --------
+    >>> import statlr
     >>> data = statlr.datasets.simulate(500, coef=[-1, 0.5, 2])
     >>> list(data.columns), data.attrs["coef"]
     (['x1', 'x2', 'y'], [-1.0, 0.5, 2.0])

@@ -38,7 +38,39 @@ Facts = list[tuple[str, str]]
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """Prints as text and renders in a notebook. A row of one cell is a heading within the table."""
+    """A fit at a glance, as `Fit.summary` returns it.
+
+    It prints as text in a terminal, and shows as a table in a notebook. Its parts are text that is
+    already rounded; for numbers, use `Fit.tidy` and `Fit.glance`.
+
+    Attributes
+    ----------
+    title : str
+        The kind of model.
+    above : list of (str, str)
+        The named facts above the table, such as the formula and the rows used.
+    header : list of str
+        The table's headings.
+    rows : list of list of str
+        The table's cells. A row of one cell is a heading within the table.
+    below : list of (str, str)
+        The named facts below the table, such as the deviance.
+    notes : list of str
+        What a reader must know about the fit.
+
+    See Also
+    --------
+    Fit.summary : Make a summary.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
+    >>> summary = fit.summary()
+    >>> summary.title, dict(summary.above)["Rows"]
+    ('Logistic regression', '189 used, none dropped')
+    """
 
     title: str
     above: Facts

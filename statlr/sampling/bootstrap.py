@@ -17,7 +17,40 @@ from statlr.sampling.units import units_drawn
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """Resample rows, or whole clusters or strata. Pass it as `vcov=`, or as `method=` of a table."""
+    """Settings for the bootstrap, which measures uncertainty by refitting to resampled rows.
+
+    Each resample draws as many observations as the data have, with replacement. Clusters and
+    matched sets are drawn whole. As a model's `vcov=`, it gives standard errors from the spread of
+    the refitted coefficients. As the `method=` of a table, it gives intervals from their
+    percentiles.
+
+    Parameters
+    ----------
+    replicates : int, default=1000
+        The number of resamples, at least 2. More take longer and give steadier limits.
+    seed : int, default=0
+        The same seed gives the same resamples.
+
+    See Also
+    --------
+    Fit.tidy : The table of coefficients, with each kind of interval.
+    Fit.validate : The bootstrap for the quality of predictions.
+
+    References
+    ----------
+    .. [1] Efron, B. and Tibshirani, R. (1993). An Introduction to the Bootstrap. Chapman and Hall.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> fit = statlr.logit("low ~ smoke", births)
+    >>> fit.confint(method=statlr.Bootstrap(100, seed=1)).round(1)
+    95% bootstrap  conf_low  conf_high
+    term
+    Intercept          -1.4       -0.8
+    smoke               0.1        1.4
+    """
 
     replicates: int = 1000
     seed: int = 0

@@ -22,19 +22,44 @@ _DEFAULT_LIMIT = 50_000
 
 @dataclass(frozen=True)
 class GradientAscent:
-    """Climb along the score.
+    """A solver that climbs along the gradient of the log-likelihood.
+
+    Pass it to a model function as `method=`. It reaches the same estimates as Newton's method in
+    more iterations, and is meant for teaching. Each iteration moves the coefficients b along the
+    score, which is the gradient summed over rows, not averaged:
+
+        b += learning_rate * score(b)
 
     Parameters
     ----------
-    learning_rate
-        If given, the textbook method: start at zero and repeat
-        `coef += learning_rate * score_at(coef)`, on the predictors as they are. The score is a
-        sum over rows, not a mean. If not, the predictors are made orthonormal first, and each
-        step's length comes from the last two scores (Barzilai-Borwein) and a line search.
-    max_iter
-        Stop after this many iterations, and return the fit as it then is.
-    tol
+    learning_rate : float, default=None
+        If given, the textbook method: start at zero and take that step, on the predictors as they
+        are. If None, the predictors are made orthonormal first, and each step's length comes from
+        the last two scores (Barzilai and Borwein's rule) and a line search.
+    max_iter : int, default=None
+        Stop after this many iterations, and return the fit as it then is, with a warning. If None,
+        a fit that does not converge raises `ConvergenceError`.
+    tol : float, default=1e-09
         Converge when no coefficient is more than this many standard errors from the maximum.
+
+    See Also
+    --------
+    Newton : The default solver, which is faster.
+    SGD : Steps from a few rows at a time.
+    Fit.score_at : The score at any coefficients.
+
+    References
+    ----------
+    .. [1] Barzilai, J. and Borwein, J. M. (1988). Two-point step size gradient methods. IMA Journal
+       of Numerical Analysis 8, 141-148.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> data = statlr.datasets.simulate(200, coef=[-0.5, 1, -2])
+    >>> solver = statlr.GradientAscent(learning_rate=0.02)
+    >>> statlr.logit("y ~ x1 + x2", data, method=solver).coef.round(2).to_dict()
+    {'Intercept': -0.42, 'x1': 0.83, 'x2': -2.16}
     """
 
     learning_rate: float | None = None

@@ -21,17 +21,42 @@ _SLOWEST_RATE, _LONG_STEP = 0.7, 0.3
 class Newton:
     """Newton's method, the default solver.
 
+    Pass it to a model function as `method=` to change its settings. Each iteration moves the
+    coefficients b by the step below, which is shortened if it would lower the likelihood. The score
+    is the gradient of the log-likelihood, and the information is minus its matrix of second
+    derivatives:
+
+        b += inverse(information(b)) @ score(b)
+
     Parameters
     ----------
-    max_iter
-        Stop after this many iterations, and return the fit as it then is.
-    tol
+    max_iter : int, default=None
+        Stop after this many iterations, and return the fit as it then is, with a warning. If None,
+        a fit that does not converge raises `ConvergenceError`.
+    tol : float, default=1e-08
         Converge when the next step moves no standardised coefficient by more than this, nor, in
         small samples, by more than this many standard errors. That step is then taken, which leaves
         only rounding. The standard errors are about this accurate.
-    expected
-        Use the expected information: Fisher scoring, also called IRLS. Under the logit link
-        the steps are the same.
+    expected : bool, default=False
+        Use the expected information, which is Fisher scoring, also called IRLS. Under the logit
+        link the steps are the same.
+
+    See Also
+    --------
+    GradientAscent : A solver that follows the score alone.
+    Fit.history : The coefficients at each iteration.
+
+    References
+    ----------
+    .. [1] McCullagh, P. and Nelder, J. A. (1989). Generalized Linear Models, 2nd edition. Chapman
+       and Hall.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> statlr.logit("low ~ lwt", births, method=statlr.Newton(max_iter=20)).converged
+    True
     """
 
     max_iter: int | None = None
@@ -43,6 +68,19 @@ class Newton:
 
     @property
     def name(self) -> str:
+        """The solver's name, as summaries and plots give it.
+
+        Returns
+        -------
+        str
+            "IRLS" with the expected information, and otherwise "Newton".
+
+        Examples
+        --------
+        >>> import statlr
+        >>> statlr.Newton(expected=True).name
+        'IRLS'
+        """
         return "IRLS" if self.expected else "Newton"
 
     def maximize(

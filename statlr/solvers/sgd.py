@@ -14,24 +14,42 @@ _DEFAULT_LIMIT = 2_000
 
 @dataclass(frozen=True)
 class SGD:
-    """Stochastic gradient ascent. One iteration is one epoch: every row once, in a new order.
+    """Stochastic gradient ascent: a solver that steps after each small batch of rows.
+
+    Pass it to a model function as `method=`. It is meant for teaching, and stops near the maximum
+    rather than at it. One iteration is one epoch, which takes every row once, in a new order.
 
     Steps are taken on predictors made orthonormal at the start of each epoch. An epoch that loses
-    much ground is undone, and the rate halved.
+    much ground is undone, and the rate is halved.
 
     Parameters
     ----------
-    seed
-        Fixes the shuffles: the same seed gives the same fit.
-    batch_size
-        Rows in each step; 1 is row by row. By default 32, or a two-hundredth of the rows if more.
-    learning_rate
+    seed : int, default=0
+        The same seed gives the same shuffles, and so the same fit.
+    batch_size : int, default=None
+        The rows in each step; 1 is row by row. If None, 32, or a two-hundredth of the rows if that
+        is more.
+    learning_rate : float, default=None
         The first epoch's step, as a share of the step that a batch alone would call for. Epoch k
-        uses `learning_rate / k`. By default it is set from the batch size.
-    max_iter
-        Stop after this many epochs, and return the fit as it then is.
-    tol
+        uses `learning_rate / k`. If None, it is set from the batch size.
+    max_iter : int, default=None
+        Stop after this many epochs, and return the fit as it then is, with a warning. If None, a
+        fit that does not converge raises `ConvergenceError`.
+    tol : float, default=0.05
         Converge when no coefficient is more than this many standard errors from the maximum.
+
+    See Also
+    --------
+    GradientAscent : Steps from all rows at once.
+    Plots.loss : The loss at each epoch.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> fit = statlr.logit("low ~ smoke", births, method=statlr.SGD(seed=1))
+    >>> fit.coef.round(1).to_dict()
+    {'Intercept': -1.1, 'smoke': 0.7}
     """
 
     seed: int = 0
