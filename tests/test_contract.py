@@ -148,7 +148,7 @@ def documented(model, name):
 @pytest.fixture(autouse=True)
 def quick_and_contained(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("statlr.report.appraisal._REPLICATES", 3)
+    monkeypatch.setattr("statlr.findings.performance._REPLICATES", 3)
 
 
 @pytest.mark.filterwarnings("ignore::statlr.StatlrWarning")

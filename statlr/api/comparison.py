@@ -9,9 +9,10 @@ import pandas as pd
 from statlr.api import calls
 from statlr.api.fit import Fit, analyses_of
 from statlr.arrays import as_list
+from statlr.findings.summary import model_columns
 from statlr.inference import comparison
+from statlr.report.model_table import model_table
 from statlr.report.names import Names
-from statlr.report.side_by_side import side_by_side
 from statlr.validation import paired
 from statlr.validation import stepwise as selection
 
@@ -109,4 +110,5 @@ def table(
     odds_ratios
         False shows coefficients. By default odds ratios are shown if every model has them.
     """
-    return side_by_side(analyses_of(fits), path, names, Names(labels or {}, {}), odds_ratios)
+    models = model_columns(analyses_of(fits), odds_ratios)
+    return model_table(models, path, names, Names(labels or {}, {}), odds_ratios)

@@ -13,10 +13,12 @@ from statlr.api.methods.inference import InferenceMethods
 from statlr.api.methods.prediction import PredictionMethods
 from statlr.api.methods.properties import Properties
 from statlr.errors import StatlrError
+from statlr.findings.report import report_findings
 from statlr.inference import notes
 from statlr.io.storage import writing
-from statlr.report.names import Names
-from statlr.report.summary import model_title
+from statlr.report.formats import checked_path
+from statlr.report.full_report import write_report
+from statlr.report.names import Names, model_title
 
 if TYPE_CHECKING:
     from statlr.api.plots import Plots
@@ -74,11 +76,10 @@ class Fit(Properties, InferenceMethods, EffectMethods, PredictionMethods, Diagno
         `labels` gives readable names for columns, `level_labels` for their values, as in
         `{"smoke": {0: "No", 1: "Yes"}}`, and `units` the steps that effects are reported for.
         """
-        from statlr.report.content import write_report
-
-        return write_report(
-            self._analysis, path, title, Names(labels or {}, level_labels or {}), units or {}
-        )
+        checked_path(path)
+        (names := Names(labels or {}, level_labels or {})).check(self._analysis)
+        findings = report_findings(self._analysis, units or {}, names.column)
+        return write_report(findings, path, title, names)
 
 
 def analyses_of(fits: Sequence[Fit]) -> list[Analysis]:

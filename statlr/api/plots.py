@@ -7,13 +7,13 @@ import numpy as np
 
 from statlr.analysis.analysis import Analysis
 from statlr.api.evaluation import Evaluation
-from statlr.arrays import as_list
-from statlr.effects.baselines import is_ratio
-from statlr.inference import coefficients
+from statlr.diagnostics.binned_residuals import binned_residuals
+from statlr.findings import plots
+from statlr.inference.distributions import critical_value
+from statlr.inference.intervals import profile_curve
 from statlr.report.names import Names
 from statlr.report.plots import estimates, predictions
 from statlr.report.plots.style import Axes
-from statlr.report.side_by_side import coefficient_labels
 from statlr.validation import resampling as validation
 
 
@@ -36,7 +36,7 @@ class Plots:
     """
 
     def __init__(self, analysis: Analysis) -> None:
-        self._analysis = analysis
+        self._analysis, self._response = analysis, analysis.recipe.response
 
     def forest(
         self,
@@ -81,27 +81,10 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.plot.forest(["smoke", "race"], labels={"smoke": "Smoking"})
         """
-        analysis, design = self._analysis, self._analysis.recipe.design
-        table, shown = coefficients.intervals(analysis, level, method), is_ratio(analysis)
-        if terms is not None:
-            columns = [
-                column
-                for term in as_list(terms)
-                for column in design.term_columns[design.term_number(term)]
-            ]
-            shown = shown & np.isin(analysis.fitted.parameters.columns, columns)
-        ratios = analysis.specification.link.ratio is not None
-        names = np.array(coefficient_labels(analysis, Names(labels or {}, {}), qualified=ratios))[
-            shown
-        ].tolist()
-        values = table[["estimate", "conf_low", "conf_high"]].to_numpy()[shown]
-        return estimates.forest(
-            ax,
-            names,
-            values,
-            ratios=ratios,
-            method=str(table.columns.name),
-        )
+        places, values, interval = plots.forest_rows(self._analysis, terms, level, method)
+        ratio = self._analysis.specification.link.ratio
+        names = Names(labels or {}, {}).coefficients(self._analysis, as_ratios=bool(ratio))
+        return estimates.forest(ax, [names[at] for at in places], values, ratio, interval)
 
     def effects(
         self,
@@ -146,7 +129,8 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.plot.effects("lwt", by="smoke")
         """
-        return estimates.effect(self._analysis, variable, by, Names(labels or {}, {}), level, ax)
+        curves = plots.effect_curves(self._analysis, variable, by, level)
+        return estimates.effect(ax, curves, self._response, Names(labels or {}, {}))
 
     def roc(self, newdata: Any = None, *, ax: Axes | None = None) -> Axes:
         """Draw the ROC curve: sensitivity against one less the specificity.
@@ -178,7 +162,7 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.plot.roc()
         """
-        return predictions.roc(self._evaluated(newdata), ax)
+        return predictions.roc(ax, plots.roc_curves(self._evaluated(newdata)))
 
     def precision_recall(self, newdata: Any = None, *, ax: Axes | None = None) -> Axes:
         """Draw precision against recall, over all thresholds.
@@ -209,7 +193,9 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.plot.precision_recall()
         """
-        return predictions.precision_recall(self._evaluated(newdata), ax)
+        evaluation = self._evaluated(newdata)
+        curves = plots.curves_by_outcome(evaluation, evaluation.precision_recall_curve)
+        return predictions.precision_recall(ax, curves, evaluation.average_precision)
 
     def calibration(self, newdata: Any = None, *, groups: int = 10, ax: Axes | None = None) -> Axes:
         """Draw observed against predicted risk, in groups of rising risk.
@@ -242,7 +228,9 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.plot.calibration(groups=5)
         """
-        return predictions.calibration(self._evaluated(newdata), groups, ax)
+        return predictions.calibration(
+            ax, plots.calibration_curves(self._evaluated(newdata), groups)
+        )
 
     def confusion(
         self, newdata: Any = None, *, threshold: float = 0.5, ax: Axes | None = None
@@ -276,7 +264,7 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.plot.confusion(threshold=0.3)
         """
-        return predictions.confusion(self._evaluated(newdata, threshold), ax)
+        return predictions.confusion(ax, self._evaluated(newdata, threshold).confusion)
 
     def binned_residuals(
         self, *, outcome: Any = None, bins: int | None = None, ax: Axes | None = None
@@ -312,7 +300,9 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.plot.binned_residuals()
         """
-        return predictions.binned_residuals(self._analysis, outcome, bins, ax)
+        code = plots.outcome_code(self._analysis, outcome)
+        table = binned_residuals(self._analysis, code, bins)
+        return predictions.binned_residuals(ax, table, self._response, code)
 
     def influence(self, *, labelled: int = 3, ax: Axes | None = None) -> Axes:
         """Draw deviance residuals against leverage, to find rows that sway the fit.
@@ -342,7 +332,7 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.plot.influence(labelled=2)
         """
-        return predictions.influence(self._analysis, labelled, ax)
+        return predictions.influence(ax, plots.influential_rows(self._analysis), labelled)
 
     def profile(self, coefficient: str, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
         """Draw a coefficient's profile likelihood and its interval.
@@ -375,7 +365,8 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.plot.profile("smoke")
         """
-        return estimates.profile(self._analysis, coefficient, level, ax)
+        curve = profile_curve(self._analysis, coefficient, level)
+        return estimates.profile(ax, coefficient, curve, level, critical_value(level) ** 2)
 
     def penalty_path(self, *, ax: Axes | None = None) -> Axes:
         """Draw a shrunk fit's slopes against the strength of its penalty.
@@ -403,7 +394,7 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.update(penalty=statlr.Lasso(0.02)).plot.penalty_path()
         """
-        return estimates.penalty_path(self._analysis, ax)
+        return estimates.penalty_path(ax, *plots.slope_paths(self._analysis))
 
     def learning_curve(
         self, *, folds: int = 5, groups: str | None = None, seed: int = 0, ax: Axes | None = None
@@ -439,7 +430,7 @@ class Plots:
         >>> ax = statlr.logit("low ~ lwt", births).plot.learning_curve(folds=3)
         """
         curve = validation.learning_curve(self._analysis, validation.SHARES, folds, groups, seed)
-        return predictions.learning_curve(curve, ax)
+        return predictions.learning_curve(ax, curve)
 
     def loss(self, *, label: str | None = None, ax: Axes | None = None) -> Axes:
         """Draw the mean log loss at each of the solver's iterations.
@@ -470,7 +461,9 @@ class Plots:
         >>> ax = fit.plot.loss()
         >>> ax = fit.update(method="gradient").plot.loss(ax=ax)
         """
-        return estimates.loss(self._analysis, label, ax)
+        analysis, estimator = self._analysis, self._analysis.specification.estimator
+        losses = -np.array(analysis.fitted.heights) / analysis.sample.outcome_totals.sum()
+        return estimates.loss(ax, losses, label or estimator.solver.name, estimator.penalty)
 
     def boundary(self, *, iterations: Sequence[int] | None = None, ax: Axes | None = None) -> Axes:
         """Draw the rows of a model with two numeric variables, and its decision boundary.
@@ -500,7 +493,8 @@ class Plots:
         >>> fit = statlr.logit("y ~ x1 + x2", statlr.datasets.simulate(200))
         >>> ax = fit.plot.boundary(iterations=[1, 3])
         """
-        return predictions.boundary(self._analysis, iterations, ax)
+        surface = plots.decision_surface(self._analysis, iterations)
+        return predictions.boundary(ax, surface, self._response)
 
     def _evaluated(self, newdata: Any, threshold: float = 0.5) -> Evaluation:
         return Evaluation(self._analysis, newdata, threshold, True)

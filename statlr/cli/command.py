@@ -32,7 +32,7 @@ from statlr.keywords import SHARED_KEYWORDS, SOLVERS
 from statlr.model_frame.request import Request
 from statlr.model_frame.roles import ROLE_KEYWORDS, Roles
 from statlr.model_frame.subset import read_subset
-from statlr.report.document import format_of
+from statlr.report.formats import checked_path
 from statlr.variance.choice import COVARIANCES
 
 _SHRINKAGE: dict[str, Any] = {"ridge": Ridge, "lasso": Lasso, "elasticnet": ElasticNet}
@@ -213,7 +213,7 @@ def _run(options: argparse.Namespace) -> None:
     output, keywords = options.output, _keywords(options)
     is_report = output is not None and output.suffix.lower() != ".json"
     if is_report:
-        format_of(output)
+        checked_path(output)
     elif options.title or options.label or options.unit:
         raise StatlrError("--title, --label and --unit are for a report; add -o report.html.")
     units = {name: _value(step) for name, step in options.unit}

@@ -12,9 +12,9 @@ from statlr.analysis.analysis import Analysis
 from statlr.arrays import Array, as_list
 from statlr.effects import variables
 from statlr.effects.baselines import are_comparisons, is_ratio
-from statlr.effects.qualifiers import qualifiers
 from statlr.effects.variables import Setting, Variable, shown
 from statlr.errors import StatlrError, listing
+from statlr.formula.qualifiers import qualifiers
 from statlr.inference.coefficients import linear_estimates, tidy
 from statlr.inference.estimates import EXPONENTIAL, Columns, Estimates
 from statlr.inference.intervals import IntervalMethod, MethodChoice, interval_method

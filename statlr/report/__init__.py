@@ -1,1 +1,1 @@
-"""Tables, plots and documents. This layer formats; the numbers come from the layers below."""
+"""Wording, layout and drawing. It formats what `statlr.findings` gives it, and computes nothing."""

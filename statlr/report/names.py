@@ -1,28 +1,54 @@
-"""Readable names for columns, their values, terms and coefficients."""
+"""Readable names for models, columns, their values, terms and coefficients."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import partial
+from itertools import starmap
 from typing import Any, NamedTuple
 
-from statlr.effects.qualifiers import qualifiers
+from statlr.analysis.analysis import Analysis
 from statlr.errors import StatlrError, suggestion
+from statlr.findings.effects import Change
 from statlr.formula.design import Design, Term
+from statlr.formula.qualifiers import qualifiers
 from statlr.report.numbers import exact
 
 
-def in_words(items: list[str], others: str = "other variables") -> str:
+def in_words(names: list[str], others: str = "other variables") -> str:
     """Write 'a, b and c', counting what is past the first ten of a long list."""
-    if len(items) > 12:
-        items = [*items[:10], f"{len(items) - 10:,} {others}"]
-    separator = "; " if any("," in own for own in items) else ", "
-    return " and ".join(filter(None, [separator.join(items[:-1]), *items[-1:]]))
+    if len(names) > 12:
+        names = [*names[:10], f"{len(names) - 10:,} {others}"]
+    separator = "; " if any("," in name for name in names) else ", "
+    return " and ".join(filter(None, [separator.join(names[:-1]), *names[-1:]]))
+
+
+def applicable(phrases: Mapping[str, object]) -> list[str]:
+    """Return the phrases whose condition is true."""
+    return [phrase for phrase, condition in phrases.items() if condition]
+
+
+def model_title(analysis: Analysis, outcome: str = "") -> str:
+    specification = analysis.specification
+    title = f"{specification.title} of {outcome}" if outcome else specification.title
+    if penalty := specification.estimator.penalty:
+        title += f"{',' if outcome else ''} with {penalty} penalty"
+    return title[0].upper() + title[1:]
+
+
+def likelihood_name(analysis: Analysis, name: str) -> str:
+    """Mark the name of a likelihood that is not that of the data."""
+    if analysis.recipe.response.fractional:
+        return f"quasi-{name}"
+    return f"weighted {name}" if analysis.recipe.roles.prob_weights else name
 
 
 class Names(NamedTuple):
+    """The caller's labels for columns, and for the values of columns."""
+
     columns: Mapping[str, str]
     levels: Mapping[str, Mapping[Any, str]]
 
-    def check(self, known: Collection[str]) -> None:
+    def check(self, analysis: Analysis) -> None:
+        known = [*analysis.sample.data_for("A report").source.names, analysis.recipe.response.label]
         for name in (*self.columns, *self.levels):
             if name not in known:
                 raise StatlrError(
@@ -35,10 +61,23 @@ class Names(NamedTuple):
     def level(self, name: str, value: Any) -> str:
         return str(self.levels.get(name, {}).get(value, exact(value)))
 
-    def setting(self, setting: Mapping[str, Any]) -> str:
+    def setting(self, values: Mapping[str, Any]) -> str:
         return ", ".join(
-            f"{self.column(name)} = {self.level(name, value)}" for name, value in setting.items()
+            f"{self.column(name)} = {self.level(name, values[name])}" for name in values
         )
+
+    def outcomes(self, analysis: Analysis) -> tuple[str, dict[Any, str]]:
+        """Return the name of the outcome, and of each of its values."""
+        name, values = analysis.recipe.response.label, analysis.recipe.response.labels
+        return self.column(name), {value: self.level(name, value) for value in values}
+
+    def change(self, change: Change) -> str:
+        """Say what is compared, without the variable's name."""
+        if change.kind == "levels":
+            return self.level(change.variable, change.high)
+        if change.kind == "step":
+            return f"per {'unit' if change.high == 1 else exact(change.high)}"
+        return f"{exact(change.high)} against {exact(change.low)}"
 
     def factor(self, design: Design, number: int) -> str:
         factor = design.factors[number]
@@ -54,11 +93,6 @@ class Names(NamedTuple):
     def term(self, design: Design, term: Term) -> str:
         return " × ".join(self.factor(design, number) for number in term.factors) or term.label
 
-    def qualifiers(self, design: Design) -> list[str]:
-        """Return, for each column of the design, what to add to its name beside an odds ratio."""
-        phrases = qualifiers(design, partial(self.factor, design))
-        return [f" ({phrase})" if phrase else "" for phrase in phrases]
-
     def references(self, design: Design) -> dict[str, str]:
         """Return the reference level of each factor that has one, by the factor's name."""
         return {
@@ -71,14 +105,28 @@ class Names(NamedTuple):
             if coding is not None and coding.omitted is not None
         }
 
-    def coefficients(self, design: Design) -> list[str]:
-        """Name each column of the design, as in 'Race: black'."""
+    def coefficients(self, analysis: Analysis, *, as_ratios: bool = False) -> list[str]:
+        """Name each coefficient, as in 'Race: black', with any outcome or cut point first.
+
+        With `as_ratios`, add what a reader must know to take it as an odds ratio.
+        """
+        design, parameters = analysis.recipe.design, analysis.fitted.parameters
 
         def part(number: int, suffix: str) -> str:
-            level = suffix[1:-1].removeprefix("T.")
-            return self.factor(design, number) + (f": {level}" if suffix else "")
+            factor = self.factor(design, number)
+            return f"{factor}: {suffix[1:-1].removeprefix('T.')}" if suffix else factor
 
-        return [
-            " × ".join(part(*own) for own in parts) or "Intercept"
-            for parts in design.column_parts()
+        columns = [
+            " × ".join(starmap(part, parts)) or "Intercept" for parts in design.column_parts()
         ]
+        if as_ratios:
+            for column, phrase in enumerate(qualifiers(design, partial(self.factor, design))):
+                columns[column] += f" ({phrase})" if phrase else ""
+        labels = []
+        for name, column, block in zip(
+            parameters.names, parameters.columns, parameters.blocks, strict=True
+        ):
+            equation = name.removesuffix(design.names[column]).removesuffix(":")
+            label = f"{equation}: {columns[column]}" if equation else columns[column]
+            labels.append(f"Cut point {name}" if block == "cut point" else label)
+        return labels

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-# Beyond this, the digits of a double are rounding.
-_MOST_DECIMALS = 15
+# A relative difference below this is the rounding of a double.
+_ROUNDING = 1e-15
 _LARGEST_LOG = 300 * math.log(10)
 
 
@@ -69,7 +69,7 @@ def exact(value: object) -> str:
 
 def decimals_for(*distances: float, least: int = 2) -> int:
     """Return enough decimals to show two digits of the largest distance."""
-    size = max((abs(own) for own in distances if math.isfinite(own)), default=0)
+    size = max((abs(distance) for distance in distances if math.isfinite(distance)), default=0)
     return least if size == 0 else max(least, 1 - math.floor(math.log10(size)))
 
 
@@ -77,7 +77,7 @@ def ratio_decimals(ratios: Sequence[float], least: int = 2) -> int:
     """Return enough decimals to tell a ratio's limits apart or, without them, the ratio from one."""
     estimate, low, high = ratios
     distance = abs(estimate - 1) if math.isnan(high - low) else high - low
-    return decimals_for(distance * (distance > 10.0**-_MOST_DECIMALS * estimate), least=least)
+    return decimals_for(distance, least=least) if distance > _ROUNDING * estimate else least
 
 
 def with_interval(
@@ -88,25 +88,23 @@ def with_interval(
         return "not estimable"
     logs = values = [estimate, low, high]
     if ratio:
-        values = [math.inf if own > _LARGEST_LOG else math.exp(own) for own in logs]
+        values = [math.inf if log > _LARGEST_LOG else math.exp(log) for log in logs]
         decimals = ratio_decimals(values, least)
-        texts = [
-            past_range(log)
-            or (
-                f"{own:.1e}"
-                if 1e6 <= own < math.inf
-                else for_print(own, max(decimals, decimals_for(own) - 1))
-            )
-            for log, own in zip(logs, values, strict=True)
-        ]
+        texts = [past_range(log) or _ratio(math.exp(log), decimals) for log in logs]
     else:
         width = high - low
         decimals = decimals_for(estimate if math.isnan(width) else width, least=least)
         # With three digits of the estimate already, one of the width is enough.
         decimals -= decimals > max(decimals_for(estimate / 10), 2)
         noise = 1e-6 * width if math.isfinite(width) else 0.0
-        texts = [for_print(own, decimals, noise=noise) for own in values]
+        texts = [for_print(value, decimals, noise=noise) for value in values]
     return texts[0] if math.isnan(low) else f"{texts[0]} ({texts[1]} to {texts[2]})"
+
+
+def _ratio(value: float, decimals: int) -> str:
+    if 1e6 <= value < math.inf:
+        return f"{value:.1e}"
+    return for_print(value, max(decimals, decimals_for(value) - 1))
 
 
 def past_range(log: float) -> str:

@@ -4,34 +4,25 @@ import math
 import textwrap
 from dataclasses import dataclass
 from html import escape
-from typing import Any
 
-import pandas as pd
+import numpy as np
 
-from statlr.analysis.analysis import Analysis
-from statlr.diagnostics import dispersion
-from statlr.effects import baselines
-from statlr.effects.qualifiers import qualifiers
-from statlr.inference import coefficients, notes, statistics
-from statlr.inference.estimates import EXPONENTIAL
-from statlr.inference.intervals import MethodChoice
-from statlr.report.numbers import (
-    fixed_width,
-    for_console,
-    for_print,
-    p_clause,
-    p_value,
-    past_range,
-    ratio_decimals,
+from statlr.findings.summary import SummaryFindings
+from statlr.formula.qualifiers import qualifiers
+from statlr.report import numbers
+from statlr.report.names import applicable, likelihood_name, model_title
+from statlr.report.numbers import fixed_width, for_console, for_print, p_clause
+
+WIDTH, _MOST_NAMED = 80, 6
+OVERDISPERSED = (
+    "The counts vary more than the binomial model allows, so its intervals are likely too "
+    'narrow and its p-values too small. Look for a missing term, or use vcov="quasi".'
 )
-from statlr.sampling.bootstrap import Bootstrap
-
-WIDTH, SIGNIFICANT = 80, 0.05
-_MOST_NAMED = 6
-_TESTS = {
-    "profile": " and {}likelihood-ratio tests (z is the signed root)",
-    "bootstrap": " and p-values",
-}
+_NO_INTERCEPT = (
+    "With no intercept, the null model has every coefficient at zero. The test and the "
+    "pseudo-R2 measure the fit against that."
+)
+_PSEUDO_R2 = {"McFadden": "r2_mcfadden", "Cox-Snell": "r2_cox_snell", "Nagelkerke": "r2_nagelkerke"}
 
 Facts = list[tuple[str, str]]
 
@@ -102,10 +93,8 @@ class Summary:
                 lines += textwrap.wrap(name, WIDTH, subsequent_indent="    ")
                 name = ""
             if cells:
-                numbers = "".join(
-                    cell.rjust(gap + w) for cell, w in zip(cells, widths, strict=True)
-                )
-                lines.append((name.ljust(name_width) + numbers).rstrip())
+                values = "".join(map(str.rjust, cells, (gap + width for width in widths)))
+                lines.append((name.ljust(name_width) + values).rstrip())
         rule = "-" * (name_width + numbers_width)
         return [lines[0], rule, *lines[1:], rule]
 
@@ -116,15 +105,12 @@ class Summary:
         def row(cells: list[str], tag: str) -> str:
             if len(cells) == 1:
                 return f"<tr>{cell('th', cells[0], 'left', len(self.header))}</tr>"
-            numbers = "".join(cell(tag, text, "right") for text in cells[1:])
-            return f"<tr>{cell(tag, cells[0].strip(), 'left')}{numbers}</tr>"
+            values = "".join(cell(tag, text, "right") for text in cells[1:])
+            return f"<tr>{cell(tag, cells[0].strip(), 'left')}{values}</tr>"
 
         def facts(pairs: Facts) -> str:
-            lines = (
-                f"<tr>{cell('th', name, 'left')}{cell('td', text, 'left')}</tr>"
-                for name, text in pairs
-            )
-            return f"<table>{''.join(lines)}</table>"
+            lines = (cell("th", name, "left") + cell("td", text, "left") for name, text in pairs)
+            return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 
         body = "".join(row(cells, "td") for cells in self.rows)
         remarks = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
@@ -141,179 +127,112 @@ def _wrapped(text: str, lead: str) -> str:
     )
 
 
-def model_title(analysis: Analysis, outcome: str = "") -> str:
-    specification = analysis.specification
-    title = specification.title
-    title += f" of {outcome}" * bool(outcome)
-    if (penalty := specification.estimator.penalty) is not None:
-        title += f"{',' * bool(outcome)} with {penalty} penalty"
-    return title[0].upper() + title[1:]
+def summarise(findings: SummaryFindings) -> Summary:
+    analysis, table = findings.analysis, findings.tidy
+    specification, record = analysis.specification, analysis.variance.record
+    above = [
+        ("Formula", textwrap.shorten(specification.formula.text, 600, placeholder=" ...")),
+        ("Outcome", findings.outcome_statement),
+        ("Rows", findings.rows_statement),
+    ]
+    roles, keywords = ("freq_weights", "prob_weights", "offset", "strata"), specification.keywords
+    if named := [f"{role}={keywords[role]}" for role in roles if keywords.get(role)]:
+        above.append(("Using", ", ".join(named)))
+    ratio, level = specification.link.ratio, table.attrs["level"]
+    header = ["", "Coef", "SE", "z" if record.df == math.inf else "t", "p"]
+    header += [ratio.capitalize()] if ratio else []
+    rows = [[*header, f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"], *_rows(findings)]
+    if analysis.fitted.information or table["conf_low"].notna().any():
+        penalised = "penalised " if specification.estimator.penalty else ""
+        tests = {
+            "profile": f" and {penalised}likelihood-ratio tests (z is the signed root)",
+            "bootstrap": " and p-values",
+        }.get(table.attrs["method"] if table["p_value"].notna().any() else "", "")
+        above.append(("Errors", f"{record.description}; {table.columns.name} intervals{tests}"))
+    else:
+        # Only the estimates and their ratios are left.
+        rows = [row[:2] + row[5:-2] for row in rows]
+    has_intercept = analysis.recipe.design.has_intercept
+    cautions = {_NO_INTERCEPT: not has_intercept, OVERDISPERSED: findings.is_overdispersed}
+    notes = findings.notes + applicable(cautions) + (_qualified_ratios(findings) if ratio else [])
+    return Summary(model_title(analysis), above, rows[0], rows[1:], _fit_facts(findings), notes)
 
 
-def likelihood_name(analysis: Analysis) -> str:
-    """Return a template that marks a likelihood which is not that of the data."""
-    specification = analysis.specification
-    if analysis.recipe.response.fractional:
-        return "quasi-{}"
-    return "weighted {}" if specification.roles.prob_weights else "{}"
-
-
-def overdispersion_note(analysis: Analysis) -> str | None:
-    """Warn of counts that vary more than the fit's standard errors assume."""
-    found = dispersion.dispersion_test(analysis)
-    if not (found and found.p_value < SIGNIFICANT and analysis.trusts_likelihood):
-        return None
-    return (
-        "The counts vary more than the binomial model allows, so its intervals are likely too "
-        'narrow and its p-values too small. Look for a missing term, or use vcov="quasi".'
-    )
-
-
-def _qualified_ratios(analysis: Analysis) -> list[str]:
+def _qualified_ratios(findings: SummaryFindings) -> list[str]:
     """Name the rows whose exponentiated coefficient is not a plain odds ratio, if there are any."""
-    design, names = analysis.recipe.design, dict[str, list[str]]()
-    phrases, parameters = qualifiers(design), analysis.fitted.parameters
-    shown = set(parameters.columns[baselines.is_ratio(analysis) & ~parameters.aliased])
+    design, parameters = findings.analysis.recipe.design, findings.analysis.fitted.parameters
+    phrases, by_phrase = qualifiers(design), dict[str, list[str]]()
+    shown = set(parameters.columns[findings.is_ratio & ~parameters.aliased])
     for term, columns in zip(design.terms, design.term_columns, strict=True):
         for phrase in dict.fromkeys(phrases[c] for c in columns if phrases[c] and c in shown):
-            is_whole = all(phrases[c] == phrase for c in columns)
-            own = (
-                [term.label]
-                if is_whole
-                else [design.names[c] for c in columns if phrases[c] == phrase]
-            )
-            names.setdefault(phrase, []).extend(own)
-    listed = [f"{name} ({phrase})" for phrase, own in names.items() for name in own]
-    more = f" and {len(listed) - _MOST_NAMED:,} more" * (len(listed) > _MOST_NAMED)
+            names = [design.names[column] for column in columns if phrases[column] == phrase]
+            is_whole = len(names) == len(columns)
+            by_phrase.setdefault(phrase, []).extend([term.label] if is_whole else names)
+    listed = [f"{name} ({phrase})" for phrase, names in by_phrase.items() for name in names]
+    more = f" and {len(listed) - _MOST_NAMED:,} more" if len(listed) > _MOST_NAMED else ""
     text = f"Not plain odds ratios: {'; '.join(listed[:_MOST_NAMED])}{more}. See odds_ratios(units=, at=)."
     return [text] if listed else []
 
 
-def summarise(analysis: Analysis, level: float, method: str | Bootstrap | None) -> Summary:
-    table = coefficients.tidy(analysis, level, method)
-    specification = analysis.specification
-    has_odds = specification.link.ratio is not None
-    roles = specification.keywords
-    named = [
-        f"{role}={roles[role]}"
-        for role in ("freq_weights", "prob_weights", "offset", "strata")
-        if roles.get(role)
-    ]
-    tests = _TESTS.get(table.attrs["method"], "") * bool(table["p_value"].notna().any())
-    tests = tests.format("penalised " * bool(specification.estimator.penalty))
-    above = [
-        ("Formula", textwrap.shorten(specification.formula.text, 600, placeholder=" ...")),
-        ("Outcome", notes.outcome_statement(analysis)),
-        ("Rows", notes.rows_statement(analysis)),
-        *([("Using", ", ".join(named))] if named else []),
-        (
-            "Errors",
-            f"{analysis.variance.record.description}; {table.columns.name} intervals{tests}",
-        ),
-    ]
-    statistic = "z" if analysis.variance.record.df == math.inf else "t"
-    limits = [f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"]
-    header = ["", "Coef", "SE", statistic, "p", *(["Odds ratio"] if has_odds else []), *limits]
-    remarks = notes.notes(analysis, with_rows=False)
-    if not analysis.recipe.design.has_intercept:
-        remarks.append(
-            "With no intercept, the null model has every coefficient at zero. The test and the "
-            "pseudo-R2 measure the fit against that."
-        )
-    remarks += filter(None, [overdispersion_note(analysis)])
-    remarks += _qualified_ratios(analysis) if has_odds else []
-    rows = _rows(analysis, table, level, method, has_odds)
-    if not analysis.fitted.information and table["conf_low"].isna().all():
-        shown = [0, 1, 5][: 2 + has_odds]
-        header, *rows = (
-            [row[at] for at in shown] if len(row) > 1 else row for row in (header, *rows)
-        )
-        above.pop()
-    return Summary(model_title(analysis), above, header, rows, _fit_facts(analysis), remarks)
-
-
-def _rows(
-    analysis: Analysis, table: pd.DataFrame, level: float, method: MethodChoice, has_odds: bool
-) -> list[list[str]]:
-    response = analysis.recipe.response
-    shown = (
-        coefficients.tidy(analysis, level, method, EXPONENTIAL)[coefficients.INTERVAL]
-        if has_odds
-        else table[["conf_low", "conf_high"]]
-    )
-    rows: list[list[str]] = []
-    last_heading = None
-    name: Any
-    for name, own, right, is_ratio in zip(
-        table.index, table.to_numpy(), shown.to_numpy(), baselines.is_ratio(analysis), strict=True
-    ):
-        heading = "Cut points" if response.scale == "ordinal" and not is_ratio else None
+def _rows(findings: SummaryFindings) -> list[list[str]]:
+    analysis, response = findings.analysis, findings.analysis.recipe.response
+    rows, last_heading = [], None
+    for at, (name, estimate, error, statistic, p, *limits) in enumerate(findings.tidy.itertuples()):
+        heading = "Cut points" if analysis.fitted.parameters.blocks[at] == "cut point" else None
         if isinstance(name, tuple):
-            heading = f"{response.label} = {name[0]} against {response.labels[response.reference]}"
-            name = name[1]
+            outcome, name = name
+            heading = f"{response.label} = {outcome} against {response.labels[response.reference]}"
         if heading != last_heading:
             rows.append([str(last_heading := heading)])
-        estimate, error, statistic, p = own[:4]
-        cells = [
+        row = [
+            f"  {name}" if heading else name,
             fixed_width(estimate) or "aliased",
             fixed_width(error),
-            fixed_width(statistic, 6, 2),
         ]
-        if abs(statistic) < 0.1:
-            cells[2] = f"{statistic:.2f}"
-        # A ratio near one takes as many decimals as tell its limits apart.
-        places = ratio_decimals(right.tolist(), 3) if has_odds and 0.5 < right[0] < 2 else 3
-        ends = [fixed_width(value, max(8, places + 2), places) for value in right]
-        if has_odds:
-            logs = own[[0, 4, 5]]
-            ends = [
-                (past_range(log) or end) * bool(is_ratio)
-                for log, end in zip(logs, ends, strict=True)
-            ]
-        rows.append([("  " if heading else "") + name, *cells, p_value(p), *ends])
+        row.append(f"{statistic:.2f}" if abs(statistic) < 0.1 else fixed_width(statistic, 6, 2))
+        if analysis.specification.link.ratio is None:
+            ends = [fixed_width(limit, 8, 3) for limit in limits]
+        else:
+            ends = _ratio_cells([estimate, *limits]) if findings.is_ratio[at] else ["", "", ""]
+        rows.append([*row, numbers.p_value(p), *ends])
     return rows
 
 
-def _fit_facts(analysis: Analysis) -> Facts:
-    fit = statistics.glance(analysis)
-    test, statistic, df, p = statistics.overall_test(analysis)
-    solver = analysis.specification.estimator.solver.name
-    steps = f"{fit['n_iter']:,} iteration{'s' * (fit['n_iter'] != 1)} of {solver}"
-    residual_df = f" on {fit['df_resid']:,} df"
+def _ratio_cells(logs: list[float]) -> list[str]:
+    with np.errstate(over="ignore"):
+        ratios = np.exp(logs).tolist()
+    # A ratio near one takes as many decimals as tell its limits apart.
+    places = numbers.ratio_decimals(ratios, 3) if 0.5 < ratios[0] < 2 else 3
+    cells = [fixed_width(ratio, max(8, places + 2), places) for ratio in ratios]
+    return [numbers.past_range(log) or cell for log, cell in zip(logs, cells, strict=True)]
+
+
+def _fit_facts(findings: SummaryFindings) -> Facts:
+    analysis, fit, test = findings.analysis, findings.glance, findings.overall_test
+    residual_df = f" on {fit['df_resid']:,} df" if analysis.fitted.information else ""
+    null = f"null {_brief(fit['null_deviance'])} on {fit['df_null']:,} df"
     criteria = "" if math.isnan(fit["aic"]) else f", AIC {fit['aic']:.2f}, BIC {fit['bic']:.2f}"
-    denominator = analysis.variance.record.df
-    degrees = f"{df:,}" + f" and {denominator:,.0f}" * (denominator < math.inf)
-    tested = [
-        ("Test", f"{test[0].upper()}{test[1:]} {_brief(statistic)} on {degrees} df, {p_clause(p)}")
-    ] * (not math.isnan(p))
-    if found := dispersion.dispersion_test(analysis):
-        text = f"{_brief(found.ratio)} times the binomial variance, {p_clause(found.p_value)}"
-        tested.append(("Dispersion", text))
-    measures = {
-        "McFadden": "r2_mcfadden",
-        "Cox-Snell": "r2_cox_snell",
-        "Nagelkerke": "r2_nagelkerke",
+    facts = {
+        "Deviance": f"{_brief(fit['deviance'])}{residual_df}; {null}",
+        "Fit": f"{likelihood_name(analysis, 'log-likelihood')} {fit['loglik']:.2f}{criteria}",
     }
-    if analysis.recipe.response.fractional:
-        measures = {"deviance explained": "r2_mcfadden"}
-    ending = "converged" if not analysis.fitted.is_separated else "reached the limit"
-    return [
-        (
-            "Deviance",
-            f"{_brief(fit['deviance'])}{'' if not analysis.fitted.information else residual_df}; "
-            f"null {_brief(fit['null_deviance'])} on {fit['df_null']:,} df",
-        ),
-        (
-            "Fit",
-            likelihood_name(analysis).format("log-likelihood") + f" {fit['loglik']:.2f}{criteria}",
-        ),
-        *tested,
-        (
-            "Pseudo-R2",
-            ", ".join(f"{name} {_brief(fit[key], 3)}" for name, key in measures.items()),
-        ),
-        ("Solver", f"{ending} in {steps}" if fit["converged"] else f"NOT CONVERGED after {steps}"),
-    ]
+    if not math.isnan(fit["p_value"]):
+        second_df = f" and {df:,.0f}" if (df := analysis.variance.record.df) < math.inf else ""
+        statistic = f"{_brief(fit['statistic'])} on {fit['df_model']:,}{second_df} df"
+        facts["Test"] = f"{test[0].upper()}{test[1:]} {statistic}, {p_clause(fit['p_value'])}"
+    if dispersion := findings.dispersion:
+        ratio, p = _brief(dispersion.ratio), p_clause(dispersion.p_value)
+        facts["Dispersion"] = f"{ratio} times the binomial variance, {p}"
+    is_share = analysis.recipe.response.fractional
+    measures = {"deviance explained": "r2_mcfadden"} if is_share else _PSEUDO_R2
+    facts["Pseudo-R2"] = ", ".join(
+        f"{name} {_brief(fit[key], 3)}" for name, key in measures.items()
+    )
+    ending = "reached the limit in" if analysis.fitted.is_separated else "converged in"
+    steps = "1 iteration" if fit["n_iter"] == 1 else f"{fit['n_iter']:,} iterations"
+    steps += f" of {analysis.specification.estimator.solver.name}"
+    facts["Solver"] = f"{ending if fit['converged'] else 'NOT CONVERGED after'} {steps}"
+    return list(facts.items())
 
 
 def _brief(value: float, decimals: int = 2) -> str:

@@ -3,4 +3,4 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def few_resamples(monkeypatch):
-    monkeypatch.setattr("statlr.report.appraisal._REPLICATES", 6)
+    monkeypatch.setattr("statlr.findings.performance._REPLICATES", 6)

@@ -94,7 +94,7 @@ def test_separation_and_proportional_odds_are_told_in_words(endometrial, study, 
 
 
 def test_a_large_report_says_what_it_sampled_or_left_out(tmp_path, monkeypatch):
-    monkeypatch.setattr("statlr.report.diagnostics._LINEARITY_WORK", 1e6)
+    monkeypatch.setattr("statlr.findings.checks._LINEARITY_WORK", 1e6)
     formula, data = simulate(Workload(50_000, 1, (30,)))
     text = text_of(statlr.logit(formula, data), tmp_path)
     assert "30 levels of g0 are adjusted for" in text

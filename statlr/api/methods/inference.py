@@ -6,6 +6,7 @@ import pandas as pd
 
 from statlr.analysis.analysis import Analysis
 from statlr.analysis.fitted import require
+from statlr.findings.summary import summary_findings
 from statlr.inference import coefficients, derived, hypotheses, statistics
 from statlr.report.summary import Summary, summarise
 from statlr.sampling.bootstrap import Bootstrap
@@ -17,7 +18,7 @@ class InferenceMethods:
 
     def summary(self, *, level: float = 0.95, method: str | Bootstrap | None = None) -> Summary:
         """Return the whole fit at a glance. It prints as text and renders in a notebook."""
-        return summarise(self._analysis, level, method)
+        return summarise(summary_findings(self._analysis, level, method))
 
     def tidy(self, *, level: float = 0.95, method: str | Bootstrap | None = None) -> pd.DataFrame:
         """Return `estimate, std_error, statistic, p_value, conf_low, conf_high` by coefficient.

@@ -1,6 +1,6 @@
 """A LaTeX article, with its figures in a folder beside it."""
 
-from statlr.report.document import Code, Document, Heading, Paragraph, Picture, Row, Table
+from statlr.report.document import Code, Heading, Paragraph, Picture, Report, ReportTable, Row
 from statlr.report.formats.latex_text import escaped
 from statlr.report.formats.pictures import Attachments
 
@@ -22,7 +22,7 @@ def _led(lead: str, text: str) -> str:
     return rf"\textbf{{{escaped(lead)}}} {escaped(text)}" if lead else escaped(text)
 
 
-def _table(table: Table, number: str) -> str:
+def _table(table: ReportTable, number: str) -> str:
     count = len(table.header)
     columns = zip(*(row.cells for row in table.rows if row.style != "band"), strict=True)
     needed = [
@@ -31,20 +31,19 @@ def _table(table: Table, number: str) -> str:
     ]
     total = max(sum(needed[1:]) + min(needed[0], 28), _LINE_CHARACTERS)
     spare = max(total - sum(needed), 0) / count
-    shares = [(own + spare) / total for own in needed[1:]]
+    shares = [(width + spare) / total for width in needed[1:]]
     layout = "".join(
         rf">{{\ragged{side}\arraybackslash}}p{{\dimexpr{share:.3f}\linewidth-2\tabcolsep}}"
-        for side, share in [("right", 0.995 - sum(shares)), *(("left", own) for own in shares)]
+        for side, share in [("right", 0.995 - sum(shares)), *(("left", share) for share in shares)]
     )
 
     def line(row: Row) -> str:
         cells = [escaped(cell) for cell in row.cells]
         if row.style == "band":
             return rf"\addlinespace\multicolumn{{{count}}}{{l}}{{\textbf{{{cells[0]}}}}}\\*"
-        return r"\leftskip=1em " * (row.style == "indented") + " & ".join(cells) + r"\\"
+        return (r"\leftskip=1em " if row.style == "indented" else "") + " & ".join(cells) + r"\\"
 
-    header = " & ".join(r"\newline ".join(map(escaped, own.split("\n"))) for own in table.header)
-    header = header.replace(r"\newline ", r"\par ")
+    header = " & ".join(r"\par ".join(map(escaped, title.split("\n"))) for title in table.header)
     whole = rf"\multicolumn{{{count}}}{{@{{}}p{{0.98\linewidth}}@{{}}}}"
     size = r"\small" if total <= _LINE_CHARACTERS else r"\scriptsize"
     return "\n".join(
@@ -59,10 +58,10 @@ def _table(table: Table, number: str) -> str:
     )
 
 
-def render(document: Document, attachments: Attachments) -> bytes:
-    parts = [rf"{{\LARGE\bfseries\raggedright {escaped(document.title)}\par}}"]
-    for block, number in document.numbered():
-        match block:
+def render(report: Report, attachments: Attachments) -> bytes:
+    parts = [rf"{{\LARGE\bfseries\raggedright {escaped(report.title)}\par}}"]
+    for element, number in report.numbered():
+        match element:
             case Heading(text):
                 parts.append(rf"\section*{{{escaped(text)}}}")
             case Paragraph(text, lead):
@@ -79,7 +78,9 @@ def render(document: Document, attachments: Attachments) -> bytes:
                 image = rf"\includegraphics[{size}]{{{attachments.add(figure, 'pdf')}}}"
                 body = rf"{image}\par\small {_led(number, caption)}"
                 parts.append(rf"\begin{{minipage}}{{\linewidth}}{body}\end{{minipage}}\medskip")
-            case Table():
-                parts.append(_table(block, number))
+            case ReportTable():
+                parts.append(_table(element, number))
     body = "\n\n".join([r"\begin{document}", *parts, "\\end{document}\n"])
-    return "\n".join([_PREAMBLE, *[_WIDER_FONT] * (not body.isascii()), body]).encode()
+    return "\n".join(
+        [_PREAMBLE, body] if body.isascii() else [_PREAMBLE, _WIDER_FONT, body]
+    ).encode()

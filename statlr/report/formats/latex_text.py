@@ -34,11 +34,11 @@ def escaped(text: str) -> str:
     """Spell out Latin and Greek letters and symbols. Other scripts stay as they are."""
     parts = []
     for command, run in itertools.groupby(unicodedata.normalize("NFC", text), _script):
-        own = "".join(run)
+        letters = "".join(run)
         if command:
-            parts.append(f"{command}{{{escaped(unicodedata.normalize('NFKC', own))}}}")
+            parts.append(f"{command}{{{escaped(unicodedata.normalize('NFKC', letters))}}}")
         else:
-            parts += map(_letter, _MARKED.findall(own))
+            parts += map(_letter, _MARKED.findall(letters))
     return "".join(parts)
 
 

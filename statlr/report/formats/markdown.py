@@ -2,7 +2,7 @@
 
 import re
 
-from statlr.report.document import Code, Document, Heading, Paragraph, Picture, Row, Table
+from statlr.report.document import Code, Heading, Paragraph, Picture, Report, ReportTable, Row
 from statlr.report.formats.pictures import Attachments
 
 
@@ -22,10 +22,10 @@ def _line(row: Row, width: int) -> str:
     return f"| {' | '.join([first, *rest, *[''] * (width - len(row.cells))])} |"
 
 
-def render(document: Document, attachments: Attachments) -> bytes:
-    parts = [f"# {_escaped(document.title)}"] if document.title else []
-    for block, number in document.numbered():
-        match block:
+def render(report: Report, attachments: Attachments) -> bytes:
+    parts = [f"# {_escaped(report.title)}"] if report.title else []
+    for element, number in report.numbered():
+        match element:
             case Heading(text):
                 parts.append(f"## {_escaped(text)}")
             case Paragraph(text, lead):
@@ -35,7 +35,7 @@ def render(document: Document, attachments: Attachments) -> bytes:
                 parts.append(f"{fence}python\n{text}\n{fence}")
             case Picture(caption, figure):
                 parts += [f"![{number}]({attachments.add(figure, 'png')})", _led(number, caption)]
-            case Table(caption, header, rows, note):
+            case ReportTable(caption, header, rows, note):
                 head, *body = (_line(row, len(header)) for row in (Row(header), *rows))
                 rule = "|:--|" + "--:|" * (len(header) - 1)
                 parts += [_led(number, caption), "\n".join([head, rule, *body]), _escaped(note)]

@@ -9,11 +9,7 @@ from typing import Any
 
 from statlr.files import write_atomically
 
-_NO_DATE: dict[str, dict[str, None]] = {
-    "svg": {"Date": None},
-    "pdf": {"CreationDate": None},
-    "png": {},
-}
+_NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
 def encoded(figure: Any, kind: str) -> bytes:
@@ -32,10 +28,8 @@ def encoded(figure: Any, kind: str) -> bytes:
 class Attachments:
     """The figures of a Markdown or LaTeX file. Named by content, they never replace an earlier file's."""
 
-    def __init__(self, document: Path) -> None:
-        self._folder = document.with_name(
-            re.sub(r"[^A-Za-z0-9-]+", "-", document.stem) + "-figures"
-        )
+    def __init__(self, path: Path) -> None:
+        self._folder = path.with_name(re.sub(r"[^A-Za-z0-9-]+", "-", path.stem) + "-figures")
         self._files: dict[str, bytes] = {}
 
     def add(self, figure: Any, kind: str) -> str:

@@ -12,6 +12,7 @@ Axes: TypeAlias = Any
 # Okabe and Ito's palette, which the commoner kinds of colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GUIDE = {"color": "#777777", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+BAND, SLANTED = {"alpha": 0.15, "linewidth": 0}, {"rotation": 45, "ha": "right"}
 _DASHES, _MARKERS = ("-", "--", "-.", ":"), "os^DvPX"
 
 
@@ -27,6 +28,13 @@ def literal(text: object, width: int | None = None) -> str:
     """Keep matplotlib from reading text as mathematics; wrap it if a width is given."""
     plain = " ".join(str(text).split())
     return (textwrap.fill(plain, width) if width else plain).replace("$", r"\$")
+
+
+def new_figure(height: float) -> Any:
+    """Return a figure as wide as a report's page, which pyplot knows nothing of."""
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(7.5, height), layout="constrained")
 
 
 def axes_for(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
@@ -45,23 +53,12 @@ def finish(
     ax.set_ylabel(literal(y, 45))
     ax.spines[["top", "right"]].set_visible(False)
     if len(keys) > 1:
-        beside = (
-            {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + len(keys) // 21}
-            if len(keys) > 4 or (len(keys) > 2 and title)
-            else {}
-        )
-        handles = [handle for handle, _ in keys]
+        look: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small"}
+        if len(keys) > 4 or (len(keys) > 2 and title):
+            look |= {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + len(keys) // 21}
         labels = [" " + literal(label, 40) for _, label in keys]
         title = None if title is None else literal(title, 30)
-        ax.legend(
-            handles,
-            labels,
-            title=title,
-            frameon=False,
-            fontsize="small",
-            title_fontsize="small",
-            **beside,
-        )
+        ax.legend([handle for handle, _ in keys], labels, title=title, **look)
     return ax
 
 
