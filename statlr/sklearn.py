@@ -24,26 +24,47 @@ _NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
 class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Binary or multinomial logistic regression, unpenalised unless asked.
+    """Logistic regression as a scikit-learn classifier, which keeps the whole `Fit`.
+
+    Use it in pipelines, grid searches and cross-validation. It fits `logit` to two classes and
+    `mnlogit` to more. Unlike scikit-learn's `LogisticRegression`, it has no penalty by default.
+    Missing values are refused.
 
     Parameters
     ----------
-    formula
-        Terms over the columns of a data frame, such as `"~ age + race"`. The outcome is always
-        the `y` given to `fit`; a left side only names it. Without a formula, X is all numbers.
-    penalty
-        None, "firth", or a `Ridge`, `Lasso` or `ElasticNet`.
-    method
-        The solver, as in `logit`.
-    functions
-        Your own functions that the formula calls, by name.
+    formula : str, default=None
+        Terms over the columns of a data frame, such as `"~ age + race"`. The outcome is always the
+        `y` given to `fit`; a left side only names it. If None, X must be all numbers, and each
+        column is a term.
+    penalty : "firth", Ridge, Lasso or ElasticNet, default=None
+        The penalty, as in `logit`.
+    method : {"bootstrap", "cv"}, default="newton"
+        If None, the bootstrap, unless `folds`, `time` or `stratify=False` asks for
+        cross-validation.
+    functions : dict of str to callable, default=None
+        Any functions of yours that the formula calls, by name.
 
     Attributes
     ----------
-    fit_
-        The `Fit`, for summaries, tests and plots.
-    coef_, intercept_
-        As in scikit-learn; with several classes, relative to the first.
+    fit_ : Fit
+        The fitted model, for summaries, tests and plots.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, in sorted order.
+    n_iter_ : int
+        The number of iterations that the solver took.
+
+    See Also
+    --------
+    statlr.logit : The same model, with weights, clusters and more.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> from statlr.sklearn import LogitClassifier
+    >>> births = statlr.datasets.load("birthwt")
+    >>> model = LogitClassifier("~ lwt + smoke + race").fit(births, births["low"])
+    >>> round(float(model.score(births, births["low"])), 3), round(model.fit_.aic, 1)
+    (0.693, 225.0)
     """
 
     def __init__(
@@ -60,7 +81,35 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.functions = functions
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. Whole-number weights count rows; others are sampling weights."""
+        """Fit the model to the rows of X.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_samples, n_features)
+            The predictors. With a formula, a data frame that has its columns.
+        y : array of shape (n_samples,)
+            The class of each row.
+        sample_weight : array of shape (n_samples,), default=None
+            If all are whole numbers, how often each row is repeated. Otherwise, sampling weights.
+
+        Returns
+        -------
+        LogitClassifier
+            This classifier, now fitted.
+
+        See Also
+        --------
+        predict_proba : Predict with it.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> from statlr.sklearn import LogitClassifier
+        >>> births = statlr.datasets.load("birthwt")
+        >>> model = LogitClassifier().fit(births[["lwt", "smoke"]], births["low"])
+        >>> model.classes_.tolist()
+        [0, 1]
+        """
         if self.formula is None:
             X, y = validate_data(self, X, y, **_NUMBERS)
         else:
@@ -115,14 +164,73 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Array:
+        """The slopes, laid out as in scikit-learn.
+
+        Returns
+        -------
+        ndarray of shape (1, n_columns) or (n_classes, n_columns)
+            One row for two classes. With more, a row for each class relative to the first. An
+            aliased coefficient is zero.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> from statlr.sklearn import LogitClassifier
+        >>> births = statlr.datasets.load("birthwt")
+        >>> model = LogitClassifier().fit(births[["lwt", "smoke"]], births["low"])
+        >>> model.coef_.round(3).tolist()
+        [[-0.013, 0.677]]
+        """
         return self._by_class[:, 1:]
 
     @property
     def intercept_(self) -> Array:
+        """The intercepts, laid out as in scikit-learn.
+
+        Returns
+        -------
+        ndarray of shape (1,) or (n_classes,)
+            One value for two classes. With more, a value for each class relative to the first.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> from statlr.sklearn import LogitClassifier
+        >>> births = statlr.datasets.load("birthwt")
+        >>> model = LogitClassifier().fit(births[["lwt", "smoke"]], births["low"])
+        >>> model.intercept_.round(3).tolist()
+        [0.622]
+        """
         return self._by_class[:, 0]
 
     def predict_proba(self, X: Any) -> Array:
-        """Return rows by classes. Every row is predicted, so an aliased coefficient counts as zero."""
+        """Predict the probability of each class.
+
+        Every row is predicted, so an aliased coefficient counts as zero.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_samples, n_features)
+            The predictors, with the columns that were fitted to.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`. Each row sums to one.
+
+        See Also
+        --------
+        predict : The likeliest class.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> from statlr.sklearn import LogitClassifier
+        >>> births = statlr.datasets.load("birthwt")
+        >>> model = LogitClassifier().fit(births[["lwt", "smoke"]], births["low"])
+        >>> model.predict_proba(births[["lwt", "smoke"]].head(2)).round(3).tolist()
+        [[0.859, 0.141], [0.809, 0.191]]
+        """
         check_is_fitted(self, "fit_")
         if self.formula is None:
             X = validate_data(self, X, reset=False, **_NUMBERS)
@@ -137,7 +245,31 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def predict(self, X: Any) -> Array:
-        """Return the likeliest class."""
+        """Predict the likeliest class of each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_samples, n_features)
+            The predictors, with the columns that were fitted to.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of `classes_` for each row.
+
+        See Also
+        --------
+        predict_proba : The probabilities, to use with another threshold.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> from statlr.sklearn import LogitClassifier
+        >>> births = statlr.datasets.load("birthwt")
+        >>> model = LogitClassifier().fit(births[["lwt", "smoke"]], births["low"])
+        >>> model.predict(births[["lwt", "smoke"]].head(3)).tolist()
+        [0, 0, 0]
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 

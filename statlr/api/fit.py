@@ -25,7 +25,28 @@ if TYPE_CHECKING:
 
 
 class Fit(Properties, InferenceMethods, EffectMethods, PredictionMethods, DiagnosticMethods):
-    """A fitted model. It never changes, and every table it returns is the caller's own copy."""
+    """A fitted model, as `logit`, `mnlogit`, `ologit` and `clogit` return it.
+
+    Start with `summary`. For what the model says, see `odds_ratios` and `marginal_effects`; for
+    tests, `anova` and `test`; for predictions, `predict` and `evaluate`; and for checks,
+    `goodness_of_fit` and `plot`.
+
+    A fit never changes, and every table that it returns is your copy to alter. Whatever its model
+    cannot do raises a `StatlrError` that says why. You never make a `Fit` directly.
+
+    See Also
+    --------
+    logit : Fit a model.
+    load : Read a saved one.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
+    >>> fit.nobs, round(fit.aic, 1)
+    (189, 225.0)
+    """
 
     __slots__ = ("_analysis",)
 
@@ -45,19 +66,90 @@ class Fit(Properties, InferenceMethods, EffectMethods, PredictionMethods, Diagno
             raise hints.unknown_attribute(name, dir(self))
 
     def update(self, formula: str | None = None, data: Any = None, **keywords: Any) -> "Fit":
-        """Refit with a changed formula, such as `". ~ . + x"`, or changed keywords.
+        """Fit the model again with another formula, other keywords or other data.
 
-        The refit uses this fit's rows, unless other `data` are given.
+        The refit uses this fit's rows, so that the two can be compared, unless you give `data` or
+        `subset`. If a new variable is missing in some of those rows, they are dropped with a
+        warning.
+
+        Parameters
+        ----------
+        formula : str, default=None
+            The new formula, in which a dot stands for that side of the old one: `". ~ . + age"`
+            adds a term, and `". ~ . - age"` removes it. If None, the formula stays.
+        data : data frame, default=None
+            Other rows to fit to.
+        **keywords
+            Any keywords of the function that made this fit, such as `vcov="HC3"`. The rest keep
+            their values.
+
+        Returns
+        -------
+        Fit
+            A new fit. This one is unchanged.
+
+        See Also
+        --------
+        compare : Test one fit against the other.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> births = statlr.datasets.load("birthwt")
+        >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
+        >>> fit.update(". ~ . - race + ht").formula
+        'low ~ lwt + smoke + ht'
+        >>> fit.update(subset="age >= 18").nobs
+        164
         """
         return Fit(calls.update(self._analysis, formula, data, keywords, calls.callers_names(1)))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the model as JSON that holds no rows of data. `statlr.load` reads it."""
+        """Write the model to a JSON file that holds no rows of data.
+
+        The file has the formula, the levels and knots that were learned, and the estimates with
+        their covariance. Later releases of statlr can read it, which is not true of a pickle.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. If writing fails, an earlier file is left whole.
+
+        Returns
+        -------
+        pathlib.Path
+            The file that was written.
+
+        See Also
+        --------
+        load : Read the model back.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> births = statlr.datasets.load("birthwt")
+        >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
+        >>> fit.save("model.json").name
+        'model.json'
+        """
         return writing.save(self._analysis, path)
 
     @property
     def plot(self) -> "Plots":
-        """The plots, such as `fit.plot.forest()`. Each draws on `ax=`, or new axes, and returns them."""
+        """The plots of this fit, such as `fit.plot.forest()`.
+
+        Returns
+        -------
+        Plots
+            Each of its methods draws on `ax=`, or on a new figure, and returns the axes.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> births = statlr.datasets.load("birthwt")
+        >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
+        >>> ax = fit.plot.forest()
+        """
         from statlr.api.plots import Plots
 
         return Plots(self._analysis)
@@ -71,10 +163,45 @@ class Fit(Properties, InferenceMethods, EffectMethods, PredictionMethods, Diagno
         level_labels: Mapping[str, Mapping[Any, str]] | None = None,
         units: Mapping[str, Any] | None = None,
     ) -> Path:
-        """Write a full report: .html, .docx, .md or .tex, by the extension.
+        """Write a full report on the fit, for readers who do not use Python.
 
-        `labels` gives readable names for columns, `level_labels` for their values, as in
-        `{"smoke": {0: "No", 1: "Yes"}}`, and `units` the steps that effects are reported for.
+        It describes the sample, and gives crude and adjusted odds ratios, effects on the risk, the
+        quality of the predictions, checks in plain words and a methods paragraph. It holds no
+        individual rows.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write: .html, .docx, .md or .tex, by the extension. The last two put their
+            figures in a folder beside the file.
+        title : str, default=None
+            The report's title. If None, one is made from the model.
+        labels : dict of str to str, default=None
+            Readable names for columns of the data.
+        level_labels : dict of str to dict, default=None
+            Readable names for the values in columns, such as `{"smoke": {0: "No", 1: "Yes"}}`.
+        units : dict, default=None
+            The steps that effects are reported for, such as `{"age": 10}` for a decade. By default
+            a curved variable is reported between its quartiles, and a straight one per unit, or per
+            power of ten if its spread is very small or large.
+
+        Returns
+        -------
+        pathlib.Path
+            The file that was written.
+
+        See Also
+        --------
+        summary : The fit at a glance, on the screen.
+        table : Several models side by side.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> births = statlr.datasets.load("birthwt")
+        >>> fit = statlr.logit("low ~ smoke", births)
+        >>> fit.report("births.html", labels={"low": "Low birth weight"}).name
+        'births.html'
         """
         checked_path(path)
         (names := Names(labels or {}, level_labels or {})).check(self._analysis)

@@ -18,18 +18,43 @@ def split(
     groups: str | None = None,
     seed: int = 0,
 ) -> tuple[Any, Any]:
-    """Divide a frame at random into training and test rows, each in its original order.
+    """Divide a frame at random into training rows and test rows.
+
+    Fit the model to the first part and evaluate it on the second, to see how it does on rows that
+    it has not seen. With few rows, `Fit.validate` wastes less.
 
     Parameters
     ----------
-    test_size
-        The share of rows, or of groups, to hold out.
-    stratify
-        A column whose values are to have the same shares in both parts.
-    groups
-        A column whose rows must stay together.
-    seed
+    data : data frame
+        The rows to divide.
+    test_size : float, default=0.25
+        The share of rows, or of groups, to hold out, between 0 and 1.
+    stratify : str, default=None
+        A column, usually the outcome, whose values are to have the same shares in both parts.
+    groups : str, default=None
+        A column whose rows must stay together, such as a patient's identifier.
+    seed : int, default=0
         The same seed gives the same parts.
+
+    Returns
+    -------
+    training : data frame
+        The rows to fit to, in their original order.
+    test : data frame
+        The rows held out, in their original order.
+
+    See Also
+    --------
+    Fit.evaluate : Measure the predictions on the test rows.
+    Fit.validate : Use every row both for fitting and for testing.
+
+    Examples
+    --------
+    >>> import statlr
+    >>> births = statlr.datasets.load("birthwt")
+    >>> training, test = statlr.split(births, 0.3, stratify="low")
+    >>> len(training), len(test)
+    (132, 57)
     """
     check_fraction("test_size", test_size)
     frame = Frame(data)
