@@ -57,6 +57,10 @@ class Parameters(Jacobian, Protocol):
         """The name of each one's block: "slope", "intercept" or "cut point"."""
 
     @property
+    def equations(self) -> list[Any]:
+        """The outcome or cut point that each belongs to; None if it is in every equation."""
+
+    @property
     def columns(self) -> Array:
         """The column of the design that each multiplies."""
 

@@ -41,6 +41,11 @@ class Coefficients:
         return np.where(is_slope, "slope", self.kind.intercept_block)
 
     @property
+    def equations(self) -> list[Any]:
+        labels = [*self.kind.equations(self.recipe), None]
+        return [labels[number] for number in self.kind.equation_of(self.maximum.coordinates.full)]
+
+    @property
     def columns(self) -> Array:
         return self.maximum.coordinates.design_column
 

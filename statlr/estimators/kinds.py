@@ -83,6 +83,9 @@ class MultinomialKind(Kind):
         response = recipe.response
         return [label for at, label in enumerate(response.labels) if at != response.reference]
 
+    def equation_of(self, model: Model) -> Array:
+        return model.layout.pattern
+
     def index(self, recipe: Recipe, model: Model) -> "pd.Index[Any]":
         levels: list[Any] = [self.equations(recipe), super().index(recipe, model)]
         return pd.MultiIndex.from_product(levels, names=["outcome", "term"])

@@ -63,9 +63,8 @@ def best_direction(constraints: Array, gain: Array) -> Array:
         # The program always has a solution, but a fine tolerance can miss it in a narrow cone.
         for tolerance in (1e-10, 1e-8):
             options = {f"{side}_feasibility_tolerance": tolerance for side in ("primal", "dual")}
-            result = linprog(
-                *program, bounds=(-1, 1), options=options | {"maxiter": 1000 * len(gain)}
-            )
+            options["maxiter"] = 1000 * len(gain)
+            result = linprog(*program, bounds=(-1, 1), options=options)
             if result.success:
                 break
         else:

@@ -90,7 +90,9 @@ def _restarts(held: Restricted, plain: Summed, peak: Solution, moves: _Moves) ->
     assert information is not None
     covariance = inverse(information)
     whole = held.axes @ (held.axes @ covariance).T
-    if max(plain.data.total(lambda rows: _variance_bounds(model, rows, whole))) < _SURELY_CONCAVE:
+    # With several predictors, the log-odds of one outcome against another is a difference of two.
+    largest = max(plain.data.total(lambda rows: [_variances(model, rows, whole).max(initial=0)]))
+    if min(model.family.predictors, 2) * largest < _SURELY_CONCAVE:
         return None
     candidates = plain.data.total(lambda rows: moves(model, rows, theta, whole))
     starts: list[Array] = []
@@ -98,20 +100,23 @@ def _restarts(held: Restricted, plain: Summed, peak: Solution, moves: _Moves) ->
         way = covariance @ (restricted := held.axes.T @ functional)
         start = phi + way * change / (way @ restricted)
         # Neighbouring rows lead to the same place.
-        if all(
-            (start - other) @ information.entries @ (start - other) > _DISTINCT for other in starts
-        ):
+        gaps = (start - other for other in starts)
+        if all(gap @ information.entries @ gap > _DISTINCT for gap in gaps):
             starts.append(start)
     return starts[:_MOST_STARTS]
 
 
+def _variances(model: Model, rows: Rows, covariance: Array) -> Array:
+    """Return the sum of the variances of each row's predictors."""
+    spread = model.layout.predictor_covariance(rows.matrix, covariance)
+    depth = model.family.predictors**2
+    return rows.matrix.map_blocks(lambda block, _: spread(block).trace(), 1, depth).ravel()
+
+
 def _swung(model: Model, rows: Rows, theta: Array, covariance: Array) -> list[_Move]:
     """Return moves that swing the least certain rows' predictors far to either side."""
-    spread = model.layout.predictor_covariance(rows.matrix, covariance)
     count = model.family.predictors
-    variance = rows.matrix.map_blocks(
-        lambda block, _: spread(block).mean(axis=(0, 1)), 1, count**2
-    )[0]
+    variance = _variances(model, rows, covariance) / count
     # Rows that are alike have the same variance, and one of them is enough.
     chosen = np.unique(-variance.astype(np.float32), return_index=True)[1][:_MOST_ROWS]
     columns = rows.matrix.take(chosen).to_columns()
@@ -124,28 +129,12 @@ def _swung(model: Model, rows: Rows, theta: Array, covariance: Array) -> list[_M
     ]
 
 
-def _variance_bounds(model: Model, rows: Rows, covariance: Array) -> list[float]:
-    """Return, for each block of rows, what the variance of no log-odds there exceeds."""
-    count, spread = (
-        model.family.predictors,
-        model.layout.predictor_covariance(rows.matrix, covariance),
-    )
-    return rows.matrix.sum_blocks(
-        lambda block, _: [min(count, 2) * spread(block).trace().max(initial=0)], count**2
-    )
-
-
 def _drawn_back(model: Model, rows: Rows, theta: Array, covariance: Array) -> list[_Move]:
     """Return the cheapest moves that put an outcome of a row at even odds with its likeliest."""
-    count, family = model.family.predictors, model.family
-    spread, predict = (
-        model.layout.predictor_covariance(rows.matrix, covariance),
-        model.predictor(rows, theta),
-    )
+    count, family, predict = model.family.predictors, model.family, model.predictor(rows, theta)
+    spread = model.layout.predictor_covariance(rows.matrix, covariance)
     # Row k is the derivative of the log-odds of outcome k, against any one outcome, in the predictors.
-    slopes = family.log_probabilities(np.eye(count)) - family.log_probabilities(
-        np.zeros((count, 1))
-    )
+    slopes = family.log_probabilities(np.eye(count)) - family.log_probabilities(0 * np.eye(count))
 
     def by_outcome(block: Block, at: slice) -> Array:
         log_chance, of_predictors = family.log_probabilities(predict(block, at)), spread(block)
@@ -154,12 +143,11 @@ def _drawn_back(model: Model, rows: Rows, theta: Array, covariance: Array) -> li
         variance = np.einsum("kan,abn,kbn->kn", contrasts, of_predictors, contrasts)
         return np.vstack([log_chance - log_chance.max(axis=0), variance])
 
-    log_odds, variance = np.split(
-        rows.matrix.map_blocks(by_outcome, 2 * count + 2, (count + 1) ** 2), 2
-    )
+    both = rows.matrix.map_blocks(by_outcome, 2 * count + 2, (count + 1) ** 2)
+    log_odds, variance = np.split(both, 2)
     outcome, row = np.nonzero((variance > _CONCAVE) & (log_odds < -1.5))
-    candidates = variance[outcome, row]
-    cost = (log_odds[outcome, row] ** 2 / candidates - np.log1p(candidates)) / 2
+    uncertainty = variance[outcome, row]
+    cost = (log_odds[outcome, row] ** 2 / uncertainty - np.log1p(uncertainty)) / 2
     # Rows that are alike cost the same, and one of them is enough.
     chosen = np.unique(cost.round(8), return_index=True)[1][:_MOST_ROWS]
     chosen = chosen[cost[chosen] < _AFFORDABLE]

@@ -29,7 +29,7 @@ from statlr.likelihood.summed import Summed
 from statlr.matrix.linalg import Symmetric, cholesky, inverse_root_of
 from statlr.model_frame.rows import Rows
 from statlr.parallel import THREADED_ROWS
-from statlr.solvers.base import Solution, Solver
+from statlr.solvers.base import Solution, Solver, was_cut_short
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
 from statlr.solvers.restricted import Restricted, coordinate_axes
@@ -66,25 +66,6 @@ def determined_part(theta: Array, separation: Separation | None) -> Array:
     return np.asarray(separation.unbounded.factor_out(theta)[separation.unbounded.free])
 
 
-def was_cut_short(solver: Solver, solution: Solution) -> bool:
-    """Tell whether a solver stopped at the caller's own limit on its iterations."""
-    return solver.max_iter is not None and not solution.converged
-
-
-def _is_still_flat(limit: Maximum) -> bool:
-    return flat_directions(replace(limit.solution, information=limit.free_information)) is not None
-
-
-def _has_lost_errors(estimate: Maximum) -> bool:
-    return estimate.is_ill_conditioned and bool(
-        estimate.lost_to_rounding(np.eye(estimate.rank)[estimate.free], sandwich=False).any()
-    )
-
-
-def unconverged(estimate: Maximum) -> Maximum:
-    return replace(estimate, solution=replace(estimate.solution, converged=False))
-
-
 def _tempered(start: Array, trial: Solution) -> Array:
     """Move from `start` towards a pilot's estimate only in the directions that it knows well."""
     assert trial.information is not None
@@ -112,13 +93,9 @@ class Maximiser:
         basis, gram = find_basis(problem)
         model = replace(problem.model.on(basis.columns), expected_information=expected_information)
         data = in_basis(problem.data, basis, cls.kept_values)
-        return cls(
-            problem,
-            Summed(model, data, problem.information_cost),
-            problem.pilot and in_basis(problem.pilot, basis),
-            Coordinates(basis, model.layout, problem.model),
-            gram,
-        )
+        plain = Summed(model, data, problem.information_cost)
+        pilot = problem.pilot and in_basis(problem.pilot, basis)
+        return cls(problem, plain, pilot, Coordinates(basis, model.layout, problem.model), gram)
 
     @property
     def model(self) -> Model:
@@ -164,10 +141,10 @@ class Maximiser:
             quick = self.quickly(solver)
         if quick is not None:
             is_level = self.is_level(quick, solver)
-            if was_cut_short(solver, quick.solution) or (is_level and not _has_lost_errors(quick)):
+            if was_cut_short(solver, quick.solution) or (is_level and not quick.has_lost_errors):
                 return quick
             if self.problem.rows * quick.rank**2 >= _LARGEST_QR:
-                return quick if is_level else unconverged(quick)
+                return quick if is_level else quick.unconverged()
             highest = quick.loglik
             if quick.solution.converged:
                 starts.append(quick.theta)
@@ -177,7 +154,7 @@ class Maximiser:
             if careful.solution.converged and careful.loglik > highest - _LOST_TO_ROUNDING:
                 return careful
             highest = max(highest, careful.loglik)
-        return unconverged(careful)
+        return careful.unconverged()
 
     def has_zero_score(self, solution: Solution, solver: Newton) -> bool:
         weight = self.problem.outcome_totals.sum()
@@ -262,7 +239,8 @@ class Maximiser:
         # A true limit is at least as likely as any finite point.
         is_wrong = limit.loglik < solution.loglik - _LOST_TO_ROUNDING and solver.max_iter is None
         # Short of its rest, Newton's method may not have shown every flat direction.
-        if is_wrong or (not (solution.converged or is_small) and _is_still_flat(limit)):
+        rest = replace(limit.solution, information=limit.free_information)
+        if is_wrong or (not (solution.converged or is_small) and flat_directions(rest)):
             raise SeparationUndecided
         return replace(limit, solution=limit.solution.after(solution))
 
@@ -278,9 +256,8 @@ class Maximiser:
         start = determined_part(start, separation)
         solution = solver.maximize(limit, start, limit.restrict(curvature))
         information = solution.information and solution.information.along(limit.axes.T)
-        return self.record(
-            replace(solution.mapped(limit.embed), information=information), separation
-        )
+        solution = replace(solution.mapped(limit.embed), information=information)
+        return self.record(solution, separation)
 
     def by_first_order(self, solver: Solver) -> Maximum:
         """Fit by a solver that cannot itself tell separation from slow progress."""
@@ -342,3 +319,6 @@ class Maximiser:
             loglik, _, information = Summed(model, self.plain.data).evaluate(solution.theta, 2)
         solution = replace(solution, information=None)
         return Maximum(model, self.coordinates, solution, loglik, information, separation)
+
+    def fit(self, solver: Solver) -> Maximum:
+        return self.by_newton(solver) if isinstance(solver, Newton) else self.by_first_order(solver)

@@ -1,7 +1,7 @@
 """The point at which a solver came to rest, in its own coordinates and in the reported ones."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -156,6 +156,14 @@ class Maximum:
         return np.asarray(
             exposure > _MOST_AMPLIFICATION * np.abs((solved * functionals).sum(axis=-1))
         )
+
+    @property
+    def has_lost_errors(self) -> bool:
+        axes = np.eye(self.rank)[self.free] if self.is_ill_conditioned else np.zeros((0, self.rank))
+        return bool(self.lost_to_rounding(axes, sandwich=False).any())
+
+    def unconverged(self) -> "Maximum":
+        return replace(self, solution=replace(self.solution, converged=False))
 
     def predictor_covariance(self, matrix: Matrix, theta: Covariance) -> Callable[[Block], Array]:
         """Return the function that gives each row's predictors' covariance, given that of `theta`."""

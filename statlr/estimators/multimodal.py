@@ -5,14 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from statlr.estimators.local_maxima import local_maxima
-from statlr.estimators.maximiser import (
-    DEFAULT_SOLVER,
-    Maximiser,
-    determined_part,
-    limit_likelihood,
-    unconverged,
-    was_cut_short,
-)
+from statlr.estimators.maximiser import DEFAULT_SOLVER, Maximiser, determined_part, limit_likelihood
 from statlr.estimators.maximum import Maximum
 from statlr.estimators.problem import KEPT_FOR_REFITS
 from statlr.estimators.separation import Separation
@@ -20,7 +13,7 @@ from statlr.families.links import LINKS
 from statlr.likelihood.firth import Firth
 from statlr.likelihood.summed import Summed
 from statlr.model_frame.rows import Rows
-from statlr.solvers.base import Solution
+from statlr.solvers.base import Solution, was_cut_short
 from statlr.solvers.newton import Newton
 
 _APPROACH, _ROUGH = Newton(tol=0.3), Newton(tol=1e-3)
@@ -46,7 +39,7 @@ class FirthMaximiser(Maximiser):
         if best is not solution:
             solution = solver.maximize(self.objective, best.theta).after(solution)
         estimate = replace(self.record(solution), lower_maxima=lower)
-        return estimate if self.has_zero_score(solution, solver) else unconverged(estimate)
+        return estimate if self.has_zero_score(solution, solver) else estimate.unconverged()
 
     def record(self, solution: Solution, separation: Separation | None = None) -> Maximum:
         estimate = super().record(solution)
@@ -70,13 +63,12 @@ class HeavyTailedMaximiser(Maximiser):
         separation = logistic.separation
         estimate = self.limit(solver, separation, logistic.theta)
         if not logistic.solution.converged:
-            return unconverged(estimate)
+            return estimate.unconverged()
         if was_cut_short(solver, estimate.solution) or not len(estimate.free):
             return estimate
         limit = limit_likelihood(self.plain.observed(), separation)
-        resistant = limit_likelihood(
-            Summed(self.model, self.plain.data.map(_resistant)), separation
-        )
+        weighted = Summed(estimate.model, self.plain.data.map(_resistant)).observed()
+        resistant = replace(limit, inner=weighted)
         start = determined_part(self.start, separation)
         first = Solution([determined_part(estimate.theta, separation)], [estimate.loglik], True)
         starts = [start, _ROUGH.maximize(resistant, start, height_only=True).theta, 4 * first.theta]

@@ -75,19 +75,10 @@ class Problem:
             # Made ready once, it serves both to find the rank and to fit.
             matrix = Basis(centre, scale, model.columns).standardised(pilot.matrix)
             pilot = pilot.with_matrix(matrix.fused().keep_filled())
-        return cls(
-            model,
-            InMemory(rows),
-            None if pilot is None else InMemory(pilot),
-            len(rows),
-            intercept,
-            rows.offset is not None,
-            centre,
-            scale,
-            totals,
-            cost,
-            None if rows is given else given,
-        )
+        data, size, has_offset = InMemory(rows), len(rows), rows.offset is not None
+        drawn = None if pilot is None else InMemory(pilot)
+        problem = cls(model, data, drawn, size, intercept, has_offset, centre, scale, totals, cost)
+        return problem if rows is given else replace(problem, unprepared=given)
 
     def on(self, columns: Array) -> "Problem":
         """Return the problem with these design columns only."""
@@ -118,8 +109,8 @@ def _drawn(rows: Rows, wanted: int, totals: Array) -> Rows:
 
 def in_basis(source: Source[Rows], basis: Basis, most_kept_values: int = 0) -> Source[Rows]:
     """Return the source with working columns in place of the design's."""
-    return source.map(
-        lambda rows: rows.with_matrix(
-            basis.apply(rows.matrix).fused().keep_filled(most_kept_values)
-        )
-    )
+
+    def working(rows: Rows) -> Rows:
+        return rows.with_matrix(basis.apply(rows.matrix).fused().keep_filled(most_kept_values))
+
+    return source.map(working)

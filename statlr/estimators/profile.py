@@ -27,9 +27,8 @@ class ProfileLikelihood:
         self._maxima, maximum, (theta, self._top) = maxima, maxima.maximum, maxima.top
         # The separation, if it makes the function infinite, and what is left of it when that is held.
         remaining = maxima.separation_holding(functional[None])
-        self._separation = separation = (
-            None if remaining is maximum.separation else maximum.separation
-        )
+        separation = None if remaining is maximum.separation else maximum.separation
+        self._separation = separation
         self._likelihood = limit = limit_likelihood(maxima.objective, remaining)
         self._whole_functional, self._functional = functional, limit.axes.T @ functional
         self._information, self._first_stride, self._lower_maxima = None, 0.0, []

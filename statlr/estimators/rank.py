@@ -57,10 +57,8 @@ def find_basis(problem: Problem) -> tuple[Basis, Symmetric | None]:
             )
             if residual_norms[at] <= noise(column, residual):
                 replaced.pop(column, None)
-                aliased[column] = (
-                    residual,
-                    1e-7 * float(np.abs(residual).sum()) + 10 * noise(column, residual),
-                )
+                slack = 1e-7 * float(np.abs(residual).sum()) + 10 * noise(column, residual)
+                aliased[column] = (residual, slack)
             elif at in combinations:
                 replaced[column] = residual * np.sqrt(rows) / residual_norms[at]
         kept = ~np.isin(basis.columns, list(aliased))

@@ -74,9 +74,8 @@ class Subspace:
     def moves(self, functionals: Array) -> Array:
         """Flag each linear function of the coefficients that some direction changes."""
         change = np.abs(functionals @ self.directions.T)
-        return np.asarray(
-            (change > TIE * (np.abs(functionals) @ np.abs(self.directions).T)).any(axis=-1)
-        )
+        size = np.abs(functionals) @ np.abs(self.directions).T
+        return np.asarray((change > TIE * size).any(axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,9 +165,8 @@ def find_separation_by_signs(model: Model, data: Source[Rows], gains: Array) -> 
 
     `gains` say how much each coordinate's column has magnified the rounding of the data.
     """
-    constraints = np.vstack(
-        data.total(lambda rows: [model.constraints(rows, np.eye(len(gains)), 0)])
-    )
+    every = np.eye(len(gains))
+    constraints = np.vstack(data.total(lambda rows: [model.constraints(rows, every, 0)]))
     constraints = distinct_constraints(constraints, 0)
     constraints[np.abs(constraints) < 1e-14 * gains] = 0
     constraints = constraints[constraints.any(axis=1)]
@@ -177,9 +175,8 @@ def find_separation_by_signs(model: Model, data: Source[Rows], gains: Array) -> 
     # follows noise. Either way the direction fails its check.
     for widening in (1, 0.1, 0.01, 10):
         with suppress(SeparationUndecided):
-            return _checked_separation(
-                constraints, strict_vertex(constraints, magnitudes * widening)
-            )
+            vertex = strict_vertex(constraints, magnitudes * widening)
+            return _checked_separation(constraints, vertex)
     raise SeparationUndecided
 
 

@@ -107,17 +107,15 @@ class _Shrunk:
         variance = squares / self.weight - (sums / self.weight) ** 2
         # A constant column is free if it stands in for the intercept, and otherwise held at zero.
         is_constant = variance <= 1e-14 * squares / self.weight
-        spread = np.where(
-            is_constant, self.problem.intercept | (squares == 0), np.sqrt(np.abs(variance))
-        )
+        is_held = self.problem.intercept | (squares == 0)
+        spread = np.where(is_constant, is_held, np.sqrt(np.abs(variance)))
         spread[: self.problem.intercept] = 0
         return np.asarray(spread[self.column])
 
     def penalty(self, lam: float, kept: Array | slice = slice(None)) -> PenaltyWeights:
         spread, strength = self.spread[kept], self.weight * lam
-        return PenaltyWeights(
-            strength * self.l1_ratio * spread, strength * (1 - self.l1_ratio) * spread**2
-        )
+        l1, l2 = strength * self.l1_ratio, strength * (1 - self.l1_ratio)
+        return PenaltyWeights(l1 * spread, l2 * spread**2)
 
     @cached_property
     def null(self) -> tuple[Array, float]:
@@ -135,19 +133,14 @@ class _Shrunk:
     def largest(self) -> float:
         """The strength at which a lasso has no slopes."""
         score, penalised = self.whole.evaluate(self.null[0], 1).score, self.spread > 0
-        return max(
-            float((np.abs(score[penalised]) / self.spread[penalised]).max(initial=0)) / self.weight,
-            1e-10,
-        )
+        steepest = (np.abs(score[penalised]) / self.spread[penalised]).max(initial=0)
+        return max(float(steepest) / self.weight, 1e-10)
 
     def strengths(self) -> Array:
         """Return glmnet's grid; for a ridge it runs further down, to where the lasso's ends."""
         span = 1e-4 if self.problem.rows > self.plain.model.layout.width else 1e-2
-        return np.geomspace(
-            self.largest / max(self.l1_ratio, 1e-3),
-            span * self.largest / (self.l1_ratio or 1),
-            _STRENGTHS,
-        )
+        first = self.largest / max(self.l1_ratio, 1e-3)
+        return np.geomspace(first, span * self.largest / (self.l1_ratio or 1), _STRENGTHS)
 
     def solutions(self, strengths: Array, tol: float) -> Iterator[Solution]:
         """Yield the solution in `phi` for each strength, each starting from the one before."""
@@ -177,17 +170,15 @@ class _Shrunk:
                 urge = np.abs(score) / np.maximum(self.penalty(lam).l1, 1e-300)
                 urge[np.isin(self.column, working)] = 0
                 if urge.max() > 1 + 1e-9 or solver is None:
-                    wanted = np.argsort(-urge)[
-                        : min(np.count_nonzero(urge > 0.8), 50 + len(working))
-                    ]
+                    count = min(np.count_nonzero(urge > 0.8), 50 + len(working))
+                    wanted = np.argsort(-urge)[:count]
                     working = np.union1d(working, self.column[wanted])
                     likelihood, kept = self.likelihood_on(working)
                     solver = ProximalNewton(likelihood, phi[kept])
                 elif solution is not None:
                     break
-                solution = _checked(solver.maximize(self.penalty(lam, kept), tol), lam).mapped(
-                    embed
-                )
+                solution = solver.maximize(self.penalty(lam, kept), tol)
+                solution = _checked(solution, lam).mapped(embed)
                 phi = solution.theta
                 score = self.whole.evaluate(phi, 1).score
             yield solution
@@ -233,12 +224,10 @@ def penalty_path(problem: Problem, penalty: ElasticNet, folds: Folds | None = No
         if thetas and shrunk.whole.violated(solution.theta) is not None:
             break
         thetas.append(shrunk.whole.embed(solution.theta))
-        explained.append(
-            1 - (solution.loglik + shrunk.penalty(lam).at(solution.theta)) / shrunk.null[1]
-        )
-        if len(thetas) >= 5 and (
-            explained[-1] > 0.999 or explained[-1] - explained[-2] < 1e-5 * explained[-1]
-        ):
+        loglik = solution.loglik + shrunk.penalty(lam).at(solution.theta)
+        explained.append(1 - loglik / shrunk.null[1])
+        gain = explained[-1] - explained[-2]
+        if len(thetas) >= 5 and (explained[-1] > 0.999 or gain < 1e-5 * explained[-1]):
             break
     path = PenaltyPath(strengths[: len(thetas)], shrunk.coordinates.to_reported(np.array(thetas)))
     if penalty.lam is not None:
@@ -251,11 +240,7 @@ def penalty_path(problem: Problem, penalty: ElasticNet, folds: Folds | None = No
         return _held_out_losses(shrunk, rows, folds(fold), path.strengths)
 
     results = each(held_out, range(penalty.folds), threaded=len(rows) > THREADED_ROWS)
-    usable = [
-        fold
-        for fold in with_progress(results, "Cross-validation", penalty.folds)
-        if fold is not None
-    ]
+    usable = list(filter(None, with_progress(results, "Cross-validation", penalty.folds)))
     if len(usable) < 2:
         raise ConvergenceError("Too few folds hold every outcome to choose lam; give one.")
     losses, weights = map(np.array, zip(*usable, strict=True))
@@ -270,21 +255,16 @@ def _held_out_losses(
     """Return the mean log loss of one fold at each strength, and the fold's weight."""
     model, training = whole.problem.model, rows.reweighted(1 - share)
     given = whole.problem.unprepared
-    problem = replace(
-        whole.problem,
-        data=InMemory(training),
-        pilot=None,
-        outcome_totals=training.outcome_totals(model.family.outcomes),
-        unprepared=None if given is None else given.reweighted(1 - share),
-    )
+    totals = training.outcome_totals(model.family.outcomes)
+    problem = replace(whole.problem, data=InMemory(training), pilot=None, outcome_totals=totals)
+    if given is not None:
+        problem = replace(problem, unprepared=given.reweighted(1 - share))
     if not problem.outcome_totals.all():
         return None
     shrunk, tested = _Shrunk(problem, whole.l1_ratio), rows.reweighted(share)
     likelihood = replace(shrunk.plain, data=in_basis(InMemory(tested), shrunk.basis, _KEPT_VALUES))
     weight = float(tested.each_weight.sum())
-    thetas = (
-        shrunk.whole.embed(solution.theta) for solution in shrunk.solutions(strengths, _FOR_FOLDS)
-    )
+    thetas = (shrunk.whole.embed(fit.theta) for fit in shrunk.solutions(strengths, _FOR_FOLDS))
     return np.array([-likelihood.evaluate(theta, 0).loglik / weight for theta in thetas]), weight
 
 

@@ -25,12 +25,7 @@ def solve(
     check_every_outcome(problem)
     method = method or (Maximiser if problem.model.family.is_concave else HeavyTailedMaximiser)
     with blas_for(problem.model.layout.size):
-        maximiser = method.of(problem, isinstance(solver, Newton) and solver.expected)
-        estimate = (
-            maximiser.by_newton(solver)
-            if isinstance(solver, Newton)
-            else maximiser.by_first_order(solver)
-        )
+        estimate = method.of(problem, isinstance(solver, Newton) and solver.expected).fit(solver)
         _check_reported(problem, estimate)
     if not estimate.solution.converged and solver.max_iter is None:
         other = "" if solver == DEFAULT_SOLVER else " use method='newton',"
@@ -56,9 +51,8 @@ def _check_reported(problem: Problem, estimate: Maximum) -> None:
     if not (basis.replaced or basis.aliased):
         # Then they are the working coefficients in other units.
         return
-    reported = full.layout.expand(
-        np.where(coordinates.aliased, 0, coordinates.to_reported(estimate.theta))
-    )
+    coefficients = np.where(coordinates.aliased, 0, coordinates.to_reported(estimate.theta))
+    reported = full.layout.expand(coefficients)
     working = coordinates.working.expand(estimate.theta)
     as_given = Basis(np.zeros(len(basis.scale)), np.ones(len(basis.scale)), full.columns)
 

@@ -87,10 +87,10 @@ class Logistic(Binomial):
             return RowTerms(loglik)
         smaller = np.divide(odds, total, out=odds)
         miss += np.copysign(smaller, eta)
-        curvature = (
-            [(0, 0, weigh(np.divide(smaller, total, out=total), weights))] if order == 2 else []
-        )
-        return RowTerms(loglik, weigh(miss, weights)[None], curvature)
+        if order == 1:
+            return RowTerms(loglik, weigh(miss, weights)[None])
+        curvature = weigh(np.divide(smaller, total, out=total), weights)
+        return RowTerms(loglik, weigh(miss, weights)[None], [(0, 0, curvature)])
 
     def probabilities(self, eta: Array) -> Array:
         return logistic_chances(eta[0])

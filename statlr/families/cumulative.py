@@ -76,17 +76,24 @@ class Cumulative:
         edge = np.full((1, eta.shape[1]), end)
         return np.concatenate([-edge, eta, edge])
 
+    def _around(self, eta: Array, y: Array, end: float = END) -> Array:
+        """Return the predictors just above and just below each row's outcome."""
+        return np.take_along_axis(self._with_ends(eta, end), _ends_of(y), 0)
+
+    def _scattered(self, y: Array, upper: Array, lower: Array) -> Array:
+        """Undo `_around`: return predictors by rows, with zeros for all the others."""
+        padded = np.zeros((self.outcomes + 1, len(y)))
+        np.put_along_axis(padded, _ends_of(y), [upper, lower], 0)
+        return padded[1:-1]
+
     def terms(
         self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
     ) -> RowTerms:
         """The curvature is always the expected one; the model sums the observed one itself."""
-        padded, rows, y = self._with_ends(eta), np.arange(len(y)), y.astype(np.intp)
-        loglik, terms = self.interval_terms(
-            padded[y + 1, rows], padded[y, rows], weights, min(order, 1)
-        )
-        score = np.zeros_like(padded)
-        score[y + 1, rows], score[y, rows] = terms.upper, terms.lower
-        return RowTerms(loglik, score[1:-1], self._expected(eta, weights) if order == 2 else ())
+        upper, lower = self._around(eta, y)
+        loglik, terms = self.interval_terms(upper, lower, weights, min(order, 1))
+        score = self._scattered(y, terms.upper, terms.lower)
+        return RowTerms(loglik, score, self._expected(eta, weights) if order == 2 else ())
 
     def _expected(self, eta: Array, weights: Array | None) -> Iterator[tuple[int, int, Array]]:
         density, log_chance = self.link.pdf(eta), self.log_probabilities(eta)
@@ -98,16 +105,11 @@ class Cumulative:
 
     def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:
         """These are always of the observed curvature, which joins two predictors of each row."""
-        padded, rows, y = self._with_ends(eta), np.arange(len(y)), y.astype(np.intp)
-        *_, upper, lower, across = self.interval_terms(
-            padded[y + 1, rows], padded[y, rows], None, 2
-        )[1]
-        values, vectors = np.linalg.eigh(np.array([[upper, across], [across, lower]]).T)
-        roots = np.zeros((2, *padded.shape))
-        roots[:, y + 1, rows], roots[:, y, rows] = (
-            vectors.T * np.sqrt(values.T.clip(0))[:, None]
-        ).swapaxes(0, 1)
-        return roots[:, 1:-1]
+        upper, lower = self._around(eta, y)
+        *_, above, below, across = self.interval_terms(upper, lower, None, 2)[1]
+        values, vectors = np.linalg.eigh(np.array([[above, across], [across, below]]).T)
+        roots = vectors.T * np.sqrt(values.T.clip(0))[:, None]
+        return np.array([self._scattered(y, *root) for root in roots])
 
     def probabilities(self, eta: Array) -> Array:
         return np.exp(self.log_probabilities(eta))
@@ -126,8 +128,8 @@ class Cumulative:
         return pulled, pulled * self.link.pdf_slope(eta) * speed
 
     def margins(self, eta: Array, y: Array) -> Array:
-        padded, rows, y = self._with_ends(eta, 0), np.arange(len(y)), y.astype(np.intp)
-        return np.array([padded[y + 1, rows], -padded[y, rows]])
+        upper, lower = self._around(eta, y, 0)
+        return np.array([upper, -lower])
 
     def limit(self, eta: Array, drift: Array) -> Array:
         return push_out(eta, drift, self.link.far)
@@ -166,6 +168,10 @@ class CumulativeLogistic(Cumulative):
             bend = narrowness / gap
             terms[2:] = *(odds / (1 + odds) ** 2 + bend for odds in (upper_odds, lower_odds)), -bend
         return loglik, IntervalTerms(*(weigh(term, weights) for term in terms))
+
+
+def _ends_of(y: Array) -> Array:
+    return np.array([y.astype(np.intp) + 1, y], np.intp)
 
 
 def _log_difference(larger: Array, smaller: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from statlr.arrays import Array, renumbered
 from statlr.errors import DataError
-from statlr.families.base import FAR, TIE
+from statlr.families.base import FAR, TIE, push_out
 from statlr.families.conditional import ABSENT, EventChances, choose, covariance_roots, within_reach
 from statlr.likelihood.model import Model, distinct_constraints
 from statlr.matrix.basis import robust_scales
@@ -55,9 +55,8 @@ def matched_sets(rows: Rows) -> Array:
 def _batched(rows: Rows) -> _MatchedSets:
     codes = matched_sets(rows)
     frequency = rows.each_frequency
-    sizes, events = (
-        np.bincount(codes, counted).astype(np.int64) for counted in (frequency, frequency * rows.y)
-    )
+    sizes = np.bincount(codes, frequency).astype(np.int64)
+    events = np.bincount(codes, frequency * rows.y).astype(np.int64)
     counts = np.maximum(np.minimum(events, sizes - events), 1)
     largest = int(np.argmax(sizes * counts.astype(np.float64)))
     if float(sizes[largest]) * counts[largest] > MOST_SET_STATES:
@@ -74,14 +73,12 @@ def _batched(rows: Rows) -> _MatchedSets:
     batches = []
     for kind in np.unique(shape):
         alike = np.flatnonzero(shape == kind)
-        values = (
-            len(alike) * int(counts[alike].max()) * (int(sizes[alike].max()) + rows.matrix.width)
-        )
+        length = int(sizes[alike].max()) + rows.matrix.width
+        values = len(alike) * int(counts[alike].max()) * length
         for sets in np.array_split(alike, min(values // _VALUES_AT_ONCE + 1, len(alike))):
             place = np.arange(sizes[sets].max())[:, None]
-            members = np.where(
-                place < sizes[sets], repeated.take(starts[sets] + place, mode="clip"), -1
-            )
+            members = repeated.take(starts[sets] + place, mode="clip")
+            members[place >= sizes[sets]] = -1
             sign = np.where(2 * events[sets] > sizes[sets], -1, 1)
             batches.append(_Batch(members, counts[sets], sign, weights[sets]))
     return _MatchedSets(codes, frequency, batches)
@@ -106,11 +103,11 @@ def _from_origins(rows: Rows, values: Array, wildness: Array) -> Array:
     first = np.full(count, len(codes))
     np.minimum.at(first, codes[tamest], tamest)
     origin = first.take(codes)
-    gather(
-        lambda column: np.subtract(column, column.take(origin), out=column),
-        list(values),
-        threaded=len(rows) > THREADED_ROWS,
-    )
+
+    def shift(column: Array) -> None:
+        column -= column.take(origin)
+
+    gather(shift, list(values), threaded=len(rows) > THREADED_ROWS)
     return values
 
 
@@ -125,10 +122,8 @@ class ConditionalModel(Model):
         # A wild row as the origin would cost the others their digits.
         wildness = np.zeros(len(rows))
         for column, middle, spread in zip(columns, centre, scale, strict=True):
-            if (
-                max(column.max(initial=middle) - middle, middle - column.min(initial=middle))
-                > _WILD * spread
-            ):
+            reach = max(column.max(initial=middle) - middle, middle - column.min(initial=middle))
+            if reach > _WILD * spread:
                 wildness += np.abs(column - middle) / spread
         return rows.with_matrix(Matrix.from_columns(_from_origins(rows, columns, wildness)))
 
@@ -185,9 +180,7 @@ class ConditionalModel(Model):
         if self.direction is not None:
             drift = self._past_the_boundary(rows, self.direction)
             # Rows that drift must pass all those that stay, however far out these are.
-            eta = np.where(
-                np.abs(drift) > TIE, np.copysign(2 * np.abs(eta).max() + FAR, drift), eta
-            )
+            eta = push_out(eta, drift, 2 * np.abs(eta).max() + FAR)
         is_far = np.abs(eta).max(initial=0) > FAR
         if order == 2 and "by_row" not in rows.derived:
             rows.derived["by_row"] = np.ascontiguousarray(rows.matrix.to_columns().T)
@@ -213,9 +206,8 @@ class ConditionalModel(Model):
             information = None if x is None else reduce(covariance_roots(x, choice, batch.weights))
             return loglik, [(batch.members[present], chance[present])], information
 
-        loglik, found, information = add_all(
-            gather(visit, sets.batches, threaded=len(rows) > THREADED_ROWS)
-        )
+        by_batch = gather(visit, sets.batches, threaded=len(rows) > THREADED_ROWS)
+        loglik, found, information = add_all(by_batch)
         if not order:
             return loglik, NOTHING, None
         members, chances = map(np.concatenate, zip(*found, strict=True))
@@ -245,9 +237,8 @@ class ConditionalModel(Model):
         # Rows that are alike give the same constraints.
         distinct = np.unique(np.column_stack([codes, rows.y, moved]), axis=0)
         events, others = distinct[distinct[:, 1] > 0], distinct[distinct[:, 1] == 0]
-        first, last = (
-            np.searchsorted(others[:, 0], events[:, 0], side=side) for side in ("left", "right")
-        )
+        first = np.searchsorted(others[:, 0], events[:, 0], side="left")
+        last = np.searchsorted(others[:, 0], events[:, 0], side="right")
         pairs = np.repeat(np.arange(len(events)), last - first)
         rival = np.arange(len(pairs)) - np.repeat(np.cumsum(last - first) - last, last - first)
         return distinct_constraints(events[pairs, 2:] - others[rival, 2:], tie)

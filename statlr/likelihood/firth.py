@@ -35,10 +35,8 @@ class Firth:
         penalised = loglik + float(np.log(factor.pivots).sum()) / 2
         if not order:
             return Derivatives(penalised)
-        model, covariance = self.plain.model, factor.inverse()
-        slope = self.plain.data.total(
-            lambda rows: _determinant_slope(model, rows, theta, covariance)
-        )
+        model, inverse = self.plain.model, factor.inverse()
+        slope = self.plain.data.total(lambda rows: _determinant_slope(model, rows, theta, inverse))
         return Derivatives(penalised, score + slope / 2, information)
 
     def violated(self, theta: Array) -> None:
@@ -64,6 +62,5 @@ def _determinant_slope(model: Model, rows: Rows, theta: Array, covariance: Array
         slope = family.information_slope(predict(block, at), variance(block))
         return block.transposed_times(weigh(slope, part(rows.weights, at)))
 
-    return model.layout.pull(
-        rows.matrix.wide.narrow(rows.matrix.sum_blocks(visit, family.predictors**2))
-    )
+    sums = rows.matrix.sum_blocks(visit, family.predictors**2)
+    return model.layout.pull(rows.matrix.wide.narrow(sums))

@@ -101,13 +101,8 @@ class Model:
         predict = self.predictor(rows, theta)
 
         def visit(block: Block, at: slice) -> tuple[float, Array, dict[tuple[int, int], Any]]:
-            terms = self.family.terms(
-                predict(block, at),
-                rows.y[at],
-                part(rows.weights, at),
-                order,
-                self.expected_information,
-            )
+            eta, weights = predict(block, at), part(rows.weights, at)
+            terms = self.family.terms(eta, rows.y[at], weights, order, self.expected_information)
             score = NOTHING if terms.score is None else block.transposed_times(terms.score)
             return terms.loglik, score, gram_pieces(block, terms.curvature)
 
@@ -123,9 +118,8 @@ class Model:
 
         def visit(block: Block, at: slice) -> list[Array]:
             columns = rows.matrix.block_columns(block) * weights[at]
-            roots = self.family.curvature_roots(
-                predict(block, at), rows.y[at], self.expected_information
-            )
+            eta = predict(block, at)
+            roots = self.family.curvature_roots(eta, rows.y[at], self.expected_information)
             return [triangle_of(self.layout.by_row(root, columns).T for root in roots)]
 
         depth = self.layout.size + self.family.outcomes**2
@@ -136,9 +130,8 @@ class Model:
         predict = self.predictor(rows, theta)
 
         def score(block: Block, at: slice) -> Array:
-            terms = self.family.terms(
-                predict(block, at), rows.y[at], part(rows.weights, at), 1, False
-            )
+            eta, weights = predict(block, at), part(rows.weights, at)
+            terms = self.family.terms(eta, rows.y[at], weights, 1, False)
             return np.asarray(terms.score)
 
         return rows.matrix.map_blocks(score, self.family.predictors)

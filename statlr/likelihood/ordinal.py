@@ -92,10 +92,8 @@ class OrdinalModel(Model):
 
         def ends(block: Block, varying: Array, y: Array) -> tuple[Array, Array]:
             common = block.times(shared)[0]
-            upper, lower = (
-                common + (table.take(y, axis=1) * varying).sum(axis=0)
-                for table in (by_cut[:, 1:], by_cut)
-            )
+            upper = common + (by_cut[:, 1:].take(y, axis=1) * varying).sum(axis=0)
+            lower = common + (by_cut.take(y, axis=1) * varying).sum(axis=0)
             return np.where(y == self.family.predictors, end, upper), np.where(y == 0, -end, lower)
 
         return ends
@@ -149,9 +147,8 @@ class OrdinalModel(Model):
             [matrix.wide.narrow_gram(gram)[np.ix_(column, column)], across, across.T],
             between,
         )
-        return Derivatives(
-            loglik, score, self.layout.declared(matrix, information * np.outer(sign, sign))
-        )
+        information *= np.outer(sign, sign)
+        return Derivatives(loglik, score, self.layout.declared(matrix, information))
 
 
 def _by_cut(as_upper: Array, as_lower: Array) -> Array:
@@ -170,10 +167,7 @@ def _curvature_sums(
     ]
     same_cut, next_cut = [], []
     for z in itertools.starmap(np.multiply, itertools.product(varying, varying)):
-        as_upper, as_lower = (
-            outcome.sums(z * terms.upper_upper),
-            outcome.sums(z * terms.lower_lower),
-        )
+        as_upper, as_lower = map(outcome.sums, (z * terms.upper_upper, z * terms.lower_lower))
         same_cut.append(_by_cut(as_upper, as_lower))
         next_cut.append(outcome.sums(z * terms.upper_lower))
     # Rounding leaves some weights just below zero, which would double the work of their Gram matrix.

@@ -127,9 +127,7 @@ def robust_scales(matrix: Matrix, intercept: bool) -> tuple[Array, Array]:
     parts = [part for part in matrix.parts if part.numbers]
     if not parts:
         return centre, scale
-    rows = (
-        slice(None) if matrix.rows <= _ROWS_INSPECTED else spread_rows(matrix.rows, _ROWS_INSPECTED)
-    )
+    rows = spread_rows(matrix.rows, _ROWS_INSPECTED)
     ordered = np.sort([np.asarray(part.multiplier(rows)) for part in parts])
     last = ordered.shape[1] - 1
     quantiles = ordered[:, [last // 6, last // 2, last - last // 6]].tolist()

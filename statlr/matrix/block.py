@@ -36,9 +36,8 @@ class Indicators(NamedTuple):
     def cross_dense(self, by_row: Array, weights: Array) -> Array:
         pointers = np.arange(len(self.codes) + 1)
         entries = (self.scaled(weights), self.codes, pointers)
-        return np.asarray(
-            scipy.sparse.csc_array(entries, shape=(self.levels, len(self.codes))) @ by_row
-        )
+        indicators = scipy.sparse.csc_array(entries, shape=(self.levels, len(self.codes)))
+        return np.asarray(indicators @ by_row)
 
 
 class Uncentred(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.matrix.block import Block, Indicators, Uncentred
+from statlr.matrix.block import Block, Uncentred
 from statlr.matrix.linalg import Symmetric
 from statlr.matrix.memory_layout import side_by_side
 from statlr.matrix.parts import Part, fusible_groups, joined
@@ -100,11 +100,8 @@ class Matrix:
         """The dense columns, if the frame holds them side by side and near enough to their origin."""
         parts = [part for part, _, _ in self._dense]
         shapes = [(len(part.numbers), part.codes is None) for part in parts]
-        if (
-            self.rows * len(parts) < _FEWEST_IN_PLACE_VALUES
-            or len(parts) < 3
-            or shapes != [(0, True), *[(1, True)] * (len(parts) - 1)]
-        ):
+        is_large = len(parts) >= 3 and self.rows * len(parts) >= _FEWEST_IN_PLACE_VALUES
+        if not is_large or shapes != [(0, True), *[(1, True)] * (len(parts) - 1)]:
             return None
         at = np.concatenate([part.positions for part in parts[1:]])
         columns = side_by_side([part.numbers[0] for part in parts[1:]])
@@ -119,12 +116,7 @@ class Matrix:
             dense = self._in_place._replace(columns=self._in_place.columns[:, rows])
         else:
             dense = self._fill(rows)
-        coded = [
-            Indicators(
-                np.asarray(p.codes)[rows].astype(np.intp), p.contrast.shape[0], p.multiplier(rows)
-            )
-            for p in self.wide.coded
-        ]
+        coded = [part.indicators(rows) for part in self.wide.coded]
         return Block(dense, coded, self.wide.spans)
 
     def _fill(self, rows: slice) -> Array:
@@ -140,10 +132,8 @@ class Matrix:
 
     def _block_rows(self, depth: int) -> int:
         dense = self._dense_width
-        in_cache = max(
-            _BLOCK_VALUES // (dense + depth),
-            min(_FEWEST_BLOCK_ROWS, 4 * _BLOCK_VALUES // depth + 1),
-        )
+        fewest = min(_FEWEST_BLOCK_ROWS, 4 * _BLOCK_VALUES // depth + 1)
+        in_cache = max(_BLOCK_VALUES // (dense + depth), fewest)
         # Eight blocks, or at least two, as far as each is still worth a thread.
         shortest = THREADED_ROWS // (2 if dense <= _WIDE else 20)
         shared = max(self.rows // 8 + 1, min(self.rows // 2 + 1, 25_000), shortest)
@@ -171,9 +161,8 @@ class Matrix:
 
     def transposed_times(self, values: Array) -> Array:
         """Return X'v for each row v of `values`."""
-        return self.wide.narrow(
-            self.sum_blocks(lambda block, rows: block.transposed_times(values[:, rows]))
-        )
+        sums = self.sum_blocks(lambda block, rows: block.transposed_times(values[:, rows]))
+        return self.wide.narrow(sums)
 
     def gram(self, weights: Array | None = None) -> Symmetric:
         """Return X'WX."""
@@ -209,14 +198,10 @@ class Matrix:
         columns = {id(x): x for part in self.parts for x in (*part.numbers, part.codes)}
         columns.pop(id(None), None)
         taken = {key: np.asarray(column)[rows] for key, column in columns.items()}
+        numbers = (tuple(taken[id(x)] for x in part.numbers) for part in self.parts)
         parts = tuple(
-            Part(
-                p.positions,
-                tuple(taken[id(x)] for x in p.numbers),
-                taken.get(id(p.codes)),
-                p.contrast,
-            )
-            for p in self.parts
+            Part(part.positions, values, taken.get(id(part.codes)), part.contrast)
+            for part, values in zip(self.parts, numbers, strict=True)
         )
         filled = None if self.filled is None else self.filled.take(rows, axis=1)
         return Matrix(len(rows), parts, self.centre, self.scale, filled)
@@ -263,9 +248,8 @@ class Matrix:
             kept = np.flatnonzero(position[part.positions] >= 0)
             if len(kept):
                 contrast = None if part.contrast is None else part.contrast[:, kept]
-                parts.append(
-                    Part(position[part.positions[kept]], part.numbers, part.codes, contrast)
-                )
+                positions = position[part.positions[kept]]
+                parts.append(Part(positions, part.numbers, part.codes, contrast))
         return Matrix(self.rows, tuple(parts), self.centre[columns], self.scale[columns])
 
     def extended(self, columns: Array) -> "Matrix":

@@ -10,6 +10,7 @@ import scipy
 
 from statlr.arrays import Array
 from statlr.data.columns import joint_codes
+from statlr.matrix.block import Indicators
 
 # A factor with so few columns is quicker to expand than to keep as codes.
 MOST_EXPANDED_COLUMNS = 6
@@ -46,6 +47,10 @@ class Part:
             product = part if product is None else product * part
         return product
 
+    def indicators(self, rows: slice) -> Indicators:
+        codes = np.asarray(self.codes)[rows].astype(np.intp)
+        return Indicators(codes, self.contrast.shape[0], self.multiplier(rows))
+
     def fill(self, rows: Array | slice, centre: Array, out: Array) -> None:
         product = self.multiplier(rows)
         if self.codes is None:
@@ -62,15 +67,12 @@ def fusible_groups(parts: Sequence[Part], rows: int) -> list[list[Part]]:
     plain = [part for part in parts if part.codes is not None and not part.numbers]
     most = min(math.sqrt(rows / 2), _MOST_FUSED_CELLS)
     for part in sorted(plain, key=lambda factor: -factor.contrast.shape[0]):
-        room = (
-            group
-            for group in groups
-            if math.prod(member.contrast.shape[0] for member in (*group, part)) <= most
-        )
-        if (group := next(room, None)) is None:
-            groups.append([part])
+        for group in groups:
+            if math.prod(member.contrast.shape[0] for member in (*group, part)) <= most:
+                group.append(part)
+                break
         else:
-            group.append(part)
+            groups.append([part])
     return groups
 
 

@@ -37,37 +37,23 @@ class WideBasis:
         entries = [(positions, 1 / self.scale[positions], dense, dense)]
         for part in self.coded:
             contrast = part.contrast.tocoo()
-            entries.append(
-                (
-                    part.positions,
-                    contrast.data / self.scale[part.positions[contrast.col]],
-                    contrast.row,
-                    contrast.col,
-                )
-            )
+            values = contrast.data / self.scale[part.positions[contrast.col]]
+            entries.append((part.positions, values, contrast.row, contrast.col))
         return entries
 
     @cached_property
     def transform(self) -> LinearMap:
         """The map T for which the matrix is Z T, where Z is the wide basis."""
-        placed = (
-            (values, span.start + rows, positions[columns])
-            for (positions, values, rows, columns), span in zip(
-                self._entries, self.spans, strict=True
-            )
-        )
+        entries = zip(self._entries, self.spans, strict=True)
+        placed = ((x, span.start + i, positions[j]) for (positions, x, i, j), span in entries)
         values, rows, columns = map(np.concatenate, zip(*placed, strict=True))
         return linear_map(values, rows, columns, (self.spans[-1].stop, len(self.scale)))
 
     @cached_property
     def _coded_maps(self) -> list[tuple[Array, LinearMap]]:
         """Each coded part's columns, and its own share of `transform`."""
-        return [
-            (positions, linear_map(values, rows, columns, part.contrast.shape))
-            for (positions, values, rows, columns), part in zip(
-                self._entries[1:], self.coded, strict=True
-            )
-        ]
+        entries = zip(self._entries[1:], self.coded, strict=True)
+        return [(at, linear_map(x, i, j, part.contrast.shape)) for (at, x, i, j), part in entries]
 
     def widen(self, coefficients: Array) -> Array:
         """Map rows of coefficients to the wide basis, for `Block.times`."""

@@ -60,6 +60,11 @@ class Solver(Protocol):
     def maximize(self, likelihood: Objective, start: Array) -> Solution: ...
 
 
+def was_cut_short(solver: Solver, solution: Solution) -> bool:
+    """Tell whether a solver stopped at the caller's own limit on its iterations."""
+    return solver.max_iter is not None and not solution.converged
+
+
 def check_limits(max_iter: int | None, tol: float) -> None:
     check_positive("tol", tol)
     if max_iter is not None:

@@ -78,9 +78,8 @@ class GradientAscent:
         if self.learning_rate is not None:
             return self._climb(likelihood, start, axes)
         whitened = Restricted(likelihood, start, axes)
-        return self._climb(whitened, np.zeros(len(start)), np.eye(len(start))).mapped(
-            whitened.embed
-        )
+        solution = self._climb(whitened, np.zeros(len(start)), np.eye(len(start)))
+        return solution.mapped(whitened.embed)
 
     def _climb(self, likelihood: Objective, start: Array, axes: Array) -> Solution:
         current = likelihood.evaluate(start, 1)

@@ -104,7 +104,7 @@ class Newton:
         inverse = UpdatedInverse()
         inverse.reset(curvature if current.information is None else current.information)
         path, logliks = [start], [current.loglik]
-        previous_size, flat_steps = math.inf, 0
+        previous_size, flat_steps, is_exact = math.inf, 0, likelihood.information_is_hessian
         while math.isfinite(current.loglik):
             free_step = inverse.solve(current.score)
             if (step := valid_step(likelihood, path[-1], current.score, free_step)) is None:
@@ -125,7 +125,7 @@ class Newton:
             # Wild values can leave more rounding than that. A weighted QR can then take over, unless
             # the information is not the Hessian, and this is the best that can be had.
             stalled = has_stalled(logliks)
-            done = done or (stalled and decrement < 1e-8 and not likelihood.information_is_hessian)
+            done = done or (stalled and decrement < 1e-8 and not is_exact)
             if done and (height_only or current.information is not None):
                 # The last step is taken unchecked, so not if it is a long one along a flat direction.
                 if settled and longest < 0.1:
@@ -148,9 +148,7 @@ class Newton:
             step, following = found
             inverse.update(step, current.score - following.score)
             if following.information is not None:
-                inverse.reset(
-                    following.information, keep_updates=not likelihood.information_is_hessian
-                )
+                inverse.reset(following.information, keep_updates=not is_exact)
             current, previous_size = following, size
             path.append(path[-1] + step)
             logliks.append(current.loglik)

@@ -44,12 +44,8 @@ class ProximalNewton:
             bend = float(step @ self._curvature @ step)
             decrement = bend + float(penalty.l2 @ step**2)
             if decrement <= tol**2:
-                height = (
-                    self._current.loglik
-                    + self._current.score @ step
-                    - bend / 2
-                    - penalty.at(target)
-                )
+                gain = self._current.score @ step - bend / 2
+                height = self._current.loglik + gain - penalty.at(target)
                 return Solution([*path[:-1], target], [*heights[:-1], float(height)], True)
             is_slow = decrement > previous / 25
             if not self._move(step, decrement, penalty, 2 if is_slow else 1):
@@ -61,13 +57,10 @@ class ProximalNewton:
 
     def _move(self, step: Array, decrement: float, penalty: PenaltyWeights, order: int) -> bool:
         height = self._current.loglik - penalty.at(self._theta)
-        rounding = rounding_of(height)
         for halvings in range(50):
             trial = self._likelihood.evaluate(self._theta + step, 2 if halvings else order)
-            if (
-                trial.loglik - penalty.at(self._theta + step)
-                >= height + 1e-4 * decrement - rounding
-            ):
+            gain = trial.loglik - penalty.at(self._theta + step) - height
+            if gain >= 1e-4 * decrement - rounding_of(height):
                 self._learn(step, trial)
                 self._theta, self._current = self._theta + step, trial
                 return True
@@ -100,9 +93,8 @@ def _best_of_quadratic(
     active = (point != 0) | (penalty.l1 == 0)
 
     def slope() -> Array:
-        return np.asarray(
-            score - curvature @ (point - theta) - damping * (point - theta) - penalty.l2 * point
-        )
+        moved = point - theta
+        return np.asarray(score - curvature @ moved - damping * moved - penalty.l2 * point)
 
     for _ in range(100 + 20 * len(theta)):
         moving = np.flatnonzero(active)
