@@ -3,9 +3,7 @@
 from typing import Any
 
 from statlr.analysis.analysis import Analysis
-from statlr.findings.performance import MEASURES, EvaluationFindings
 from statlr.inference.prediction import check_threshold
-from statlr.report.performance import evaluation_summary
 from statlr.report.summary import Summary
 from statlr.validation.cases import cases_of
 from statlr.validation.held_out import Declared, rows_to_test
@@ -62,9 +60,11 @@ class Evaluation(Performance):
         return self._summary()._repr_html_()
 
     def _summary(self) -> Summary:
+        from statlr.findings.performance import MEASURES, EvaluationFindings
+        from statlr.report.performance import evaluation_summary
+
         measures = {name: getattr(self, name) for name in MEASURES}
         measures["low"], measures["high"] = self.auc_interval
         rows = self._response, self._sampling, self.n, self._dropped, self.on_training_rows
-        return evaluation_summary(
-            EvaluationFindings(*rows, self.threshold, self.confusion, measures)
-        )
+        findings = EvaluationFindings(*rows, self.threshold, self.confusion, measures)
+        return evaluation_summary(findings)

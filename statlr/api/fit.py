@@ -13,11 +13,9 @@ from statlr.api.methods.inference import InferenceMethods
 from statlr.api.methods.prediction import PredictionMethods
 from statlr.api.methods.properties import Properties
 from statlr.errors import StatlrError
-from statlr.findings.report import report_findings
 from statlr.inference import notes
 from statlr.io.storage import writing
 from statlr.report.formats import checked_path
-from statlr.report.full_report import write_report
 from statlr.report.names import Names, model_title
 
 if TYPE_CHECKING:
@@ -203,6 +201,9 @@ class Fit(Properties, InferenceMethods, EffectMethods, PredictionMethods, Diagno
         >>> fit.report("births.html", labels={"low": "Low birth weight"}).name
         'births.html'
         """
+        from statlr.findings.report import report_findings
+        from statlr.report.full_report import write_report
+
         checked_path(path)
         (names := Names(labels or {}, level_labels or {})).check(self._analysis)
         findings = report_findings(self._analysis, units or {}, names.column)

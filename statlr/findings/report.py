@@ -44,7 +44,7 @@ class ReportFindings:
     outcome_counts: Array
     notes: list[str]
     is_overdispersed: bool
-    # The listed variables that an offset reads too.
+    # The labels of the listed variables that an offset reads too.
     in_offset: list[str]
     # Whether a refit left out rows that its own formula could have used.
     keeps_earlier_rows: bool
@@ -56,22 +56,21 @@ def report_findings(
     analysis: Analysis, units: Mapping[str, Any], label_of: Callable[[str], str]
 ) -> ReportFindings:
     """Compute a report. `label_of` names a column in the record of what was left out."""
-    plan, accounting = ReportPlan(analysis, units, label_of), analysis.sample.accounting
-    required = replace(analysis.sample.data_for().request, inherited=()).required
+    plan, recipe = ReportPlan(analysis, units, label_of), analysis.recipe
+    accounting = analysis.sample.accounting
+    required = set(replace(analysis.sample.data_for().request, inherited=()).required)
+    lost_elsewhere = NOT_IN_EARLIER_FIT in accounting.excluded or {*accounting.missing} - required
+    sections = with_progress(_SECTIONS.items(), "Report")
     # What the warnings would say, the tables show in place.
     with warnings.catch_warnings(action="ignore", category=StatlrWarning):
         return ReportFindings(
             analysis,
-            *(
-                plan.attempt(*section, plan)
-                for section in with_progress(_SECTIONS.items(), "Report")
-            ),
+            *(plan.attempt(subject, compute, plan) for subject, compute in sections),
             outcome_counts=outcome_counts(analysis),
             notes=notes(analysis, with_rows=False),
             is_overdispersed=is_overdispersed(analysis),
-            in_offset=[v.name for v in plan.variables if v.name in analysis.recipe.offset_columns],
-            keeps_earlier_rows=NOT_IN_EARLIER_FIT in accounting.excluded
-            or not {*accounting.missing} <= {*required},
+            in_offset=[label_of(v.name) for v in plan.variables if v.name in recipe.offset_columns],
+            keeps_earlier_rows=bool(lost_elsewhere),
             uses_profiles=plan.uses_profiles,
             omissions=list(dict.fromkeys(plan.omissions)),
         )

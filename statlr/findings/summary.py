@@ -37,8 +37,9 @@ class ModelColumn(NamedTuple):
     outcome_statement: str
     intervals: pd.DataFrame
     is_ratio: Array
-    # The log-likelihood, AIC and BIC.
-    criteria: tuple[float, float, float]
+    loglik: float
+    aic: float
+    bic: float
     # Models have the same number if they have the same rows, outcomes and weights.
     data_set: int
 
@@ -69,10 +70,8 @@ def model_columns(analyses: Sequence[Analysis], as_ratios: bool | None) -> list[
     for analysis, number in zip(analyses, numbers, strict=True):
         if as_ratios:
             check_has_odds(analysis)
-        outcome, table = (
-            notes.outcome_statement(analysis),
-            coefficients.intervals(analysis, 0.95, None),
-        )
+        outcome = notes.outcome_statement(analysis)
+        table = coefficients.intervals(analysis, 0.95, None)
         criteria = statistics.loglik(analysis), statistics.aic(analysis), statistics.bic(analysis)
-        columns.append(ModelColumn(analysis, outcome, table, is_ratio(analysis), criteria, number))
+        columns.append(ModelColumn(analysis, outcome, table, is_ratio(analysis), *criteria, number))
     return columns

@@ -38,7 +38,7 @@ def question(findings: ReportFindings, names: Names) -> Iterator[Element]:
         yield Paragraph(f"How is {outcome} distributed? {text}")
 
 
-def rows_and_notes(findings: ReportFindings, names: Names) -> Iterator[Element]:
+def rows_used(findings: ReportFindings, names: Names) -> Iterator[Element]:
     sample = findings.analysis.sample
     rows, observations = sample.accounting, sample.totals.observations
     reasons = [f"{count:,} missing {names.column(name)}" for name, count in rows.missing.items()]
@@ -56,15 +56,15 @@ def rows_and_notes(findings: ReportFindings, names: Names) -> Iterator[Element]:
         yield Paragraph(note, "Note.")
 
 
-def sample_table(findings: ReportFindings, names: Names) -> Iterator[Element]:
+def variables(findings: ReportFindings, names: Names) -> Iterator[Element]:
     if not (findings.description and findings.description.variables):
         return
-    (groups, variables), recipe = findings.description, findings.analysis.recipe
+    (groups, described), recipe = findings.description, findings.analysis.recipe
     (outcome, labels), totals = names.outcomes(findings.analysis), findings.outcome_counts
     header = ["", f"All\n(n = {totals.sum():,.0f})"]
     header += [f"{labels[group]}\n(n = {totals[at]:,.0f})" for at, group in enumerate(groups)]
     rows = []
-    for name, values in variables.items():
+    for name, values in described.items():
         if isinstance(values, GroupMeans):
             pairs = zip(values.means, values.sds, strict=True)
             rows.append(

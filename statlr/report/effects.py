@@ -79,7 +79,7 @@ def associations(findings: ReportFindings, names: Names) -> Iterator[Element]:
             Row([names.term(recipe.design, term), *[""] * len(header[1:]), p_value(p) or "–"])
         )
     kept = "that variable and the offset" if recipe.has_offset else "that variable"
-    in_offset = in_words(list(map(names.column, findings.in_offset)))
+    in_offset = in_words(findings.in_offset)
     remarks = {
         f"Crude estimates are from a model of {kept} alone, on the same rows.": has_crude,
         "Adjusted estimates allow for every other term.": True,
@@ -123,7 +123,7 @@ def risk_table(findings: ReportFindings, names: Names) -> Iterator[Element]:
     rows = list(_rows(effects, names, cells, None if response.is_binary else bands))
     risk, has_limits = "share" if response.fractional else "risk", analysis.fitted.information
     mean = "weighted mean" if analysis.recipe.roles.prob_weights else "mean"
-    in_offset = in_words(list(map(names.column, findings.in_offset)))
+    in_offset = in_words(findings.in_offset)
     is_undefined = any(math.isnan(e.intervals[0][0]) for e in effects if e.intervals[0])
     is_unbounded = has_limits and analysis.fitted.is_separated
     caveat = analysis.specification.estimator.risk_caveat

@@ -27,19 +27,14 @@ def write_report(
     import matplotlib.style
 
     sections = {
-        "Question and data": [
-            description.question,
-            description.rows_and_notes,
-            description.sample_table,
-        ],
+        "Question and data": [description.question, description.rows_used, description.variables],
         "Results": [effects.associations, effects.risk_table, effects.effect_plots],
         "Prediction": [performance.corrected_performance],
         "Checks": [checks.model_checks],
         "Methods": [_methods, _call],
     }
-    report = Report(
-        title or model_title(findings.analysis, names.outcomes(findings.analysis)[0]), []
-    )
+    outcome, _ = names.outcomes(findings.analysis)
+    report = Report(title or model_title(findings.analysis, outcome), [])
     with _DRAWING, matplotlib.style.context("default"):
         for heading, parts in sections.items():
             if elements := [element for part in parts for element in part(findings, names)]:
@@ -70,7 +65,12 @@ def _methods(findings: ReportFindings, names: Names) -> Iterator[Element]:
     for offset in analysis.recipe.offsets:
         sentences.append(f"The term {offset.label} had its coefficient fixed at one.")
     freed = in_words(list(map(names.column, specification.nonproportional)))
+    subset = specification.keywords.get("subset")
     remarks = {
+        f"The analysis is of the rows where {subset}.": subset,
+        "They were analysed as a domain, so the whole sample counts in the standard errors.": subset
+        and roles.prob_weights
+        and analysis.fitted.information,
         f"The effects of {freed} could differ between cut points.": freed,
         "Rows that lacked a value which the model needs were left out.": analysis.sample.accounting.missing,
         "So that the two can be compared, only the rows of an earlier fit were "

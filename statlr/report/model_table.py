@@ -36,8 +36,7 @@ def model_table(
         if all(others.get(name, level) == level for others in references)
     }
     outcomes = [_outcome(model.analysis, names) for model in models]
-    # Each line of the table has a cell for some of the models, by their numbers.
-    lines: dict[tuple[str, str], dict[int, str]] = {}
+    lines: dict[tuple[str, str], list[str]] = {}
     for number, model in enumerate(models):
         # A line is shared only by coefficients of one name that compare the same things.
         analysis, values = model.analysis, model.intervals.to_numpy()
@@ -46,11 +45,9 @@ def model_table(
         labels = names.coefficients(analysis, as_ratios=as_ratios)
         for at in np.flatnonzero(model.is_ratio | (not as_ratios)):
             key = analysis.fitted.parameters.names[at], labels[at] + against[at]
-            lines.setdefault(key, {})[number] = with_interval(*values[at], ratio=as_ratios)
-    rows = [
-        [label, *(line.get(n, "") for n in range(len(models)))]
-        for (_, label), line in lines.items()
-    ]
+            line = lines.setdefault(key, [""] * len(models))
+            line[number] = with_interval(*values[at], ratio=as_ratios)
+    rows = [[label, *line] for (_, label), line in lines.items()]
     # The note is not printed with the returned table, so what differs has a line as well.
     sets = [f"set {model.data_set + 1}" for model in models]
     rows += [row for row in (["Outcome", *outcomes], ["Data", *sets]) if len(set(row[1:])) > 1]
@@ -69,16 +66,14 @@ def model_table(
 
 def _statistics(models: Sequence[ModelColumn]) -> list[list[str]]:
     """Return the last rows of the table. Each kind of likelihood has its own."""
-    rows = [
-        ["Observations", *(f"{model.analysis.sample.totals.observations:,}" for model in models)]
-    ]
-    kinds = [likelihood_name(model.analysis, "log-likelihood").capitalize() for model in models]
-    logliks, aics, bics = (
-        [for_print(model.criteria[at], 1) for model in models] for at in range(3)
-    )
-    for kind in dict.fromkeys(kinds):
-        rows.append([kind, *(cell if kinds[at] == kind else "" for at, cell in enumerate(logliks))])
-    return [*rows, ["AIC", *aics], ["BIC", *bics]]
+    counts = [f"{model.analysis.sample.totals.observations:,}" for model in models]
+    logliks: dict[str, list[str]] = {}
+    for number, model in enumerate(models):
+        kind = likelihood_name(model.analysis, "log-likelihood").capitalize()
+        row = logliks.setdefault(kind, [kind, *[""] * len(models)])
+        row[1 + number] = for_print(model.loglik, 1)
+    aics, bics = [for_print(m.aic, 1) for m in models], [for_print(m.bic, 1) for m in models]
+    return [["Observations", *counts], *logliks.values(), ["AIC", *aics], ["BIC", *bics]]
 
 
 def _note(models: Sequence[ModelColumn], headings: Sequence[str], agreed: Mapping[str, str]) -> str:
@@ -96,9 +91,8 @@ def _note(models: Sequence[ModelColumn], headings: Sequence[str], agreed: Mappin
             " The sets of data have different rows, outcomes or weights, so likelihoods can be "
             "compared only within one."
         )
-    if any(
-        model.analysis.sample.data is None and sets.count(model.data_set) > 1 for model in models
-    ):
+    stored = [model.data_set for model in models if model.analysis.sample.data is None]
+    if any(sets.count(number) > 1 for number in stored):
         note += " A stored model holds no rows, so it is not known that it used the same."
     return note
 

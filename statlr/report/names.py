@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from statlr.analysis.analysis import Analysis
 from statlr.errors import StatlrError, suggestion
 from statlr.findings.effects import Change
-from statlr.formula.design import Design, Term
+from statlr.formula.design import INTERCEPT, Design, Term
 from statlr.formula.qualifiers import qualifiers
 from statlr.report.numbers import exact
 
@@ -95,15 +95,13 @@ class Names(NamedTuple):
 
     def references(self, design: Design) -> dict[str, str]:
         """Return the reference level of each factor that has one, by the factor's name."""
-        return {
-            self.factor(design, number): exact(
-                (design.factors[number].levels or ())[coding.omitted]
-            )
-            for term in design.terms
-            for subterm in term.subterms
-            for number, coding in zip(subterm.factors, subterm.codings, strict=True)
-            if coding is not None and coding.omitted is not None
-        }
+        references = {}
+        for subterm in (subterm for term in design.terms for subterm in term.subterms):
+            for number, coding in zip(subterm.factors, subterm.codings, strict=True):
+                if coding is not None and coding.omitted is not None:
+                    levels = design.factors[number].levels or ()
+                    references[self.factor(design, number)] = exact(levels[coding.omitted])
+        return references
 
     def coefficients(self, analysis: Analysis, *, as_ratios: bool = False) -> list[str]:
         """Name each coefficient, as in 'Race: black', with any outcome or cut point first.
@@ -116,17 +114,13 @@ class Names(NamedTuple):
             factor = self.factor(design, number)
             return f"{factor}: {suffix[1:-1].removeprefix('T.')}" if suffix else factor
 
-        columns = [
-            " × ".join(starmap(part, parts)) or "Intercept" for parts in design.column_parts()
-        ]
+        columns = [" × ".join(starmap(part, parts)) or INTERCEPT for parts in design.column_parts()]
         if as_ratios:
             for column, phrase in enumerate(qualifiers(design, partial(self.factor, design))):
                 columns[column] += f" ({phrase})" if phrase else ""
         labels = []
-        for name, column, block in zip(
-            parameters.names, parameters.columns, parameters.blocks, strict=True
-        ):
+        for at, (name, column) in enumerate(zip(parameters.names, parameters.columns, strict=True)):
             equation = name.removesuffix(design.names[column]).removesuffix(":")
             label = f"{equation}: {columns[column]}" if equation else columns[column]
-            labels.append(f"Cut point {name}" if block == "cut point" else label)
+            labels.append(f"Cut point {name}" if parameters.blocks[at] == "cut point" else label)
         return labels

@@ -13,7 +13,7 @@ def fixed_width(value: float, width: int = 8, digits: int = 4) -> str:
     if not math.isfinite(value):
         return "" if math.isnan(value) else str(value)
     if value == 0 or abs(value) >= 1e-3:
-        digits += 0 < abs(value) < 10.0 ** (1 - digits)
+        digits += 1 if 0 < abs(value) < 10.0 ** (1 - digits) else 0
         for decimals in range(digits, -1, -1):
             if len(text := f"{value:.{decimals}f}") <= width:
                 return text
@@ -95,7 +95,7 @@ def with_interval(
         width = high - low
         decimals = decimals_for(estimate if math.isnan(width) else width, least=least)
         # With three digits of the estimate already, one of the width is enough.
-        decimals -= decimals > max(decimals_for(estimate / 10), 2)
+        decimals -= 1 if decimals > max(decimals_for(estimate / 10), 2) else 0
         noise = 1e-6 * width if math.isfinite(width) else 0.0
         texts = [for_print(value, decimals, noise=noise) for value in values]
     return texts[0] if math.isnan(low) else f"{texts[0]} ({texts[1]} to {texts[2]})"

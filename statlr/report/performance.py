@@ -43,11 +43,11 @@ def evaluation_summary(findings: EvaluationFindings) -> Summary:
     else:
         above.append(("Outcome", f"{response.label}; the likeliest is called"))
     below = [(name, line.format(interval=interval, **shown)) for name, line in _EVALUATED.items()]
+    clusters = " and ".join(sampling.roles.cluster)
     features = {
         "sampling weights": sampling.roles.prob_weights,
-        f"clustering by {' and '.join(sampling.roles.cluster)}": sampling.roles.cluster,
-        "dependence between the trials of a row": sampling.whole_rows
-        and not sampling.roles.cluster,
+        f"clustering by {clusters}": clusters,
+        "dependence between the trials of a row": sampling.whole_rows and not clusters,
     }
     allowed = " and ".join(applicable(features))
     notes = {
@@ -59,13 +59,8 @@ def evaluation_summary(findings: EvaluationFindings) -> Summary:
         f"No intervals are given. {sampling.unknown}": sampling.unknown,
     }
     header = ["Observed \\ predicted", *map(str, confusion.columns)]
-    rows = [
-        [
-            str(label),
-            *(f"{cell:,.6g}" if isinstance(cell, float) else f"{cell:,}" for cell in cells),
-        ]
-        for label, *cells in confusion.itertuples()
-    ]
+    pattern = "{:,.6g}" if confusion.to_numpy().dtype.kind == "f" else "{:,}"
+    rows = [[str(label), *map(pattern.format, cells)] for label, *cells in confusion.itertuples()]
     title = f"Performance on {'the training' if on_training_rows else 'new'} rows"
     return Summary(title, above, header, rows, below, applicable(notes))
 
@@ -101,7 +96,5 @@ def corrected_performance(findings: ReportFindings, names: Names) -> Iterator[El
         predictions.roc(left, roc)
         predictions.calibration(right, calibration)
         has_limits = any(curve["conf_low"].notna().any() for curve in calibration.values())
-        risks = "similar risk with 95% intervals" if has_limits else "similar risk"
-        yield Picture(
-            f"ROC curve, and calibration in groups of {risks}, on the fitted rows.", figure
-        )
+        groups = "groups of similar risk" + (" with 95% intervals" if has_limits else "")
+        yield Picture(f"ROC curve, and calibration in {groups}, on the fitted rows.", figure)

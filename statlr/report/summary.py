@@ -22,6 +22,7 @@ _NO_INTERCEPT = (
     "With no intercept, the null model has every coefficient at zero. The test and the "
     "pseudo-R2 measure the fit against that."
 )
+_USED = ("subset", "freq_weights", "prob_weights", "offset", "strata")
 _PSEUDO_R2 = {"McFadden": "r2_mcfadden", "Cox-Snell": "r2_cox_snell", "Nagelkerke": "r2_nagelkerke"}
 
 Facts = list[tuple[str, str]]
@@ -135,8 +136,8 @@ def summarise(findings: SummaryFindings) -> Summary:
         ("Outcome", findings.outcome_statement),
         ("Rows", findings.rows_statement),
     ]
-    roles, keywords = ("freq_weights", "prob_weights", "offset", "strata"), specification.keywords
-    if named := [f"{role}={keywords[role]}" for role in roles if keywords.get(role)]:
+    keywords = specification.keywords
+    if named := [f"{name}={keywords[name]}" for name in _USED if keywords.get(name)]:
         above.append(("Using", ", ".join(named)))
     ratio, level = specification.link.ratio, table.attrs["level"]
     header = ["", "Coef", "SE", "z" if record.df == math.inf else "t", "p"]

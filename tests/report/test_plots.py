@@ -61,3 +61,20 @@ def test_the_boundary_is_where_each_iteration_gives_even_odds(ax):
     for contour, iteration in zip(drawn[::2], [2, 30], strict=True):
         intercept, *slopes = fit.history.iloc[iteration, 1:]
         close(contour.get_paths()[0].vertices @ slopes, -intercept, 1e-6)
+
+
+def test_effects_name_the_bands_of_a_cut_variable(birth_fit, ax):
+    fit = birth_fit.update(". ~ lwt + cut(age, [0, 20, 50])")
+    legend = fit.plot.effects("lwt", by="age", ax=ax).get_legend()
+    assert [text.get_text().strip() for text in legend.texts] == list(fit.margins("age")["age"])
+
+
+def test_effects_refuse_a_variable_by_itself(birth_fit):
+    with pytest.raises(statlr.StatlrError, match="by= takes a variable other than 'age'"):
+        birth_fit.plot.effects("age", by="age")
+
+
+def test_calibration_without_intervals_keeps_its_points_within_the_axes(study, ax):
+    fit = statlr.logit("y ~ x", study.assign(y=study.y * (study.index % 4 == 0)), cluster="site")
+    points = fit.plot.calibration(study.drop(columns="site"), ax=ax).lines[0]
+    assert points.get_xdata().max() < points.get_ydata().max() <= ax.get_ylim()[1]

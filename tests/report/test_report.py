@@ -44,9 +44,9 @@ def test_crude_estimates_use_the_adjusted_models_rows(births, tmp_path):
 def test_labels_stay_text_and_a_rerun_is_the_same(births, tmp_path, suffix):
     fit = statlr.logit("low ~ age * smoke + lwt + race", births.rename(index="patient-{}".format))
     path = fit.report(tmp_path / f"my report.{suffix}", labels=AWKWARD)
-    first = {own: own.read_bytes() for own in tmp_path.rglob("*") if own.is_file()}
+    first = {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
     fit.report(path, labels=AWKWARD)
-    assert {own: own.read_bytes() for own in tmp_path.rglob("*") if own.is_file()} == first
+    assert {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()} == first
     if suffix == "docx":
         cells = {
             cell.text for table in docx.Document(path).tables for cell in table.column_cells(0)
@@ -64,7 +64,7 @@ def test_labels_stay_text_and_a_rerun_is_the_same(births, tmp_path, suffix):
             r"\$\textbackslash{}frac",
         ],
     }
-    assert all(own in text for own in escaped[suffix])
+    assert all(code in text for code in escaped[suffix])
     assert "<b>" not in text.partition("```")[0]
     assert "patient-" not in text
     assert not re.search(r"https?://", text)
@@ -109,7 +109,7 @@ def test_risks_and_effect_plots_are_averaged_over_every_row(tmp_path):
         r"ratio \(95% CI\) x1, per unit (\S+) \((\S+) to (\S+)\)", text_of(fit, tmp_path)
     )
     expected = fit.marginal_effects({"x1": 1})[["estimate", "conf_low", "conf_high"]].iloc[0]
-    close([float(own.replace("−", "-")) for own in shown.groups()], 100 * expected, 0, 0.05)
+    close([float(number.replace("−", "-")) for number in shown.groups()], 100 * expected, 0, 0.05)
     x, y = fit.plot.effects("x1").lines[0].get_data()
     close(y[:2], fit.margins(at={"x1": x[:2]}).estimate)
 

@@ -89,7 +89,7 @@ def test_side_by_side_keeps_apart_what_differs(births):
     assert list(table.loc["smoke (at age=0)"] != "") == [False, True]
     assert "smoke" in statlr.table(crossed, odds_ratios=False).index
     turned = births.assign(race=births.race.cat.reorder_categories(["other", "black", "white"]))
-    table = statlr.table(*(statlr.logit("low ~ race", own) for own in (births, turned)))
+    table = statlr.table(*(statlr.logit("low ~ race", data) for data in (births, turned)))
     assert {"race: black (against white)", "race: black (against other)"} <= {*table.index}
     assert "different rows" not in table.attrs["note"]
     halves = (statlr.logit("low ~ age", births[start:188:2]) for start in (0, 1))
@@ -157,3 +157,24 @@ def test_a_model_with_no_coefficient_is_summarised_and_reported(study, tmp_path)
 def test_a_perfect_fit_has_no_test_of_linearity():
     fit = separated(statlr.logit, "y ~ x", {"x": range(10), "y": [0] * 5 + [1] * 5})
     assert "nothing to test" in fit.goodness_of_fit().attrs["omitted"]["linearity"]
+
+
+def test_a_subset_is_named_in_the_summary_and_the_report(births, tmp_path):
+    fit = statlr.logit("low ~ smoke", births, subset="age >= 20")
+    assert dict(fit.summary().above)["Using"] == "subset=age >= 20"
+    text = text_of(fit, tmp_path)
+    assert "138 were used and 51 dropped: 51 (outside the subset)" in text
+    assert "The analysis is of the rows where age >= 20." in text
+    assert "statlr.logit('low ~ smoke', data, subset='age >= 20')" in text
+    assert "domain" not in text
+    assert "analysed as a domain" in text_of(fit.update(prob_weights="lwt"), tmp_path)
+
+
+def test_a_unit_of_none_is_the_default_and_a_repeated_value_counts_once(births, tmp_path):
+    fit = statlr.logit("low ~ age + lwt", births)
+    text = text_of(fit, tmp_path, units={"age": None, "lwt": (100, 150, 150)})
+    assert text.count("age, per unit") == text.count("lwt, 150 against 100") == 2
+
+
+def test_a_multinomial_model_of_no_variable_has_no_table_of_estimates(births, tmp_path):
+    assert "odds ratios" not in text_of(statlr.mnlogit("race ~ 1", births), tmp_path)
