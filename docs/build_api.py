@@ -2,76 +2,127 @@
 
 import inspect
 import re
-from functools import cached_property
 from pathlib import Path
+
+from numpydoc.docscrape import NumpyDocString
 
 import statlr
 from statlr.api.evaluation import Evaluation
 from statlr.api.plots import Plots
+from statlr.report.summary import Summary
 from statlr.sklearn import LogitClassifier
 
 PAGE = Path(__file__).with_name("api.md")
+INTRODUCTION = """# API reference
+
+Generated from the docstrings by `python docs/build_api.py`. `help(statlr.logit)` shows the same text.
+"""
+FIRST = ["logit", "mnlogit", "ologit", "clogit"]
+# The solvers' protocol, which only the package calls.
+INTERNAL = {"maximize"}
 
 
-def signature(member):
+def with_members(name, member, prefix=None):
+    """Return a class by name, and the methods and properties that statlr defines for it."""
+    found = {name: member}
+    # What a class inherits from another public one is listed there.
+    for owner in (
+        member,
+        *(base for base in member.__mro__[1:] if base.__name__ not in statlr.__all__),
+    ):
+        for attribute, value in vars(owner).items():
+            is_public = not attribute.startswith("_") and attribute not in INTERNAL
+            is_code = inspect.isfunction(value) or isinstance(value, property)
+            if is_public and is_code and owner.__module__.startswith("statlr."):
+                found[f"{prefix or name}.{attribute}"] = value
+    return found
+
+
+def sections():
+    """Return the whole public interface, by section and then by name."""
+    functions, classes = {}, {}
+    for name in dict.fromkeys([*FIRST, *statlr.__all__]):
+        member = getattr(statlr, name)
+        if inspect.isfunction(member):
+            functions[f"statlr.{name}"] = member
+        elif inspect.isclass(member) and member is not statlr.Fit:
+            classes |= with_members(f"statlr.{name}", member)
+    return {
+        "Functions": functions,
+        "Fit": with_members("statlr.Fit", statlr.Fit, "fit"),
+        "Plots": with_members("Plots", Plots, "fit.plot"),
+        "Evaluation": with_members("Evaluation", Evaluation, "evaluation"),
+        "Summary": with_members("Summary", Summary, "summary"),
+        "Solvers, penalties and errors": classes,
+        "Data sets": {
+            f"statlr.datasets.{name}": getattr(statlr.datasets, name)
+            for name in statlr.datasets.__all__
+        },
+        "scikit-learn": with_members("statlr.sklearn.LogitClassifier", LogitClassifier, "model"),
+    }
+
+
+def is_called(member):
+    """Say whether users call it. They are handed results, and catch errors."""
+    if inspect.isclass(member):
+        return not issubclass(member, (Exception, statlr.Fit, Plots, Evaluation, Summary))
+    return callable(member)
+
+
+def signature(name, member):
     parameters = [
-        own.replace(annotation=own.empty)
-        for own in inspect.signature(member).parameters.values()
-        if own.name != "self"
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(member).parameters.values()
+        if parameter.name != "self"
     ]
-    return str(inspect.Signature(parameters))
+    return f"`{name}{inspect.Signature(parameters)}`"
 
 
-def prose(member):
-    text = re.sub(r"(?m)^(Parameters|Attributes)\n-+\n", r"\1:\n\n", inspect.getdoc(member) or "")
-    return re.sub(r"(?m)^(\w+(?:, \w+)*)\n    ", r"- `\1`: ", text)
+def described(field):
+    """Return a parameter, an attribute or a result as an item of a list."""
+    heading = f"`{field.name}` ({field.type})" if field.name else field.type
+    return f"- {heading}: " + "\n  ".join(filter(None, field.desc))
+
+
+def examples(lines):
+    """Fence the paragraphs that are code."""
+    paragraphs = "\n".join(lines).split("\n\n")
+    return [
+        f"```pycon\n{text.replace('<BLANKLINE>', '')}\n```" if text.startswith(">>>") else text
+        for text in paragraphs
+    ]
 
 
 def entry(name, member):
-    is_error = inspect.isclass(member) and issubclass(member, Exception)
-    called = signature(member) if callable(member) and not is_error else ""
-    return f"### `{name}{called}`\n\n{prose(member)}\n"
+    text = inspect.getdoc(member)
+    doc, description = NumpyDocString(text), re.split(r"\n\n[\w ]+\n-+\n", text)[0]
+    parts = [f"### {name}", signature(name, member) if is_called(member) else "", description]
+    for title in ("Parameters", "Attributes", "Returns", "Raises"):
+        if doc[title]:
+            parts += [f"**{title}**", "\n".join(map(described, doc[title]))]
+    if doc["See Also"]:
+        related = (f"- `{names[0][0]}`: {' '.join(about)}" for names, about in doc["See Also"])
+        parts += ["**See also**", "\n".join(related)]
+    if doc["References"]:
+        parts += ["**References**", re.sub(r"\.\. \[\d+\]", "-", "\n".join(doc["References"]))]
+    return "\n\n".join(filter(None, [*parts, "**Examples**", *examples(doc["Examples"])])) + "\n"
 
 
-def members(prefix, kind):
-    for owner in reversed(kind.__mro__[:-1]):
-        for name, member in vars(owner).items():
-            if not name.startswith("_") and (
-                callable(member) or isinstance(member, property | cached_property)
-            ):
-                yield entry(f"{prefix}.{name}", member)
+def contents(title, members):
+    """Return a section's row in the table of contents, with a link to each entry."""
+    links = []
+    for name in members:
+        shown = re.sub(r"^([a-z]+\.)+", "", name)
+        links.append(f"[{shown}](#{name.replace('.', '').lower()})")
+    return f"| {title} | {', '.join(links)} |"
 
 
 def page():
-    public = {name: getattr(statlr, name) for name in statlr.__all__}
-    classes = {
-        name: own for name, own in public.items() if inspect.isclass(own) and own is not statlr.Fit
-    }
-    first = ["logit", "mnlogit", "ologit", "clogit"]
-    functions = dict.fromkeys(
-        [*first, *(name for name, own in public.items() if inspect.isfunction(own))]
-    )
-    sections = {
-        "Functions": [entry(f"statlr.{name}", public[name]) for name in functions],
-        "Fit": members("fit", statlr.Fit),
-        "Plots": members("fit.plot", Plots),
-        "Evaluation": members("evaluation", Evaluation),
-        "Solvers, penalties and errors": [
-            entry(f"statlr.{name}", own) for name, own in classes.items()
-        ],
-        "Data sets": [
-            entry(f"statlr.datasets.{name}", getattr(statlr.datasets, name))
-            for name in statlr.datasets.__all__
-        ],
-        "scikit-learn": [entry("statlr.sklearn.LogitClassifier", LogitClassifier)],
-    }
-    parts = [f"## {title}\n\n" + "\n".join(entries) for title, entries in sections.items()]
-    return "\n".join(
-        [
-            "# API reference\n\nGenerated from the docstrings by `python docs/build_api.py`.\n",
-            *parts,
-        ]
-    )
+    parts, rows = [], ["| Section | Names |", "|---|---|"]
+    for title, members in sections().items():
+        rows.append(contents(title, members))
+        parts += [f"## {title}\n", *(entry(*pair) for pair in members.items())]
+    return "\n".join([INTRODUCTION, *rows, "", *parts])
 
 
 if __name__ == "__main__":

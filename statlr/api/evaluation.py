@@ -39,16 +39,10 @@ class Evaluation(Performance):
     """
 
     def __init__(
-        self,
-        analysis: Analysis,
-        newdata: Any,
-        threshold: float,
-        weights: bool | str,
-        **declared: Any,
+        self, analysis: Analysis, newdata: Any, threshold: float, declared: Declared
     ) -> None:
         check_threshold(analysis, threshold)
-        stated = Declared(weights, **declared)
-        samples, sampling, self._dropped = rows_to_test(analysis, newdata, stated)
+        samples, sampling, self._dropped = rows_to_test(analysis, newdata, declared)
         cases = cases_of(analysis.fitted, samples, newdata is not None)
         super().__init__(cases, analysis.recipe.response, threshold, sampling)
         self.on_training_rows = newdata is None

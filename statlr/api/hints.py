@@ -1,6 +1,7 @@
 """Errors that give statlr's spelling of what statsmodels, scikit-learn or R spell otherwise."""
 
 from collections.abc import Callable, Collection, Iterable
+from difflib import get_close_matches
 from functools import wraps
 from inspect import signature
 from typing import ParamSpec, TypeVar
@@ -58,9 +59,14 @@ class UnknownKeywordError(StatlrError, TypeError):
     """A model takes no such keyword."""
 
 
+def _if_misspelt(name: str, known: Iterable[str]) -> str:
+    """Suggest only a very near public name, as an unknown one is often no misspelling."""
+    public = [candidate for candidate in known if not candidate.startswith("_")]
+    return suggestion(name, get_close_matches(name.lower(), public, cutoff=0.75))
+
+
 def unknown_attribute(name: str, known: Iterable[str]) -> UnknownAttributeError:
-    nearest = suggestion(name, (attribute for attribute in known if not attribute.startswith("_")))
-    advice = f"; {_HINT_FOR[name]}." if name in _HINT_FOR else f".{nearest}"
+    advice = f"; {_HINT_FOR[name]}." if name in _HINT_FOR else f".{_if_misspelt(name, known)}"
     # An error with no name gets no second suggestion from Python.
     return UnknownAttributeError(f"A Fit has no attribute {name!r}{advice}", name=None)
 
@@ -68,7 +74,7 @@ def unknown_attribute(name: str, known: Iterable[str]) -> UnknownAttributeError:
 def check_keywords(model: str, given: Iterable[str], accepted: Collection[str]) -> None:
     for keyword in given:
         if keyword not in accepted:
-            choices = f"it takes {listing(accepted, 20)}.{suggestion(keyword, accepted)}"
+            choices = f"it takes {listing(accepted, 20)}.{_if_misspelt(keyword, accepted)}"
             advice = f"{hint}." if (hint := _HINT_FOR.get(f"{keyword}=")) else choices
             raise UnknownKeywordError(f"{model} has no keyword {keyword!r}; {advice}")
 

@@ -15,6 +15,7 @@ from statlr.report.names import Names
 from statlr.report.plots import estimates, predictions
 from statlr.report.plots.style import Axes
 from statlr.validation import resampling as validation
+from statlr.validation.held_out import Declared
 
 
 class Plots:
@@ -228,9 +229,8 @@ class Plots:
         >>> fit = statlr.logit("low ~ lwt + smoke + race", births)
         >>> ax = fit.plot.calibration(groups=5)
         """
-        return predictions.calibration(
-            ax, plots.calibration_curves(self._evaluated(newdata), groups)
-        )
+        curves = plots.calibration_curves(self._evaluated(newdata), groups)
+        return predictions.calibration(ax, curves)
 
     def confusion(
         self, newdata: Any = None, *, threshold: float = 0.5, ax: Axes | None = None
@@ -497,4 +497,4 @@ class Plots:
         return predictions.boundary(ax, surface, self._response)
 
     def _evaluated(self, newdata: Any, threshold: float = 0.5) -> Evaluation:
-        return Evaluation(self._analysis, newdata, threshold, True)
+        return Evaluation(self._analysis, newdata, threshold, Declared())

@@ -80,6 +80,10 @@ def _pair(text: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
+def _separator(text: str) -> str:
+    return "\t" if text in ("tab", r"\t") else text
+
+
 def _repeatable(metavar: str, about: str) -> dict[str, Any]:
     return {"action": "append", "metavar": metavar, "help": f"{about}; repeatable"}
 
@@ -92,13 +96,11 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("formula")
-    parser.add_argument(
-        "data",
-        help=(
-            "a CSV, TSV, Excel, OpenDocument, SPSS, SAS, Stata or Parquet file, which may be "
-            f"compressed; a folder of Parquet files; or one of {', '.join(datasets.names())}"
-        ),
+    about = (
+        "a CSV, TSV, Excel, OpenDocument, SPSS, SAS, Stata or Parquet file, which may be "
+        f"compressed; a folder of Parquet files; or one of {', '.join(datasets.names())}"
     )
+    parser.add_argument("data", help=about)
     parser.add_argument("--version", action="version", version=f"statlr {version('statlr')}")
 
     add = parser.add_argument_group("output").add_argument
@@ -133,11 +135,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--missing", choices=("drop", "raise"))
 
     add = parser.add_argument_group("reading the file, where it does not say itself").add_argument
-    add(
-        "--sep",
-        type=lambda text: {"tab": "\t", r"\t": "\t"}.get(text, text),
-        help="the character between fields, or 'tab'",
-    )
+    add("--sep", type=_separator, help="the character between fields, or 'tab'")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--encoding", help="UTF-8 by default; for example cp1252 or utf-16")
     add("--skip-rows", type=int, metavar="N", help="the rows above the header")
@@ -217,11 +215,8 @@ def _run(options: argparse.Namespace) -> None:
     elif options.title or options.label or options.unit:
         raise StatlrError("--title, --label and --unit are for a report; add -o report.html.")
     units = {name: _value(step) for name, step in options.unit}
-    implied = (
-        name
-        for name, kind in KINDS.items()
-        if keywords.keys() <= {*kind.keywords, *SHARED_KEYWORDS}
-    )
+    particular = keywords.keys() - SHARED_KEYWORDS
+    implied = (name for name, kind in KINDS.items() if particular <= set(kind.keywords))
     model = options.model or next(implied, "logit")
     with warnings.catch_warnings(record=True, action="always", category=StatlrWarning) as caught:
         data = _data(options)
@@ -237,13 +232,8 @@ def _run(options: argparse.Namespace) -> None:
     notes = [for_command_line(note, _OPTIONS) for note in summary.notes]
     print(replace(summary, notes=notes), flush=True)
     if is_report:
-        fit.report(
-            output,
-            title=options.title,
-            labels={**data.labels, **dict(options.label)},
-            level_labels=data.value_labels,
-            units=units,
-        )
+        labels, levels = {**data.labels, **dict(options.label)}, data.value_labels
+        fit.report(output, title=options.title, labels=labels, level_labels=levels, units=units)
     elif output is not None:
         fit.save(output)
 

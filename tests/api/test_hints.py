@@ -54,6 +54,11 @@ def test_an_unknown_keyword_names_the_spelling(births, birth_fit, keyword, spell
         assert isinstance(caught.value, TypeError)
 
 
+def test_another_models_keyword_is_not_taken_for_a_misspelling(births):
+    with pytest.raises(TypeError, match=r"logit has no keyword 'strata'; it takes .*'\.$"):
+        statlr.logit("low ~ age", births, strata="race")
+
+
 def test_hints_are_not_aliases_and_name_only_what_exists(birth_fit):
     keywords = {name for model in MODELS for name in inspect.signature(model).parameters}
     for names, hint in HINTS.items():

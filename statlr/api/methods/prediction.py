@@ -9,6 +9,7 @@ from statlr.analysis.analysis import Analysis
 from statlr.api.evaluation import Evaluation
 from statlr.inference import prediction
 from statlr.validation import resampling as validation
+from statlr.validation.held_out import Declared
 
 
 class PredictionMethods:
@@ -173,15 +174,8 @@ class PredictionMethods:
         >>> round(evaluation.auc, 3), round(evaluation.recall, 3)
         (0.655, 0.483)
         """
-        return Evaluation(
-            self._analysis,
-            newdata,
-            threshold,
-            weights,
-            freq_weights=freq_weights,
-            prob_weights=prob_weights,
-            cluster=cluster,
-        )
+        declared = Declared(weights, freq_weights, prob_weights, cluster)
+        return Evaluation(self._analysis, newdata, threshold, declared)
 
     def validate(
         self,

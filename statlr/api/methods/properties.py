@@ -114,9 +114,8 @@ class Properties:
         race[T.other]    0.412
         Name: std_error, dtype: float64
         """
-        return self._by_coefficient(
-            coefficients.coefficient_estimates(self._analysis).std_errors, "std_error"
-        )
+        estimates = coefficients.coefficient_estimates(self._analysis)
+        return self._by_coefficient(estimates.std_errors, "std_error")
 
     @property
     def vcov(self) -> pd.DataFrame:
@@ -144,12 +143,8 @@ class Properties:
         smoke         -0.046  0.102
         """
         index = self._analysis.fitted.parameters.index
-        return pd.DataFrame(
-            coefficients.coefficient_estimates(self._analysis).covariance,
-            index.copy(),
-            index.copy(),
-            copy=True,
-        )
+        estimates = coefficients.coefficient_estimates(self._analysis)
+        return pd.DataFrame(estimates.covariance, index.copy(), index.copy(), copy=True)
 
     @property
     def loglik(self) -> float:
@@ -523,6 +518,5 @@ class Properties:
         return self._by_coefficient(statistics.likelihood_at(self._analysis, coef, 1)[1], "score")
 
     def _by_coefficient(self, values: Array, name: str) -> "pd.Series[float]":
-        return pd.Series(
-            values, self._analysis.fitted.parameters.index.copy(), name=name, copy=True
-        )
+        index = self._analysis.fitted.parameters.index
+        return pd.Series(values, index.copy(), name=name, copy=True)
