@@ -119,8 +119,10 @@ class Names(NamedTuple):
             for column, phrase in enumerate(qualifiers(design, partial(self.factor, design))):
                 columns[column] += f" ({phrase})" if phrase else ""
         labels = []
-        for at, (name, column) in enumerate(zip(parameters.names, parameters.columns, strict=True)):
-            equation = name.removesuffix(design.names[column]).removesuffix(":")
-            label = f"{equation}: {columns[column]}" if equation else columns[column]
-            labels.append(f"Cut point {name}" if parameters.blocks[at] == "cut point" else label)
+        for at, equation in enumerate(parameters.equations):
+            label = columns[parameters.columns[at]]
+            if parameters.blocks[at] == "cut point":
+                labels.append(f"Cut point {equation}")
+            else:
+                labels.append(label if equation is None else f"{equation}: {label}")
         return labels
