@@ -72,12 +72,12 @@ class Design:
         )
 
     @property
-    def _subterms(self) -> list[Subterm]:
+    def subterms(self) -> list[Subterm]:
         return [subterm for term in self.terms for subterm in term.subterms]
 
     def column_parts(self) -> Iterator[tuple[tuple[int, str], ...]]:
         """Yield for each column its factors' numbers, each with a suffix such as '[T.black]'."""
-        for subterm in self._subterms:
+        for subterm in self.subterms:
             choices = []
             for number, coding in zip(subterm.factors, subterm.codings, strict=True):
                 width = self.factors[number].width
@@ -89,7 +89,7 @@ class Design:
     @cached_property
     def term_columns(self) -> tuple[range, ...]:
         """The columns of each term."""
-        widths = [sum(math.prod(self._shape(s)) for s in term.subterms) for term in self.terms]
+        widths = [sum(math.prod(self.shape(s)) for s in term.subterms) for term in self.terms]
         ends = itertools.accumulate(widths)
         return tuple(range(end - width, end) for end, width in zip(ends, widths, strict=True))
 
@@ -115,7 +115,8 @@ class Design:
                 return number
         raise StatlrError(f"The model has no term {label!r}.{suggestion(label, known)}")
 
-    def _shape(self, subterm: Subterm) -> list[int]:
+    def shape(self, subterm: Subterm) -> list[int]:
+        """Return how many columns each of a subterm's factors has."""
         pairs = zip(subterm.factors, subterm.codings, strict=True)
         return [len(coding.suffixes) if coding else self.factors[f].width for f, coding in pairs]
 
@@ -140,8 +141,8 @@ class Design:
         """Return the design matrix of rows whose factors have these values."""
         parts: list[Part] = []
         start = 0
-        for subterm in self._subterms:
-            shape = self._shape(subterm)
+        for subterm in self.subterms:
+            shape = self.shape(subterm)
             positions = np.arange(start, start + math.prod(shape)).reshape(shape, order="F")
             parts += self._parts(subterm, positions, values, rows)
             start += positions.size
@@ -168,9 +169,10 @@ def _cross(coded: Sequence[tuple[Array, int, Coding]], rows: int) -> tuple[Array
     codings = [coding for _, _, coding in reversed(coded)]
     columns = math.prod(len(coding.suffixes) for coding in codings)
     if columns <= MOST_EXPANDED_COLUMNS or (rows <= _FEW_ROWS and cells <= _FEW_CELLS):
-        return codes, functools.reduce(np.kron, [coding.to_dense() for coding in codings])
-    contrast = functools.reduce(scipy.sparse.kron, [coding.to_sparse() for coding in codings])
-    return codes, scipy.sparse.csr_array(contrast)
+        return codes, functools.reduce(np.kron, [coding.to_matrix() for coding in codings])
+    identity = functools.partial(scipy.sparse.identity, format="csr")
+    contrasts = [scipy.sparse.csr_array(coding.to_matrix(identity)) for coding in codings]
+    return codes, scipy.sparse.csr_array(functools.reduce(scipy.sparse.kron, contrasts))
 
 
 def learn_design(

@@ -16,18 +16,14 @@ def qualifiers(design: Design, name_of: Callable[[int], str] | None = None) -> l
     `name_of` names a factor of the design, given its number, in place of its label.
     """
     name_of = name_of or (lambda number: design.factors[number].label)
-    subterms = [subterm for term in design.terms for subterm in term.subterms]
     users: dict[str, list[Subterm]] = {}
-    for subterm in subterms:
+    for subterm in design.subterms:
         for name in _variables(design, subterm.factors):
             users.setdefault(name, []).append(subterm)
     result: list[str] = []
-    for subterm in subterms:
+    for subterm in design.subterms:
         phrases = _phrases(design, subterm, users, name_of)
-        result += [", ".join(dict.fromkeys(phrases))] * math.prod(
-            len(coding.suffixes) if coding else design.factors[number].width
-            for number, coding in zip(subterm.factors, subterm.codings, strict=True)
-        )
+        result += [", ".join(dict.fromkeys(phrases))] * math.prod(design.shape(subterm))
     return result
 
 
@@ -74,7 +70,7 @@ def _phrases(
         elif coding.omitted is not None:
             reference = (design.factors[number].levels or ())[coding.omitted]
             yield f"at {name}={reference}"
-        elif np.allclose(coding.to_dense().sum(axis=0), 0):
+        elif np.allclose(coding.to_matrix().sum(axis=0), 0):
             yield f"averaged over the levels of {name}"
         else:
             yield f"where the contrasts of {name} are 0"

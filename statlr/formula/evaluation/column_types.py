@@ -10,9 +10,7 @@ from statlr.errors import DataError
 from statlr.formula.functions.levels import UnseenLabels
 
 CONTENTS = {
-    "integer": "numbers",
-    "number": "numbers",
-    "single": "numbers",
+    **dict.fromkeys(("integer", "number", "single"), "numbers"),
     "boolean": "truth values",
     "text": "text",
     "category": "categories",

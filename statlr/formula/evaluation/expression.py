@@ -6,7 +6,7 @@ import contextlib
 import copy
 import re
 import types
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,17 +18,16 @@ from statlr.data.frames import Table
 from statlr.errors import DataError, FormulaError, StatlrError, suggestion
 from statlr.formula.evaluation.column_types import ColumnType
 from statlr.formula.evaluation.interpreter import OPERATORS, Interpreter
-from statlr.formula.evaluation.resolved import ResolvedOperand
-from statlr.formula.evaluation.row_independence import is_row_wise, one_copy
-from statlr.formula.evaluation.syntax_tree import (
+from statlr.formula.evaluation.resolved import (
+    ResolvedOperand,
     calls_in,
-    column_name,
     external_name,
     last_name,
     references,
     state_key,
     tree_of,
 )
+from statlr.formula.evaluation.row_independence import is_row_wise, one_copy
 from statlr.formula.functions.builtins import NAMES, builtin
 from statlr.formula.functions.transforms import Transform
 from statlr.formula.parsing.operands import TOO_DEEP, UNREADABLE, Operand
@@ -51,24 +50,19 @@ class Expression(ResolvedOperand):
         """Return the caller's names that new data need, refusing what a stored model may not run."""
         if not self.row_wise:
             raise StatlrError(f"{self.label} depends on other rows, so it cannot be stored.")
-        return list(dict.fromkeys(self._stored_names(self.tree, called=False)))
-
-    def _stored_names(self, node: ast.AST, called: bool) -> Iterator[str]:
-        name = external_name(node, self.columns, called)
-        learned = self.learned.get(state_key(node), {}) if isinstance(node, ast.Call) else {}
-        if name in self.captured and (callable(self.captured[str(name)]) or not called):
-            yield str(name)
-        elif (name and builtin(name) is not None) or "value" in learned:
-            return
-        elif name or not isinstance(node, _STORABLE):
-            raise StatlrError(
-                f"A stored model may not evaluate {ast.unparse(node)!r}, in {self.label}: only "
-                "arithmetic, comparisons, the built-in transforms, NumPy's elementwise functions "
-                "and functions passed to load(). Move it into a function of your own."
-            )
-        elif not column_name(node, self.columns):
-            for child in ast.iter_child_nodes(node):
-                yield from self._stored_names(child, child is getattr(node, "func", None))
+        needed: dict[str, None] = {}
+        for node, called in self.evaluated(self.tree):
+            name = external_name(node, self.columns, called)
+            is_safe = builtin(name) is not None if name else isinstance(node, _STORABLE)
+            if name and name in self.captured and (callable(self.captured[name]) or not called):
+                needed[name] = None
+            elif not is_safe:
+                raise StatlrError(
+                    f"A stored model may not evaluate {ast.unparse(node)!r}, in {self.label}: only "
+                    "arithmetic, comparisons, the built-in transforms, NumPy's elementwise "
+                    "functions and functions passed to load(). Move it into a function of your own."
+                )
+        return list(needed)
 
     def learn(self, table: Table, weights: Array | None) -> tuple["Expression", Any]:
         """Evaluate on the fitted rows; return the expression with its state, and its value."""
@@ -81,9 +75,8 @@ class Expression(ResolvedOperand):
         is_opaque = interpreter.is_opaque
         types = self.types or {name: ColumnType.of(table[name], is_opaque) for name in self.columns}
         fitted = replace(self, learned=interpreter.learned, types=types)
-        if not interpreter.mixes_rows and (
-            not is_opaque or is_row_wise(fitted.evaluate, table, value)
-        ):
+        is_mixed = interpreter.mixes_rows
+        if not is_mixed and (not is_opaque or is_row_wise(fitted.evaluate, table, value)):
             return fitted, value
         if weights is not None:
             with interpreter.explained():
@@ -97,8 +90,7 @@ class Expression(ResolvedOperand):
 
     def sketches(self, table: Table, weights: Array | None) -> Sketches:
         """Reduce one partition to what each transform needs to learn from it."""
-        if self.is_column:
-            return {}
+        table = table.select(self.columns)
         # The rows that are sampled from a large frame may hold no two of one group, so dependence
         # on other rows is looked for here. These few rows may lack a level, or be constant.
         row_wise = True
@@ -155,14 +147,20 @@ def resolve(
     """Find each name of an operand among the columns, the built-ins and the caller's names."""
     if operand.code in columns:
         return Expression(operand, (operand.code,))
-    used: dict[str, None] = {}
-    captured = {}
-    tree, names = _checked_syntax(operand, columns, formula)
+    try:
+        tree = tree_of(operand.code)
+        names = list(references(tree, columns))
+    except (RecursionError, MemoryError):
+        raise FormulaError(TOO_DEEP) from None
+    except (SyntaxError, ValueError):
+        start = max(formula.find(operand.source), 0)
+        raise underlined_error(formula, start, start + len(operand.source), UNREADABLE) from None
+    used, captured = [], {}
     called = [last_name(node.func) for node in calls_in(tree)]
     for name, is_column in dict.fromkeys(names):
         is_value = name in scope and names.count((name, False)) > called.count(name)
         if is_column and name in columns:
-            used[name] = None
+            used.append(name)
         elif not is_column and (found := _find_in_scope(name, scope, is_value)) is not None:
             captured[name] = found
         elif is_column or builtin(name) is None:
@@ -180,19 +178,6 @@ def _unknown(name: str, known: Collection[str], formula: str) -> FormulaError:
         hint = f" Use the {name}= keyword." if is_keyword else suggestion(name, NAMES)
         message = f"There is no function {name!r}.{hint}"
     return underlined_error(formula, *found.span(), message) if found else FormulaError(message)
-
-
-def _checked_syntax(
-    operand: Operand, columns: Collection[str], formula: str
-) -> tuple[ast.expr, list[tuple[str, bool]]]:
-    try:
-        tree = tree_of(operand.code)
-        return tree, list(references(tree, columns))
-    except (RecursionError, MemoryError):
-        raise FormulaError(TOO_DEEP) from None
-    except (SyntaxError, ValueError):
-        start = max(formula.find(operand.source), 0)
-        raise underlined_error(formula, start, start + len(operand.source), UNREADABLE) from None
 
 
 def _find_in_scope(name: str, scope: Mapping[str, Any], is_value: bool) -> Any:

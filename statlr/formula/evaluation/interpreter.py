@@ -18,8 +18,8 @@ import pandas as pd
 from statlr.arrays import Array
 from statlr.data.frames import Table
 from statlr.errors import DataError, FormulaError, StatlrError, listing
-from statlr.formula.evaluation.resolved import ResolvedOperand
-from statlr.formula.evaluation.syntax_tree import (
+from statlr.formula.evaluation.resolved import (
+    ResolvedOperand,
     column_name,
     external_name,
     last_name,
@@ -271,7 +271,10 @@ class Interpreter:
         result = function(*arguments, **keywords)
         if self.is_summary(node, result):
             self.check_may_learn(True)
-            result = self.weighted_summary(node, result)
+            if self.weights is not None:
+                result = self.repeated(self.weights).value(node)
+            elif np.asarray(result).dtype.kind not in "mM":
+                result = np.asarray(result).tolist()
             # The summary stands for all that it was made of.
             places, self.is_opaque, self.mixes_rows = before
             self.learned = {key: state for key, state in self.learned.items() if key in places}
@@ -283,8 +286,9 @@ class Interpreter:
     def check_keywords(self, function: Any, node: ast.Call) -> None:
         """Refuse an argument that a built-in does not have, in the formula's own spelling."""
         takes_them = getattr(function, "learn", getattr(function, "function", function))
-        for keyword in node.keywords:
-            if (name := str(keyword.arg)) not in _keywords_of(takes_them):
+        for name in (str(keyword.arg) for keyword in node.keywords):
+            found = inspect.signature(takes_them).parameters.get(name)
+            if not found or found.kind == found.VAR_POSITIONAL or name in ("remember", "weights"):
                 dotted = name.replace("_", ".")
                 name = dotted if dotted in self.expression.operand.source else name
                 raise TypeError(f"the argument {name}= is not supported")
@@ -369,13 +373,6 @@ class Interpreter:
                 return False
         return reads_rows(node, self.expression.columns)
 
-    def weighted_summary(self, node: ast.Call, unweighted: Any) -> Any:
-        """Return a summary as plain data, computed again on repeated rows if they have weights."""
-        if self.weights is None:
-            values = np.asarray(unweighted)
-            return unweighted if values.dtype.kind in "mM" else values.tolist()
-        return self.repeated(self.weights).value(node)
-
     def repeated(self, weights: Array) -> "Interpreter":
         """Return an interpreter that sees each row as often as its frequency says."""
         if weights.sum() > _MOST_REPEATED_ROWS:
@@ -394,9 +391,3 @@ def _as_rows(result: Any) -> Any:
     """Return one value for each row as a Series, which tells it from fixed values."""
     is_column = isinstance(result, np.ndarray | pd.Categorical) and result.ndim == 1
     return pd.Series(result, copy=False) if is_column else result
-
-
-@functools.lru_cache(maxsize=256)
-def _keywords_of(function: Callable[..., Any]) -> set[str]:
-    parameters = inspect.signature(function).parameters.values()
-    return {p.name for p in parameters if p.kind != p.VAR_POSITIONAL} - {"remember", "weights"}

@@ -1,28 +1,21 @@
 """An operand of a formula whose names are resolved, and what its code shows without being run."""
 
 import ast
-from collections.abc import Collection, Mapping
+import functools
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from statlr.caching import cached_property
 from statlr.errors import FormulaError
 from statlr.formula.evaluation.column_types import ColumnType
-from statlr.formula.evaluation.syntax_tree import (
-    calls_in,
-    column_name,
-    external_name,
-    is_affine_in,
-    last_name,
-    references,
-    subject_of,
-    tree_of,
-)
 from statlr.formula.functions.builtins import FACTOR_MAKERS
 from statlr.formula.functions.transforms import MOST_BASIS_COLUMNS
 from statlr.formula.parsing.operands import Operand
 
+_AFFINE = ("I", "center", "standardize", "scale", "_as_numeric", "_as_double")
 _HANDLE_MISSING = ("isna", "notna", "isnull", "notnull", "isnan", "fillna", "nan_to_num")
+_STEP_OPERATORS = (ast.Compare, ast.Mod, ast.FloorDiv)
 _STEP_FUNCTIONS = (
     *(*FACTOR_MAKERS, "cut", "digitize", "_is_element", "isin", "between", "_as_character"),
     *("floor", "ceil", "ceiling", "round", "trunc", "sign", "_as_integer"),
@@ -73,17 +66,17 @@ class ResolvedOperand:
     @property
     def is_affine(self) -> bool:
         """Whether this is one column, at most centred, scaled or multiplied by a number."""
-        return len(self.columns) == 1 and is_affine_in(self.tree, self.columns)
+        return (
+            len(self.columns) == 1 and column_name(_unscaled(self.tree), self.columns) is not None
+        )
 
     @property
     def least_width(self) -> int:
         """How many columns it is sure to give: the df of a spline, or a polynomial's degree."""
-        call = None if self.is_column else self.tree
-        if not isinstance(call, ast.Call) or (name := last_name(call.func)) in self.captured:
+        call = self.tree
+        if not isinstance(call, ast.Call) or (name := str(last_name(call.func))) in self.captured:
             return 1
-        named = [
-            word.value for word in call.keywords if word.arg == _WIDTH_ARGUMENTS.get(str(name))
-        ]
+        named = [word.value for word in call.keywords if word.arg == _WIDTH_ARGUMENTS.get(name)]
         match [*named, *call.args[1:2]]:
             case [ast.Constant(value=int(width)), *_] if name in _WIDTH_ARGUMENTS:
                 return width if 1 <= width <= MOST_BASIS_COLUMNS else 1
@@ -98,24 +91,41 @@ class ResolvedOperand:
     @cached_property
     def has_steps(self) -> bool:
         """Whether it compares, rounds or labels, so that a value's last digits can matter."""
-        return any(
-            isinstance(node, ast.Compare | ast.Mod | ast.FloorDiv)
-            or (isinstance(node, ast.Call) and last_name(node.func) in _STEP_FUNCTIONS)
-            for node in ast.walk(self.tree)
-        )
+        if any(last_name(call.func) in _STEP_FUNCTIONS for call in calls_in(self.tree)):
+            return True
+        return any(isinstance(node, _STEP_OPERATORS) for node in ast.walk(self.tree))
 
     @cached_property
     def required(self) -> tuple[str, ...]:
         """The columns in which a missing value drops the row: all that it does not test or fill."""
         if self.is_column:
             return self.columns
-        handled = {
-            name
-            for call in calls_in(self.tree)
-            for subject in _tested_or_filled(call, self.columns)
-            for name, _ in references(subject, self.columns)
-        }
+        parts = (part for call in calls_in(self.tree) for part in self._tested_or_filled(call))
+        handled = {name for part in parts for name, _ in references(part, self.columns)}
         return tuple(name for name in self.columns if name not in handled)
+
+    def _tested_or_filled(self, call: ast.Call) -> list[ast.expr]:
+        """Return the parts of a call in which it gives a missing value a meaning."""
+        name = last_name(call.func)
+        if name in ("pmin", "pmax"):
+            skips = any(ast.unparse(word.value) in ("TRUE", "T", "True") for word in call.keywords)
+            return call.args if skips else []
+        if name not in _HANDLE_MISSING:
+            return []
+        is_method = not external_name(call.func, self.columns, called=True)
+        return [call.func] if is_method else call.args[:1]
+
+    def learned_at(self, node: ast.AST) -> Any:
+        return self.learned.get(state_key(node), {}) if isinstance(node, ast.Call) else {}
+
+    def evaluated(self, node: ast.AST, called: bool = False) -> Iterator[tuple[ast.AST, bool]]:
+        """Yield the nodes that new rows evaluate, except columns, each with whether it is called."""
+        if column_name(node, self.columns) and not called:
+            return
+        yield node, called
+        if not (external_name(node, self.columns, called) or "value" in self.learned_at(node)):
+            for child in ast.iter_child_nodes(node):
+                yield from self.evaluated(child, child is getattr(node, "func", None))
 
     def builtin_name(self, call: ast.Call) -> str:
         """Return the name that a call uses, or "" if it calls a method or the caller's function."""
@@ -130,10 +140,72 @@ class ResolvedOperand:
         )
 
 
-def _tested_or_filled(call: ast.Call, columns: Collection[str]) -> list[ast.AST]:
-    """Return the parts of a call in which it gives a missing value a meaning."""
-    name = last_name(call.func)
-    if name in ("pmin", "pmax"):
-        skips = any(ast.unparse(word.value) in ("TRUE", "T", "True") for word in call.keywords)
-        return [*call.args] if skips else []
-    return [subject_of(call, columns)] if name in _HANDLE_MISSING else []
+@functools.lru_cache(maxsize=4096)
+def tree_of(code: str) -> ast.expr:
+    return ast.parse(code, mode="eval").body
+
+
+def state_key(call: ast.Call) -> str:
+    """Return the key under which a call's learned state is stored: its position in the code."""
+    return f"{call.col_offset}:{call.end_col_offset}"
+
+
+def last_name(function: ast.expr) -> str | None:
+    """Return the name of a function or method, without its module or owner."""
+    return getattr(function, "attr", None) or getattr(function, "id", None)
+
+
+def calls_in(root: ast.AST) -> list[ast.Call]:
+    return [node for node in ast.walk(root) if isinstance(node, ast.Call)]
+
+
+def _dotted(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Attribute) and (base := _dotted(node.value)):
+        return f"{base}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def column_name(node: ast.AST, columns: Collection[str]) -> str | None:
+    """Return the column that a node names, plainly or as `Q("name")`; otherwise None."""
+    match node:
+        case ast.Name(id=name) if name in columns:
+            return name
+        case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=name)]):
+            return str(name)
+    return None
+
+
+def external_name(node: ast.AST, columns: Collection[str], called: bool) -> str | None:
+    """Return the dotted name of a function or constant; a called name is never a column."""
+    name = _dotted(node)
+    if name and (name.partition(".")[0] not in columns or (called and "." not in name)):
+        return name
+    return None
+
+
+def references(
+    node: ast.AST, columns: Collection[str], called: bool = False
+) -> Iterator[tuple[str, bool]]:
+    """Yield each name in a tree, and whether it stands for a column."""
+    if name := external_name(node, columns, called):
+        yield name, False
+    elif name := column_name(node, columns):
+        yield name, True
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from references(child, columns, child is getattr(node, "func", None))
+
+
+def reads_rows(node: ast.AST, columns: Collection[str]) -> bool:
+    """Return whether a tree refers to any column."""
+    return any(is_column for _, is_column in references(node, columns))
+
+
+def _unscaled(node: ast.AST) -> ast.AST:
+    """Return what is left of a node without the calls and numbers that shift and scale it."""
+    match node:
+        case ast.Call(func=ast.Name(id=name), args=[inner, *_]) if name in _AFFINE:
+            return _unscaled(inner)
+        case ast.BinOp(inner, ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), ast.Constant()):
+            return _unscaled(inner)
+    return node

@@ -26,14 +26,12 @@ def is_row_wise(evaluate: Callable[[Table], Any], table: Table, value: Any) -> b
         return True
     for rows in _row_subsets(table, whole):
         try:
-            part = _comparable(evaluate(table.take(rows)))
+            agrees = _agree(_comparable(evaluate(table.take(rows))), whole[rows])
         except StatlrError:
             # Some functions merely cannot take a single row.
-            if len(rows) > 1:
-                return False
-        else:
-            if not _agree(part, whole[rows]):
-                return False
+            agrees = len(rows) <= 1
+        if not agrees:
+            return False
     return True
 
 

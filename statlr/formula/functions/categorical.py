@@ -31,10 +31,8 @@ _MOST_CELLS = 200_000
 def _labelled(codes: Array, labels: Sequence[Any], ordered: bool) -> "pd.Series[Any]":
     """Return a categorical; as in R, equal labels merge their levels."""
     merged, distinct = pd.factorize(np.array(labels, dtype=object))
-    values = pd.Categorical.from_codes(
-        np.r_[merged, -1][codes], pd.Index(distinct), ordered=ordered
-    )
-    return pd.Series(values)
+    codes = np.r_[merged, -1][codes]
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(distinct), ordered=ordered))
 
 
 def coded_factor(data: Any, contrast: Any = None, levels: Any = None) -> DeclaredFactor:
@@ -51,13 +49,10 @@ def factor(
     declared = coded_factor(x, levels=levels)._replace(contrast=None, from_rows=True)
     if flag(ordered, "ordered"):
         declared = declared._replace(contrast=R_CONTRASTS["contr.poly"])
+    if labels is None and ordered:
+        return declared._replace(data=pd.Series(declared.data).astype("category").cat.as_ordered())
     if labels is None:
-        data = (
-            pd.Series(declared.data).astype("category").cat.as_ordered()
-            if ordered
-            else declared.data
-        )
-        return declared._replace(data=data)
+        return declared
     known, names = fitted_levels(remember, declared), constants(labels, "labels")
     if len(names) == 1 < len(known):
         names = [f"{text_of(names[0])}{at + 1}" for at in range(len(known))]

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import patsy
-import scipy
 
 from statlr.arrays import Array
 from statlr.data.columns import Label
@@ -28,17 +27,12 @@ class Coding:
     omitted: int | None = None
     matrix: Array | None = None
 
-    def _indicators(self, identity: Callable[[int], Any]) -> Any:
+    def to_matrix(self, identity: Callable[[int], Any] = np.eye) -> Any:
+        """Return the matrix. Indicators are cut from `identity(levels)`, which may be sparse."""
+        if self.matrix is not None:
+            return self.matrix
         levels = len(self.suffixes) + (self.omitted is not None)
         return identity(levels)[:, [at for at in range(levels) if at != self.omitted]]
-
-    def to_sparse(self) -> Any:
-        identity = functools.partial(scipy.sparse.identity, format="csr")
-        matrix = self._indicators(identity) if self.matrix is None else self.matrix
-        return scipy.sparse.csr_array(matrix)
-
-    def to_dense(self) -> Array:
-        return np.asarray(self._indicators(np.eye)) if self.matrix is None else self.matrix
 
 
 @dataclass(frozen=True)
@@ -137,21 +131,15 @@ def plan_subterms(
     depend on others: those that share their numeric factors with a term that lacks a margin.
     """
     present = set(map(frozenset, terms))
-    groups = {
-        term - categorical
-        for term in present
-        if any(term - {factor} not in present for factor in term & categorical)
-    }
+    lacking = (t for t in present if any(t - {factor} not in present for factor in t & categorical))
+    groups = {term - categorical for term in lacking}
     shown = {
         term: patsy.Term([patsy.LookupFactor(str(factor)) for factor in term])
         for term in terms
         if frozenset(term) - categorical in groups
     }
-    stand_ins = {
-        str(factor): ["a", "b"] if factor in categorical else np.zeros(2)
-        for term in shown
-        for factor in term
-    }
+    factors = {factor for term in shown for factor in term}
+    stand_ins = {str(f): ["a", "b"] if f in categorical else np.zeros(2) for f in factors}
     (info,) = patsy.design_matrix_builders(
         [list(shown.values())], lambda: iter([stand_ins]), patsy.EvalEnvironment([{}])
     )
@@ -160,9 +148,5 @@ def plan_subterms(
         full = {f for f, coded in subterm.contrast_matrices.items() if coded.matrix.shape[1] == 2}
         return tuple((int(factor.name()), factor in full) for factor in subterm.factors)
 
-    return tuple(
-        tuple(map(plan, info.term_codings[shown[term]]))
-        if term in shown
-        else (tuple((factor, False) for factor in term),)
-        for term in terms
-    )
+    plans = {term: tuple(map(plan, info.term_codings[shown[term]])) for term in shown}
+    return tuple(plans.get(term, (tuple((factor, False) for factor in term),)) for term in terms)

@@ -98,15 +98,14 @@ def levels_of(value: Any, seen: Sequence[Label] | None = None, name: str = "") -
         seen = read_column(pd.Series(factor.data), name).coded().levels
     if factor.levels is not None:
         source = f"levels= in {name}" if name else "levels="
-        levels = in_given_order(seen, factor.levels, source, unused=True)
+        levels = list(in_given_order(seen, factor.levels, source, unused=True))
     elif factor.from_rows:
-        levels = tuple(seen)
+        levels = list(seen)
     else:
-        levels = tuple(map(plain_label, pd.Series(factor.data).cat.categories))
-    ordered = list(levels)
+        levels = list(map(plain_label, pd.Series(factor.data).cat.categories))
     for reference in factor.references:
-        ordered.insert(0, ordered.pop(_place_of_reference(reference, ordered, name or "relevel")))
-    return ordered
+        levels.insert(0, levels.pop(_place_of_reference(reference, levels, name or "relevel")))
+    return levels
 
 
 def in_given_order(
@@ -119,10 +118,8 @@ def in_given_order(
     places = places_among(seen, listed).tolist()
     if unlisted := [label for label, at in zip(seen, places, strict=True) if at < 0]:
         raise DataError(f"The data have {listing(unlisted)}, which {source} does not list.")
-    by_place = dict(zip(places, seen, strict=True))
-    return tuple(
-        by_place.get(at, level) for at, level in enumerate(listed) if unused or at in by_place
-    )
+    by_place = (dict(enumerate(listed)) if unused else {}) | dict(zip(places, seen, strict=True))
+    return tuple(by_place[at] for at in sorted(by_place))
 
 
 def _place_of_reference(reference: Any, levels: Sequence[Label], name: str) -> int:
@@ -153,7 +150,6 @@ def as_character(x: Any) -> Any:
     if np.ndim(x := unwrapped(x)) == 0:
         return None if pd.isna(x) else text_of(x)
     codes, distinct = pd.factorize(pd.Series(x))
-    texts = np.array([*(text_of(plain_label(label)) for label in distinct), None], dtype=object)[
-        codes
-    ]
+    labels = [text_of(plain_label(label)) for label in distinct]
+    texts = np.array([*labels, None], dtype=object)[codes]
     return pd.Series(texts, dtype=object) if isinstance(x, pd.Series) else texts.tolist()

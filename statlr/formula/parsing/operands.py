@@ -3,7 +3,7 @@
 import json
 import keyword
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import patsy
@@ -82,24 +82,16 @@ def column_operand(name: str) -> Operand:
 
 def read_operand(text: str, tokens: Sequence[Token], columns: Collection[str]) -> Operand:
     """Return the operand that some tokens of `text` spell."""
-    return read_code(text, tokens, columns)[1]()
-
-
-def read_code(
-    text: str, tokens: Sequence[Token], columns: Collection[str]
-) -> tuple[str, Callable[[], Operand]]:
-    """Return an operand's code, and a function that builds the operand.
-
-    Making a label is slow, so the parser waits until it knows that the formula is within limits.
-    """
     first = tokens[0].text
     is_attribute = first not in columns and first.partition(".")[0] in columns
     if len(tokens) == 1 and tokens[0].kind in ("quoted", "name") and not is_attribute:
-        operand = column_operand(first.strip("`"))
-        return operand.code, lambda: operand
-    words = _Translator(text, tokens, columns).whole()
-    code, source = " ".join(word.code for word in words), text[tokens[0].start : tokens[-1].end]
-    return code, lambda: Operand(_label(words, source), code, source)
+        return column_operand(first.strip("`"))
+    translator = _Translator(text, tokens, columns)
+    words, _ = translator.expression(_OR)
+    if translator.ahead():
+        raise translator.unreadable()
+    source = text[tokens[0].start : tokens[-1].end]
+    return Operand(_label(words, source), " ".join(word.code for word in words), source)
 
 
 def _label(words: Sequence[_Word], source: str) -> str:
@@ -135,22 +127,13 @@ class _Translator(TokenCursor):
             message = f"The operator {text} is not supported here."
         return self.error(self.at, message)
 
-    def whole(self) -> list[_Word]:
-        words, _ = self.expression(_OR)
-        if self.ahead():
-            raise self.unreadable()
-        return words
-
     def expression(self, least: int, in_slice: bool = False) -> tuple[list[_Word], int]:
         """Read operators of at least this precedence; return the words and their Python precedence."""
         if prefix := _PREFIX.get(self.ahead()):
             self.take()
             operand, loosest = self.expression(prefix.precedence, in_slice)
-            words = [
-                _Word(prefix.shown, prefix.code),
-                *_bracketed(operand, loosest < prefix.precedence),
-            ]
-            loosest = prefix.precedence
+            operand = _bracketed(operand, loosest < prefix.precedence)
+            words, loosest = [_Word(prefix.shown, prefix.code), *operand], prefix.precedence
         else:
             words, loosest = self.primary(), _ATOM
         while (infix := _INFIX.get(self.ahead())) and infix.precedence >= least:
@@ -205,15 +188,14 @@ class _Translator(TokenCursor):
         kind = self.tokens[self.at].kind if self.ahead() else "symbol"
         if kind == "symbol":
             raise self.unreadable()
-        word = self.name() if kind == "name" else None
-        text = (plain := self.take()).shown
+        word, text = self.name() if kind == "name" else None, self.take().shown
         if kind == "quoted":
             return _Word(text, column_operand(text[1:-1]).code, True)
         if kind == "number":
             digits = text.removesuffix("L")
             code = (digits.lstrip("0") or "0") if digits.isdigit() else digits
             return _Word(text, code, code != text)
-        return word or plain
+        return word or _Word(text, text)
 
     def name(self) -> _Word:
         text, called = self.ahead(), self.ahead(1) == "("
@@ -223,8 +205,7 @@ class _Translator(TokenCursor):
             return _Word(text, code, code != text)
         package, _, name = text.rpartition("::")
         code = "None" if name == "NULL" else DOTTED.get(name, name)
-        if (package and package not in _PACKAGES) or (
-            called and keyword.iskeyword(code.partition(".")[0])
-        ):
+        is_reserved = called and keyword.iskeyword(code.partition(".")[0])
+        if is_reserved or package not in ("", *_PACKAGES):
             raise self.unreadable(f"There is no function {text!r}.{suggestion(name, NAMES)}")
         return _Word(text, code, bool(package))

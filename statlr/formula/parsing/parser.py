@@ -2,19 +2,13 @@
 
 import functools
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from statlr.errors import FormulaError
 from statlr.formula.functions.builtins import DOTTED, FACTOR_MAKERS
-from statlr.formula.parsing.operands import (
-    TOO_DEEP,
-    Operand,
-    column_operand,
-    read_code,
-    read_operand,
-)
+from statlr.formula.parsing.operands import TOO_DEEP, Operand, column_operand, read_operand
 from statlr.formula.parsing.term_algebra import TermAlgebra, TermSet
 from statlr.formula.parsing.tokens import TOKEN, TokenCursor, outermost, tokens_of
 
@@ -25,6 +19,10 @@ _ALGEBRA = ("+", "-", "*", "/", "%in%", ":", "**", "^")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&", "%%", "%/%")
 _MOST_POWER = 20
 _OFFSET = "offset ("
+_RANDOM_EFFECTS = (
+    "Random effects are not supported. For grouped rows, use cluster= or clogit; "
+    "for a logical or, write I(a | b)."
+)
 
 WrittenTerm: TypeAlias = tuple[Operand, ...]
 
@@ -72,8 +70,6 @@ class _FormulaParser(TokenCursor):
         super().__init__(text, tokens_of(text), dict.fromkeys(columns))
         self.reserved, self.previous = set(reserved), previous
         self.algebra = TermAlgebra()
-        # What builds each operand, by its code, in the order of the algebra's numbers.
-        self.operands: dict[str, Callable[[], Operand]] = {}
         self.dot: TermSet = {}
         self.intercept = True
         # Whether the terms being read are added, and how many 0s and 1s have been read.
@@ -91,12 +87,11 @@ class _FormulaParser(TokenCursor):
         else:
             response = read_operand(self.text, left, self.columns)
         if self.previous:
-            self.dot = self.terms_of(self.previous.terms)
+            self.dot = self.algebra.terms(self.previous.terms)
         found = self.sum()
         if self.ahead():
             raise self.error(self.at, "This term cannot be read: a sign must come before it.")
-        operands = [operand() for operand in self.operands.values()]
-        terms = [tuple(operands[number] for number in term) for term in found.values()]
+        terms = self.algebra.written(found)
         offsets = [term for term in terms if any(p.code.startswith(_OFFSET) for p in term)]
         if any(len(term) > 1 for term in offsets):
             raise FormulaError("offset() must be a term by itself, not part of an interaction.")
@@ -104,11 +99,6 @@ class _FormulaParser(TokenCursor):
         if any(operand.code == response.code for term in kept for operand in term):
             raise FormulaError(f"The outcome {response.label!r} is also among the predictors.")
         return Formula(self.text, response, self.intercept, kept, tuple(t[0] for t in offsets))
-
-    def terms_of(self, terms: Sequence[WrittenTerm]) -> TermSet:
-        for operand in (operand for term in terms for operand in term):
-            self.operands.setdefault(operand.code, functools.partial(Operand, *operand))
-        return self.algebra.terms([operand.code for operand in term] for term in terms)
 
     def sum(self) -> TermSet:
         terms: TermSet = {}
@@ -122,14 +112,14 @@ class _FormulaParser(TokenCursor):
                 raise self.error(self.at - 1, "A term must follow this sign.")
             start, self.adding = self.at, adding != removes
             found, self.adding = self.product(0), adding
-            if self.previous and any(t.text == "." for t in self.tokens[start : self.at]):
+            if (
+                self.previous
+                and self.texts[first - 1] == "~"
+                and "." in self.texts[start : self.at]
+            ):
                 # Outside any bracket, a dot brings the earlier formula's offsets too.
-                offsets = self.terms_of([(operand,) for operand in self.previous.offsets])
-                found = (
-                    self.algebra.add(dict(found), offsets)
-                    if self.texts[first - 1] == "~"
-                    else found
-                )
+                offsets = self.algebra.terms((operand,) for operand in self.previous.offsets)
+                found = self.algebra.add(dict(found), offsets)
             if not removes:
                 self.algebra.add(terms, found)
             elif not [key for key in found if terms.pop(key, None)]:
@@ -140,9 +130,8 @@ class _FormulaParser(TokenCursor):
         """Refuse to remove what is not there, where that would hide a mistake."""
         token = self.tokens[start]
         if self.texts[start : start + 2] == ["offset", "("]:
-            raise self.error(
-                start, "There is no such offset to remove. To subtract one, write + offset(-x)."
-            )
+            message = "There is no such offset to remove. To subtract one, write + offset(-x)."
+            raise self.error(start, message)
         name = token.text.strip("`")
         if self.at == start + 1 and token.kind in ("name", "quoted") and name not in self.columns:
             raise self.error(start, f"The data have no column {name!r} to remove.")
@@ -192,9 +181,8 @@ class _FormulaParser(TokenCursor):
             return self.dot_terms()
         self.at = self.end_of_operand(start)
         if self.at > start + 1 or self.tokens[start].kind != "number":
-            code, operand = read_code(self.text, self.tokens[start : self.at], self.columns)
-            self.operands.setdefault(code, operand)
-            return self.algebra.terms([(code,)])
+            operand = read_operand(self.text, self.tokens[start : self.at], self.columns)
+            return self.algebra.terms([(operand,)])
         if text not in ("0", "1"):
             raise self.error(start, "This term cannot be read: outside I(), a number is 0 or 1.")
         self.intercept, self.constants = self.adding == (text == "1"), self.constants + 1
@@ -202,15 +190,10 @@ class _FormulaParser(TokenCursor):
 
     def end_of_operand(self, start: int) -> int:
         """Return where a variable or call ends, refusing an operator whose reach would surprise."""
-        unbracketed: list[int] = []
-        end = len(self.tokens)
+        unbracketed, end = [], len(self.tokens)
         for at, token in outermost(self.tokens, start):
             if token.text in ("|", "||"):
-                raise self.error(
-                    at,
-                    "Random effects are not supported. For grouped rows, use cluster= or clogit; "
-                    "for a logical or, write I(a | b).",
-                )
+                raise self.error(at, _RANDOM_EFFECTS)
             if token.text in (*_ALGEBRA, ")"):
                 end = at
                 break
@@ -221,9 +204,8 @@ class _FormulaParser(TokenCursor):
         reaching = (*_COMPARISONS, "!") if not is_last else () if is_first else _COMPARISONS
         for at in unbracketed:
             if (text := self.texts[at]) in reaching:
-                raise self.error(
-                    at, f"In R, {text} can take in the terms beside it; put it in I()."
-                )
+                message = f"In R, {text} can take in the terms beside it; put it in I()."
+                raise self.error(at, message)
         return end
 
     def dot_terms(self) -> TermSet:
@@ -233,7 +215,7 @@ class _FormulaParser(TokenCursor):
         elif not self.dot:
             taken = self.reserved | self.outcomes_and_offsets()
             names = [name for name in self.columns if name not in taken]
-            self.dot = self.terms_of([(column_operand(name),) for name in names])
+            self.dot = self.algebra.terms((column_operand(name),) for name in names)
         return self.dot
 
     def outcomes_and_offsets(self) -> set[str]:
@@ -255,19 +237,15 @@ def _word(token: re.Match[str]) -> str:
 
 def names_in(text: str) -> set[str]:
     """Return every word of a formula that could name a column, and "." if it has a dot."""
-    return {
-        _word(found)
-        for found in TOKEN.finditer(text)
-        if found.lastgroup != "number" and (found.lastgroup != "symbol" or found[0] == ".")
-    }
+    tokens = (token for token in TOKEN.finditer(text) if token.lastgroup != "number")
+    return {_word(token) for token in tokens if token.lastgroup != "symbol" or token[0] == "."}
 
 
 def factors_in(text: str) -> set[str]:
     """Return the words that a formula turns straight into factors."""
     words = [_word(found) for found in TOKEN.finditer(text)]
     runs = zip(words, words[1:], words[2:], words[3:], strict=False)
-    return {
-        name
-        for call, opening, name, closing in runs
-        if DOTTED.get(call, call) in FACTOR_MAKERS and opening == "(" and closing in (",", ")")
-    }
+    calls = (
+        (call, name) for call, before, name, after in runs if before == "(" and after in (",", ")")
+    )
+    return {name for call, name in calls if DOTTED.get(call, call) in FACTOR_MAKERS}

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from statlr.errors import FormulaError
 from statlr.formula.limits import MOST_COEFFICIENTS
+from statlr.formula.parsing.operands import Operand
 
 # Products whose terms mostly coincide could otherwise run for minutes below the limit.
 _MOST_STEPS = 1_500_000
@@ -13,21 +14,29 @@ _MOST_STEPS = 1_500_000
 TermSet: TypeAlias = dict[int, tuple[int, ...]]
 
 
+def _one_term(numbers: Iterable[int]) -> TermSet:
+    term = tuple(dict.fromkeys(numbers))
+    return {sum(1 << number for number in term): term}
+
+
 class TermAlgebra:
     """Numbers the operands of one formula, and counts the work of expanding it."""
 
     def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
+        # By its code, each operand's number and the spelling in which it first appears.
+        self.operands: dict[str, tuple[int, Operand]] = {}
         self.steps = 0
 
-    def terms(self, written: Iterable[Iterable[str]]) -> TermSet:
+    def terms(self, written: Iterable[Iterable[Operand]]) -> TermSet:
         result: TermSet = {}
         for term in written:
-            numbers = tuple(
-                dict.fromkeys(self.numbers.setdefault(code, len(self.numbers)) for code in term)
-            )
-            self.add(result, {sum(1 << number for number in numbers): numbers})
+            known = (self.operands.setdefault(o.code, (len(self.operands), o)) for o in term)
+            self.add(result, _one_term(number for number, _ in known))
         return result
+
+    def written(self, terms: TermSet) -> list[tuple[Operand, ...]]:
+        operands = dict(self.operands.values())
+        return [tuple(operands[number] for number in term) for term in terms.values()]
 
     def add(self, terms: TermSet, others: TermSet) -> TermSet:
         """Extend `terms` in place."""
@@ -70,9 +79,8 @@ class TermAlgebra:
 
     def _together(self, terms: TermSet) -> TermSet:
         """Return the one term that holds every operand of these terms."""
-        numbers = tuple(dict.fromkeys(number for term in terms.values() for number in term))
         self.check_limits(terms, sum(map(len, terms.values())))
-        return {sum(1 << number for number in numbers): numbers}
+        return _one_term(number for term in terms.values() for number in term)
 
     def check_limits(self, terms: TermSet, steps: int) -> None:
         """Count some steps of work, and refuse the formula if it is past either limit."""

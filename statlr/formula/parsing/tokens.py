@@ -25,6 +25,9 @@ class Token(NamedTuple):
     start: int
     end: int
 
+    def error(self, formula: str, message: str) -> FormulaError:
+        return underlined_error(formula, self.start, self.end, message)
+
 
 def underlined_error(text: str, start: int, end: int, message: str) -> FormulaError:
     """Return an error that underlines part of the formula."""
@@ -48,15 +51,11 @@ def tokens_of(text: str) -> list[Token]:
             opened.append(token)
         elif token.text in (")", "]", "}"):
             if not opened or CLOSERS[opened.pop().text] != token.text:
-                raise underlined_error(text, token.start, token.end, "This bracket closes nothing.")
+                raise token.error(text, "This bracket closes nothing.")
         elif token.text in ("'", '"', "`"):
-            raise underlined_error(
-                text, token.start, token.end, "This quotation mark is never closed."
-            )
+            raise token.error(text, "This quotation mark is never closed.")
     if opened:
-        raise underlined_error(
-            text, opened[-1].start, opened[-1].end, "This bracket is never closed."
-        )
+        raise opened[-1].error(text, "This bracket is never closed.")
     return tokens
 
 
@@ -86,5 +85,4 @@ class TokenCursor:
         return self.texts[self.at + by]
 
     def error(self, at: int, message: str) -> FormulaError:
-        token = self.tokens[min(at, len(self.tokens) - 1)]
-        return underlined_error(self.text, token.start, token.end, message)
+        return self.tokens[min(at, len(self.tokens) - 1)].error(self.text, message)

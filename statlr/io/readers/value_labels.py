@@ -6,7 +6,7 @@ from typing import Any
 
 from statlr.errors import DataError
 from statlr.formula.evaluation.expression import Expression
-from statlr.formula.evaluation.syntax_tree import column_name, last_name, reads_rows
+from statlr.formula.evaluation.resolved import column_name, last_name, reads_rows
 from statlr.formula.functions.builtins import FACTOR_MAKERS
 from statlr.formula.functions.levels import text_of
 

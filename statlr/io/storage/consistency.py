@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,13 +9,11 @@ from statlr.analysis.analysis import Analysis
 from statlr.estimators.maximum import Maximum
 from statlr.formula.design import INTERCEPT, Design
 from statlr.formula.evaluation.expression import Expression
-from statlr.formula.evaluation.syntax_tree import (
+from statlr.formula.evaluation.resolved import (
     column_name,
-    external_name,
     reads_rows,
     references,
     state_key,
-    tree_of,
 )
 from statlr.formula.factors import Factor
 from statlr.formula.functions.builtins import builtin
@@ -36,20 +33,21 @@ def require(holds: object, parts: str) -> None:
 
 
 def check_expression(expression: Expression, width: int = 1) -> None:
-    tree, label = tree_of(expression.operand.code), expression.label
+    tree, label = expression.tree, expression.label
     names = list(dict.fromkeys(references(tree, expression.columns)))
     read = tuple(name for name, is_column in names if is_column)
     require(read and sorted(read) == sorted(expression.columns), f"{label} and its columns")
     require(expression.captured.keys() <= dict(names).keys(), f"{label} and its constants")
     require(set(expression.types) in (set(), set(read)), f"{label} and its columns' types")
-    for call, name in _calls(tree, expression):
-        learned, what = expression.learned.get(state_key(call), {}), f"{label} and what it learned"
+    what = f"{label} and what it learned"
+    for call in (node for node, _ in expression.evaluated(tree) if isinstance(node, ast.Call)):
+        name, learned = expression.builtin_name(call), expression.learned_at(call)
         if isinstance(builtin(name), Transform):
             require(list(learned) == ["state"], what)
             columns = _columns_made(call, expression)
             require(columns is None or call is not tree or columns == width, what)
         elif name in SUMMARIES:
-            require(list(learned) == ["value"] * reads_rows(call, read), what)
+            require(list(learned) == (["value"] if reads_rows(call, read) else []), what)
             value = np.asarray(learned.get("value", 0))
             kinds = "biufU" if name in ("min", "max") else "biuf"
             require(value.dtype.kind in kinds and value.ndim <= (name in _SEVERAL), what)
@@ -58,22 +56,11 @@ def check_expression(expression: Expression, width: int = 1) -> None:
             require(is_known or state_key(call) not in expression.learned, what)
 
 
-def _calls(node: ast.AST, expression: Expression) -> Iterator[tuple[ast.Call, str]]:
-    """Yield the calls that are evaluated, each with the name of its built-in, or none."""
-    if isinstance(node, ast.Call) and not column_name(node, expression.columns):
-        name = external_name(node.func, expression.columns, called=True) or ""
-        yield node, "" if callable(expression.captured.get(name)) else name
-        if "value" in expression.learned.get(state_key(node), {}):
-            return
-    for child in ast.iter_child_nodes(node):
-        yield from _calls(child, expression)
-
-
 def _columns_made(node: ast.expr, expression: Expression) -> int | None:
     """Count the columns of a transform by applying it to one row; None where only data can tell."""
     if column_name(node, expression.columns):
         return 1
-    learned = expression.learned.get(state_key(node), {}) if isinstance(node, ast.Call) else {}
+    learned = expression.learned_at(node)
     if not isinstance(node, ast.Call) or "state" not in learned:
         return None
     transform, state = builtin(ast.unparse(node.func)), learned["state"]
@@ -107,9 +94,8 @@ def check_design(design: Design) -> None:
         numeric = {number for number in term.factors if design.factors[number].levels is None}
         for subterm in term.subterms:
             in_order = tuple(number for number in term.factors if number in subterm.factors)
-            require(
-                subterm.factors == in_order and numeric <= set(in_order), f"{label} and its parts"
-            )
+            is_whole = subterm.factors == in_order and numeric <= set(in_order)
+            require(is_whole, f"{label} and its parts")
             for number, coding in zip(subterm.factors, subterm.codings, strict=True):
                 require(_codes(coding, design.factors[number]), f"{label} and its contrast")
 
@@ -131,68 +117,48 @@ def check_analysis(analysis: Analysis) -> None:
     for expression in (response.expression, *recipe.offsets):
         check_expression(expression)
     terms = [len(term.factors) for term in recipe.design.terms]
-    require(
-        terms == [0] * formula.intercept + list(map(len, formula.terms)),
-        "the formula and the terms",
-    )
+    written = [len(term) for term in formula.terms]
+    require(terms == ([0, *written] if formula.intercept else written), "the formula and the terms")
     require(len(formula.offsets) == len(recipe.offsets), "the formula and the offsets")
 
-    labels = response.labels
+    labels, roles = response.labels, recipe.roles
     require(len(set(labels)) == len(labels) >= 2, "the outcome and its values")
     require(response.scale != "binary" or len(labels) == 2, "the model and the outcome")
     require(response.scale == "nominal" or response.reference == 0, "the model and the reference")
-    is_counts = (
-        response.trials
-        or response.fractional
-        or re.search(r"\bcbind ?\(", response.expression.operand.code)
-    )
-    require(
-        response.is_counts == bool(is_counts)
-        and (not is_counts or labels == ("failure", "success")),
-        "the outcome and its trials",
-    )
-    require(recipe.weight_scale == 1 or recipe.roles.prob_weights, "the weights and their scale")
+    has_cbind = re.search(r"\bcbind ?\(", response.expression.operand.code)
+    is_counts = bool(response.trials or response.fractional or has_cbind)
+    has_labels = not is_counts or labels == ("failure", "success")
+    require(response.is_counts == is_counts and has_labels, "the outcome and its trials")
+    require(recipe.weight_scale == 1 or roles.prob_weights, "the weights and their scale")
 
     dropped = max([sum(rows.excluded.values()), *rows.missing.values()])
     require(0 < rows.used <= rows.given - dropped, "the counts of rows")
     repeats = analysis.sample.totals.observations - rows.used
-    require(
-        repeats >= 0 if recipe.roles.freq_weights else repeats == 0, "the rows and their weights"
-    )
+    require(repeats == 0 or (repeats > 0 and roles.freq_weights), "the rows and their weights")
 
     needs_rows = specification.variance not in (ModelBased, NoVariance)
     require((stored.variance is not None) == needs_rows, "vcov and the covariance")
+    what = "the estimate and its results"
+    require((stored.separated_rows is not None) == analysis.fitted.is_separated, what)
+    require((stored.crossed_rows is None) == (not specification.nonproportional), what)
     require(
-        (stored.separated_rows is not None) == analysis.fitted.is_separated
-        and (stored.crossed_rows is None) == (not specification.nonproportional)
-        and (stored.profile is not None) == (interval_method(analysis, None).name == "profile"),
-        "the estimate and its results",
+        (stored.profile is not None) == (interval_method(analysis, None).name == "profile"), what
     )
 
 
 def check_maximum(estimate: Maximum, is_shrunk: bool, lam: float | None) -> None:
-    basis = estimate.coordinates.basis
-    kept = set(basis.columns.tolist())
-    require(
-        sorted([*basis.columns.tolist(), *basis.aliased])
-        == estimate.coordinates.full.columns.tolist()
-        and basis.replaced.keys() <= kept,
-        "the design and the estimate's columns",
-    )
+    basis, what = estimate.coordinates.basis, "the design and the estimate's columns"
+    kept = basis.columns.tolist()
+    require(sorted([*kept, *basis.aliased]) == estimate.coordinates.full.columns.tolist(), what)
+    require(basis.replaced.keys() <= set(kept), what)
     require(estimate.solution.path, "the estimate and its path")
-    require(
-        (estimate.information is None) == is_shrunk == (lam is not None),
-        "the penalty and the estimate",
-    )
+    information = estimate.information
+    require((information is None) == is_shrunk == (lam is not None), "the penalty and the estimate")
     if estimate.separation is not None:
         pivots = estimate.separation.unbounded.pivots
-        require(
-            0 < len(set(pivots)) == len(pivots) and max(pivots) < len(estimate.theta),
-            "the parts of the limit",
-        )
-    if estimate.information is not None:
-        information = estimate.information.entries
-        asymmetry = np.abs(information - information.T).max(initial=0)
-        require(
-            asymmetry <= 1e-6 * np.abs(information).max(initial=0), "the halves of the information"
-        )
+        is_distinct = 0 < len(set(pivots)) == len(pivots)
+        require(is_distinct and max(pivots) < len(estimate.theta), "the parts of the limit")
+    if information is not None:
+        entries = information.entries
+        asymmetry = np.abs(entries - entries.T).max(initial=0)
+        require(asymmetry <= 1e-6 * np.abs(entries).max(initial=0), "the halves of the information")

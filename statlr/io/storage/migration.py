@@ -6,7 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 from statlr.errors import FormulaError
-from statlr.formula.evaluation.syntax_tree import column_name, external_name, state_key
+from statlr.formula.evaluation.resolved import (
+    calls_in,
+    column_name,
+    external_name,
+    state_key,
+    tree_of,
+)
 from statlr.formula.parsing.operands import read_operand
 from statlr.formula.parsing.tokens import tokens_of
 from statlr.io.storage.consistency import require
@@ -21,9 +27,8 @@ def from_version_1(document: Document) -> None:
     terms = [term["factors"] for term in document["design"]["terms"] if term["factors"]]
     for operands, numbers in zip(formula["terms"], terms, strict=True):
         pairs += zip(operands, (factors[number] for number in numbers), strict=True)
-    require(
-        all(operand[1] == part["piece"][1] for operand, part in pairs), "the formula and the terms"
-    )
+    is_same_code = all(operand[1] == part["piece"][1] for operand, part in pairs)
+    require(is_same_code, "the formula and the terms")
     if results["covariance"] and (words := results["covariance"][1]).startswith("robust"):
         groups = document["columns"]["cluster"] or [document["columns"]["strata"]]
         named = [name for name in groups if name is None or f"{name} (" in words]
@@ -47,23 +52,15 @@ def _keep_meaning(expression: Document) -> None:
     label, code, source = expression["piece"]
     tree = ast.parse(code, mode="eval").body
     learned = dict(expression["learned"])
-    kept = {
-        node: learned.pop(state_key(node))
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and state_key(node) in learned
-    }
+    kept = {c: learned.pop(state_key(c)) for c in calls_in(tree) if state_key(c) in learned}
     require(not learned, f"{label} and what it learned")
     rewriter = _AsInVersion1(expression, kept)
     tree, expression["types"] = rewriter.visit(tree), {}
     if rewriter.changed:
         code = ast.unparse(tree)
         # What a call learned is filed under its place in the code, which has moved.
-        moved = zip(ast.walk(tree), ast.walk(ast.parse(code, mode="eval").body), strict=True)
-        expression["learned"] = {
-            state_key(new): kept[old]
-            for old, new in moved
-            if old in kept and isinstance(new, ast.Call)
-        }
+        moved = zip(calls_in(tree), calls_in(tree_of(code)), strict=True)
+        expression["learned"] = {state_key(new): kept[old] for old, new in moved if old in kept}
         expression["piece"] = [label, code, source]
 
 
@@ -84,11 +81,7 @@ class _AsInVersion1(ast.NodeTransformer):
         self.generic_visit(node)
         return self.call("np.where", node, ast.Constant(True), ast.Constant(False))
 
-    def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        return self.two_valued(node)
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        return self.two_valued(node)
+    visit_Compare = visit_BoolOp = two_valued
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         is_logical = isinstance(node.op, ast.Not | ast.Invert)
@@ -117,12 +110,9 @@ class _AsInVersion1(ast.NodeTransformer):
         node = self.call("cut", numbers)
         node.keywords = [ast.keyword(name, value) for name, value in given.items()]
         labels = ast.unparse(given["labels"]) if "labels" in given else ""
-        if (
-            labels in ("False", "FALSE")
-            or self.expression["constants"].get(labels, {}).get("value") is False
-        ):
-            return ast.BinOp(node, ast.Sub(), ast.Constant(1))
-        return node
+        constant = self.expression["constants"].get(labels, {}).get("value")
+        is_codes = labels in ("False", "FALSE") or constant is False
+        return ast.BinOp(node, ast.Sub(), ast.Constant(1)) if is_codes else node
 
 
 def _by_name(call: ast.Call, *names: str) -> dict[str, ast.expr]:

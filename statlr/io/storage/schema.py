@@ -1,7 +1,8 @@
 """The fields of format version 1, and their types. Later versions have a checksum instead.
 
-A shape is a type, a function that accepts a value, a dict of every field's shape, a list of the one
-shape of all its items, a tuple of each item's shape, or `Either`.
+A shape is a type, a function that accepts a value, a dict of every field's shape, `{str: shape}`
+for a dict with any keys, a list of the one shape of all its entries, a tuple of each entry's shape,
+or `Either`.
 """
 
 import math
@@ -19,36 +20,26 @@ class Either:
         self.shapes = shapes
 
 
-class AnyKeys:
-    """A dict with any keys, whose values have one shape."""
-
-    def __init__(self, shape: Any) -> None:
-        self.shape = shape
-
-
 def check(value: Any, shape: Any, where: str = "") -> None:
     """Raise `Damage` that names the first field which is absent, unknown or of another type."""
     if isinstance(shape, Either):
-        fitting = [option for option in shape.shapes if _fits(value, option)]
-        shape = fitting[0] if fitting else shape.shapes[-1]
+        shape = next((option for option in shape.shapes if _fits(value, option)), shape.shapes[-1])
     if not _fits(value, shape):
         raise Damage(f"{where} has a value of the wrong type or size")
     if isinstance(shape, dict):
-        if odd := value.keys() ^ shape.keys():
-            raise Damage(f"{where}/{min(odd)} is {'absent' if min(odd) in shape else 'unknown'}")
-        for key, inner in shape.items():
+        fields = dict.fromkeys(value, shape[str]) if str in shape else shape
+        if odd := value.keys() ^ fields.keys():
+            raise Damage(f"{where}/{min(odd)} is {'absent' if min(odd) in fields else 'unknown'}")
+        for key, inner in fields.items():
             check(value[key], inner, f"{where}/{key}")
-    elif isinstance(shape, AnyKeys):
-        for key, item in value.items():
-            check(item, shape.shape, f"{where}/{key}")
     elif isinstance(shape, list | tuple):
-        for at, item in enumerate(value):
-            check(item, shape[at if isinstance(shape, tuple) else 0], f"{where}/{at}")
+        for at, entry in enumerate(value):
+            check(entry, shape[at if isinstance(shape, tuple) else 0], f"{where}/{at}")
 
 
 def _fits(value: Any, shape: Any) -> bool:
     """Tell whether a value has a shape, without looking inside it."""
-    if isinstance(shape, dict | AnyKeys):
+    if isinstance(shape, dict):
         return isinstance(value, dict)
     if isinstance(shape, list | tuple):
         return isinstance(value, list) and (isinstance(shape, list) or len(value) == len(shape))
@@ -123,9 +114,9 @@ _ESTIMATE = {
 _EXPRESSION = {
     "piece": _PIECE,
     "columns": [str],
-    "constants": AnyKeys({"value": _is_given, "is_array": bool}),
+    "constants": {str: {"value": _is_given, "is_array": bool}},
     "functions": [str],
-    "learned": AnyKeys(AnyKeys(_is_given)),
+    "learned": {str: {str: _is_given}},
 }
 VERSION_1 = {
     "format": str,
@@ -159,12 +150,7 @@ VERSION_1 = {
     },
     "offsets": [_EXPRESSION],
     "weight_scale": _positive,
-    "rows": {
-        "given": _count,
-        "used": _count,
-        "missing": AnyKeys(_count),
-        "excluded": AnyKeys(_count),
-    },
+    "rows": {"given": _count, "used": _count, "missing": {str: _count}, "excluded": {str: _count}},
     "totals": {
         "observations": _count,
         "constant": _finite,
