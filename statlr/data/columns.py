@@ -53,9 +53,8 @@ class Column:
             single = self.values.astype(np.float32)
             values = np.where(single == self.values, _short_decimals(single), self.values)
             return replace(self, values=values)
-        if self.kind != "number" or self.values.dtype not in _NARROW_FLOATS:
-            return self
-        return replace(self, values=_short_decimals(self.values))
+        is_narrow = self.kind == "number" and self.values.dtype in _NARROW_FLOATS
+        return replace(self, values=_short_decimals(self.values)) if is_narrow else self
 
     def to_series(self) -> "pd.Series[Any]":
         """Return the column as a formula's functions see it."""
@@ -179,9 +178,8 @@ def read_column(series: "pd.Series[Any]", name: str) -> Column:
     if pd.api.types.is_bool_dtype(dtype) or contents == "boolean":
         truth = series.astype("boolean").to_numpy(dtype=np.int8, na_value=-1)
         return _from_codes(truth, "boolean", [False, True])
-    if dtype.kind in "iu" or (
-        contents == "integer" and all(abs(n) < 2**63 for n in series.dropna())
-    ):
+    is_integers = contents == "integer" and all(abs(n) < 2**63 for n in series.dropna())
+    if dtype.kind in "iu" or is_integers:
         missing = series.isna().to_numpy()
         values = series.to_numpy(dtype=np.uint64 if dtype.kind == "u" else np.int64, na_value=0)
         return Column(values, "number", missing=_mask_or_none(missing))

@@ -83,10 +83,10 @@ class Frame:
             self.native = data.copy(deep=not _COPIES_ON_WRITE) if snapshot else data
         else:
             self.native = _narwhals_frame(data).clone().to_native()
-        is_pandas = self.is_partitioned or isinstance(self.native, pd.DataFrame)
-        self._keys = (
-            self.native.columns.tolist() if is_pandas else _narwhals_frame(self.native).columns
-        )
+        if self.is_partitioned or isinstance(self.native, pd.DataFrame):
+            self._keys = self.native.columns.tolist()
+        else:
+            self._keys = _narwhals_frame(self.native).columns
         self.names = tuple(map(str, self._keys))
 
     @property
@@ -139,9 +139,8 @@ class Frame:
             return pd.Series(source.to_list(), dtype=object)
         if source.dtype.is_integer() and source.null_count():
             # Floats, which nulls would force, cannot hold long identifiers.
-            return pd.Series(
-                pd.arrays.IntegerArray(source.fill_null(0).to_numpy(), source.is_null().to_numpy())
-            )
+            values, missing = source.fill_null(0).to_numpy(), source.is_null().to_numpy()
+            return pd.Series(pd.arrays.IntegerArray(values, missing))
         series: pd.Series[Any] = source.to_pandas()
         if source.dtype == narwhals.Categorical and source.implementation.is_polars():
             # Polars lists categories as it met them, which would let row order pick the reference.
@@ -177,9 +176,7 @@ def _from_row(row: "pd.Series[Any]") -> pd.DataFrame:
             "If it is a column, pass its to_frame()."
         )
     # Whichever mark a missing value has, it says nothing of its column's type.
-    cells = [
-        np.nan if missing else cell for cell, missing in zip(row.array, row.isna(), strict=True)
-    ]
+    cells = [np.nan if absent else cell for cell, absent in zip(row.array, row.isna(), strict=True)]
     return pd.DataFrame([cells], pd.Index([0 if row.name is None else row.name]), row.index)
 
 
@@ -190,9 +187,8 @@ def _arrow_column(table: Any, name: str) -> "pd.Series[Any]":
     reference.
     """
     array = table.column(name)
-    if hasattr(array.type, "ordered") and not (
-        array.type.ordered or name in pandas_categoricals(table.schema)
-    ):
+    is_unordered = hasattr(array.type, "ordered") and not array.type.ordered
+    if is_unordered and name not in pandas_categoricals(table.schema):
         array = array.cast(array.type.value_type)
     return from_arrow(array, name)
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -43,22 +43,19 @@ class Partitions(Source[T]):
         import dask
 
         # Wrapped once, so that a function with large arrays is sent once.
-        pipeline = _Pipeline((*self.steps, function))
-        shared = dask.delayed(pipeline, traverse=False, pure=False)
+        shared = dask.delayed(_Pipeline((*self.steps, function)), traverse=False, pure=False)
         return [task(_Pipeline.run, shared, part) for part in self.parts]
 
     def total(self, function: Callable[[T], R]) -> R:
         leaves = self.tasks(function)
-        result: R = computed(tree_sum(leaves), leaves)
-        return result
+        return cast(R, computed(tree_sum(leaves), leaves))
 
     def total_by_key(self, keyed: Callable[[T], KeyedRows], function: Callable[[Array], R]) -> R:
         count = min(len(self.parts), _MOST_BUCKETS)
         dealt = self.tasks(lambda piece: _into_buckets(keyed(piece), count))
         buckets = ([task(_bucket, tables, number) for tables in dealt] for number in range(count))
         leaves = [task(functools.partial(_sum_by_key, function), *bucket) for bucket in buckets]
-        result: R = computed(tree_sum(leaves), leaves)
-        return result
+        return cast(R, computed(tree_sum(leaves), leaves))
 
     def whole(self, purpose: str = "This") -> T:
         raise needs_all_rows(purpose)
@@ -109,14 +106,11 @@ def computed(root: Any, leaves: Sequence[Any], *, keep: bool = False) -> Any:
             return finish()
     from distributed import as_completed, futures_of
 
-    root, *marks = dask.persist(root, *(task(_nothing, leaf) for leaf in leaves))
+    # A mark shows that its task is done, without keeping the result.
+    root, *marks = dask.persist(root, *(task(lambda _: None, leaf) for leaf in leaves))
     finished = as_completed(futures_of(marks), loop=client.loop)
     list(with_progress(finished, "Reading partitions", len(marks)))
     return root if keep else root.compute()
-
-
-def _nothing(result: Any) -> None:
-    """Mark a task as done without keeping its result."""
 
 
 def _into_buckets(batches: KeyedRows, count: int) -> dict[int, pd.DataFrame]:

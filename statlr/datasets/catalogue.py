@@ -1,5 +1,6 @@
 """The bundled tables, with their sources."""
 
+from collections.abc import Mapping
 from importlib import resources
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ class _Entry(NamedTuple):
     about: str
     credit: str
     copied_from: str
-    categories: dict[str, pd.CategoricalDtype]
+    categories: Mapping[str, pd.CategoricalDtype] = {}
 
 
 _LOW_TO_HIGH = ["Low", "Medium", "High"]
@@ -30,7 +31,6 @@ _TABLES = {
         "PI: pulsatility index; EH: endometrium height. NV separates HG.",
         "E. Asseryanis, Medical University of Vienna; first analysed by Heinze and Schemper (2002)",
         "the R package brglm2 (GPL-3)",
-        {},
     ),
     "housing": _Entry(
         "1,681 Copenhagen householders, counted in Freq by Sat: satisfaction; Infl: influence on "
@@ -49,21 +49,18 @@ _TABLES = {
         "parity and education. induced and spontaneous count earlier abortions, up to 2.",
         "Trichopoulos and others (1976), British Journal of Obstetrics and Gynaecology 83, 645-650",
         "R's datasets package (GPL-2 or GPL-3)",
-        {},
     ),
     "iris": _Entry(
         "150 irises of three Species, with sepal and petal lengths and widths in centimetres.",
         "Anderson (1935), Bulletin of the American Iris Society 59, 2-5; "
         "Fisher (1936), Annals of Eugenics 7, 179-188",
         "R's datasets package (GPL-2 or GPL-3)",
-        {},
     ),
     "Womenlf": _Entry(
         "263 married Canadian women in 1977. partic: work outside the home; hincome: husband's "
         "income in thousands of dollars; children in the household; region.",
         "Social Change in Canada Project, York Institute for Social Research",
         "the R package carData (GPL-2 or later)",
-        {},
     ),
 }
 

@@ -81,9 +81,8 @@ class Factor:
             check_defined(column, self.label, table)
             return [column.codes_in(self.levels)]
         if len(columns) != self.width:
-            raise DataError(
-                f"{self.label} gave {len(columns)} columns, not the {self.width} fitted."
-            )
+            given = len(columns)
+            raise DataError(f"{self.label} gave {given} columns, not the {self.width} fitted.")
         return [numbers_of(column, self.label, table) for column in columns]
 
 

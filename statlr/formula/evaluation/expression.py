@@ -18,15 +18,7 @@ from statlr.data.frames import Table
 from statlr.errors import DataError, FormulaError, StatlrError, suggestion
 from statlr.formula.evaluation.column_types import ColumnType
 from statlr.formula.evaluation.interpreter import OPERATORS, Interpreter
-from statlr.formula.evaluation.resolved import (
-    ResolvedOperand,
-    calls_in,
-    external_name,
-    last_name,
-    references,
-    state_key,
-    tree_of,
-)
+from statlr.formula.evaluation.resolved import ResolvedOperand, calls_in, last_name, state_key
 from statlr.formula.evaluation.row_independence import is_row_wise, one_copy
 from statlr.formula.functions.builtins import NAMES, builtin
 from statlr.formula.functions.transforms import Transform
@@ -52,7 +44,7 @@ class Expression(ResolvedOperand):
             raise StatlrError(f"{self.label} depends on other rows, so it cannot be stored.")
         needed: dict[str, None] = {}
         for node, called in self.evaluated(self.tree):
-            name = external_name(node, self.columns, called)
+            name = self.external_name(node, called)
             is_safe = builtin(name) is not None if name else isinstance(node, _STORABLE)
             if name and name in self.captured and (callable(self.captured[name]) or not called):
                 needed[name] = None
@@ -147,16 +139,17 @@ def resolve(
     """Find each name of an operand among the columns, the built-ins and the caller's names."""
     if operand.code in columns:
         return Expression(operand, (operand.code,))
+    # Any column of the data may be meant, until the names show which are.
+    unresolved = ResolvedOperand(operand, tuple(columns))
     try:
-        tree = tree_of(operand.code)
-        names = list(references(tree, columns))
+        names = list(unresolved.references(unresolved.tree))
     except (RecursionError, MemoryError):
         raise FormulaError(TOO_DEEP) from None
     except (SyntaxError, ValueError):
         start = max(formula.find(operand.source), 0)
         raise underlined_error(formula, start, start + len(operand.source), UNREADABLE) from None
     used, captured = [], {}
-    called = [last_name(node.func) for node in calls_in(tree)]
+    called = [last_name(node.func) for node in calls_in(unresolved.tree)]
     for name, is_column in dict.fromkeys(names):
         is_value = name in scope and names.count((name, False)) > called.count(name)
         if is_column and name in columns:

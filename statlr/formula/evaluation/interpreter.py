@@ -18,23 +18,10 @@ import pandas as pd
 from statlr.arrays import Array
 from statlr.data.frames import Table
 from statlr.errors import DataError, FormulaError, StatlrError, listing
-from statlr.formula.evaluation.resolved import (
-    ResolvedOperand,
-    column_name,
-    external_name,
-    last_name,
-    reads_rows,
-    state_key,
-)
+from statlr.formula.evaluation.resolved import ResolvedOperand, last_name, state_key
 from statlr.formula.functions import operators
 from statlr.formula.functions.builtins import Stateful, builtin, follows_r
-from statlr.formula.functions.levels import (
-    DeclaredFactor,
-    Remember,
-    UnseenLabels,
-    is_factor,
-    unwrapped,
-)
+from statlr.formula.functions.levels import DeclaredFactor, UnseenLabels, is_factor, unwrapped
 from statlr.formula.functions.summaries import SUMMARIES
 from statlr.formula.functions.transforms import Transform
 
@@ -130,10 +117,9 @@ class Interpreter:
 
     def value(self, node: ast.AST, called: bool = False) -> Any:
         """Evaluate a node. `called` says that it is the function of a call."""
-        columns = self.expression.columns
-        if name := external_name(node, columns, called):
+        if name := self.expression.external_name(node, called):
             return self.named_object(name, called)
-        if name := column_name(node, columns):
+        if name := self.expression.column_name(node):
             return self.column(name)
         match node:
             case ast.Constant(value=constant):
@@ -187,7 +173,7 @@ class Interpreter:
         if isinstance(op, ast.In | ast.NotIn):
             self.mixes_rows |= isinstance(right, pd.Series)
             return pd.Series(unwrapped(left)).isin(right) ^ isinstance(op, ast.NotIn)
-        remember = self.memory(f"before {node.col_offset}")
+        remember = functools.partial(self.remember, f"before {node.col_offset}")
         result = operators.compare(remember, _COMPARISONS[type(op)], left, right)
         return operators.unknown_where(result, left, right) if self.follows_r else result
 
@@ -211,10 +197,8 @@ class Interpreter:
         raise SyntaxError(f"move {ast.unparse(node)!r} into a function and call that")
 
     def subscript(self, owner: ast.expr, key: Any) -> Any:
-        is_r = column_name(owner, self.expression.columns) or (
-            isinstance(owner, ast.Call) and follows_r(self.expression.builtin_name(owner))
-        )
-        if is_r and not operators.is_truth(key):
+        is_r_call = isinstance(owner, ast.Call) and follows_r(self.expression.builtin_name(owner))
+        if (is_r_call or self.expression.column_name(owner)) and not operators.is_truth(key):
             raise ValueError("[ ] takes a condition here, since R counts from 1 and Python from 0")
         return self.value(owner)[key]
 
@@ -230,16 +214,12 @@ class Interpreter:
         self.mixes_rows |= name.startswith(("np.", "pd.")) and name[3:] in _ACROSS_ROWS
         return self.constant(found)
 
-    def memory(self, place: str) -> Remember:
-        """Return the `Remember` of the call at this place in the code."""
-
-        def remember(compute: Callable[[], Any], from_rows: bool) -> Any:
-            if place not in self.learned:
-                self.check_may_learn(from_rows)
-                self.learned[place] = {"kept": compute()}
-            return self.learned[place]["kept"]
-
-        return remember
+    def remember(self, place: str, compute: Callable[[], Any], from_rows: bool) -> Any:
+        """Act as the `Remember` of the call at this place in the code."""
+        if place not in self.learned:
+            self.check_may_learn(from_rows)
+            self.learned[place] = {"kept": compute()}
+        return self.learned[place]["kept"]
 
     def check_may_learn(self, from_rows: bool) -> None:
         # Only the first pass over a Dask frame evaluates a term before it has learned.
@@ -256,7 +236,7 @@ class Interpreter:
         if self.learning and follows_r(name):
             self.check_keywords(function, node)
         if isinstance(function, Stateful):
-            function = functools.partial(function.function, self.memory(place))
+            function = functools.partial(function.function, functools.partial(self.remember, place))
         with self.rules_of_r(follows_r(name)):
             if isinstance(function, Transform):
                 return self.transform(function, node)
@@ -341,8 +321,7 @@ class Interpreter:
             inputs, known = [np.asarray(x, dtype=float) for x in values], None
             if any(x.shape[:1] != (len(self.table),) for x in inputs):
                 raise TypeError("a transform takes a column")
-            masks = [column.missing for column in self.table.columns.values()]
-            if masks := [mask for mask in masks if mask is not None]:
+            if masks := [c.missing for c in self.table.columns.values() if c.missing is not None]:
                 undefined = np.isnan(np.column_stack(inputs)).any(axis=1)
                 known = ~(undefined & np.logical_or.reduce(np.array(masks)))
             for column in (column for x in inputs for column in np.atleast_2d(x.T)):
@@ -366,12 +345,11 @@ class Interpreter:
         name = self.expression.builtin_name(node)
         if name not in SUMMARIES:
             is_array = isinstance(result, np.ndarray | pd.Series | pd.api.extensions.ExtensionArray)
-            is_few = pd.api.types.is_scalar(result) or (
-                is_array and result.shape[:1] != (len(self.table),)
-            )
+            is_short = is_array and result.shape[:1] != (len(self.table),)
+            is_few = is_short or pd.api.types.is_scalar(result)
             if builtin(name) is not None or not (self.learning and is_few):
                 return False
-        return reads_rows(node, self.expression.columns)
+        return self.expression.reads_rows(node)
 
     def repeated(self, weights: Array) -> "Interpreter":
         """Return an interpreter that sees each row as often as its frequency says."""

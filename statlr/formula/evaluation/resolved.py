@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,13 +50,13 @@ class ResolvedOperand:
 
     @cached_property
     def is_column(self) -> bool:
-        return column_name(self.tree, self.columns) is not None
+        return self.column_name(self.tree) is not None
 
     @property
     def wraps_column(self) -> bool:
         """Whether this is a call on a bare column, as `C(race, Sum)` is."""
         arguments = self.tree.args if isinstance(self.tree, ast.Call) else []
-        return bool(arguments and column_name(arguments[0], self.columns))
+        return bool(arguments and self.column_name(arguments[0]))
 
     @property
     def makes_text(self) -> bool:
@@ -66,9 +66,7 @@ class ResolvedOperand:
     @property
     def is_affine(self) -> bool:
         """Whether this is one column, at most centred, scaled or multiplied by a number."""
-        return (
-            len(self.columns) == 1 and column_name(_unscaled(self.tree), self.columns) is not None
-        )
+        return len(self.columns) == 1 and self.column_name(_unscaled(self.tree)) is not None
 
     @property
     def least_width(self) -> int:
@@ -86,7 +84,7 @@ class ResolvedOperand:
     def labelled(self) -> set[str | None]:
         """The columns whose values it takes as labels, so that values between them have no meaning."""
         makers = (call for call in calls_in(self.tree) if last_name(call.func) in FACTOR_MAKERS)
-        return {column_name(argument, self.columns) for call in makers for argument in call.args}
+        return {self.column_name(argument) for call in makers for argument in call.args}
 
     @cached_property
     def has_steps(self) -> bool:
@@ -101,7 +99,7 @@ class ResolvedOperand:
         if self.is_column:
             return self.columns
         parts = (part for call in calls_in(self.tree) for part in self._tested_or_filled(call))
-        handled = {name for part in parts for name, _ in references(part, self.columns)}
+        handled = {name for part in parts for name, _ in self.references(part)}
         return tuple(name for name in self.columns if name not in handled)
 
     def _tested_or_filled(self, call: ast.Call) -> list[ast.expr]:
@@ -112,24 +110,54 @@ class ResolvedOperand:
             return call.args if skips else []
         if name not in _HANDLE_MISSING:
             return []
-        is_method = not external_name(call.func, self.columns, called=True)
+        is_method = not self.external_name(call.func, called=True)
         return [call.func] if is_method else call.args[:1]
+
+    def column_name(self, node: ast.AST) -> str | None:
+        """Return the column that a node names, plainly or as `Q("name")`; otherwise None."""
+        match node:
+            case ast.Name(id=name) if name in self.columns:
+                return name
+            case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=name)]):
+                return str(name)
+        return None
+
+    def external_name(self, node: ast.AST, called: bool) -> str | None:
+        """Return the dotted name of a function or constant; a called name is never a column."""
+        name = _dotted(node)
+        if name and (name.partition(".")[0] not in self.columns or (called and "." not in name)):
+            return name
+        return None
+
+    def references(self, node: ast.AST, called: bool = False) -> Iterator[tuple[str, bool]]:
+        """Yield each name in a tree, and whether it stands for a column."""
+        if name := self.external_name(node, called):
+            yield name, False
+        elif name := self.column_name(node):
+            yield name, True
+        else:
+            for child in ast.iter_child_nodes(node):
+                yield from self.references(child, child is getattr(node, "func", None))
+
+    def reads_rows(self, node: ast.AST) -> bool:
+        """Return whether a tree refers to any column."""
+        return any(is_column for _, is_column in self.references(node))
 
     def learned_at(self, node: ast.AST) -> Any:
         return self.learned.get(state_key(node), {}) if isinstance(node, ast.Call) else {}
 
     def evaluated(self, node: ast.AST, called: bool = False) -> Iterator[tuple[ast.AST, bool]]:
         """Yield the nodes that new rows evaluate, except columns, each with whether it is called."""
-        if column_name(node, self.columns) and not called:
+        if self.column_name(node) and not called:
             return
         yield node, called
-        if not (external_name(node, self.columns, called) or "value" in self.learned_at(node)):
+        if not (self.external_name(node, called) or "value" in self.learned_at(node)):
             for child in ast.iter_child_nodes(node):
                 yield from self.evaluated(child, child is getattr(node, "func", None))
 
     def builtin_name(self, call: ast.Call) -> str:
         """Return the name that a call uses, or "" if it calls a method or the caller's function."""
-        name = external_name(call.func, self.columns, called=True) or ""
+        name = self.external_name(call.func, called=True) or ""
         return "" if callable(self.captured.get(name)) else name
 
     def not_for_partitions(self) -> FormulaError:
@@ -163,42 +191,6 @@ def _dotted(node: ast.AST) -> str | None:
     if isinstance(node, ast.Attribute) and (base := _dotted(node.value)):
         return f"{base}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else None
-
-
-def column_name(node: ast.AST, columns: Collection[str]) -> str | None:
-    """Return the column that a node names, plainly or as `Q("name")`; otherwise None."""
-    match node:
-        case ast.Name(id=name) if name in columns:
-            return name
-        case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=name)]):
-            return str(name)
-    return None
-
-
-def external_name(node: ast.AST, columns: Collection[str], called: bool) -> str | None:
-    """Return the dotted name of a function or constant; a called name is never a column."""
-    name = _dotted(node)
-    if name and (name.partition(".")[0] not in columns or (called and "." not in name)):
-        return name
-    return None
-
-
-def references(
-    node: ast.AST, columns: Collection[str], called: bool = False
-) -> Iterator[tuple[str, bool]]:
-    """Yield each name in a tree, and whether it stands for a column."""
-    if name := external_name(node, columns, called):
-        yield name, False
-    elif name := column_name(node, columns):
-        yield name, True
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from references(child, columns, child is getattr(node, "func", None))
-
-
-def reads_rows(node: ast.AST, columns: Collection[str]) -> bool:
-    """Return whether a tree refers to any column."""
-    return any(is_column for _, is_column in references(node, columns))
 
 
 def _unscaled(node: ast.AST) -> ast.AST:

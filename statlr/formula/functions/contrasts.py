@@ -27,6 +27,12 @@ class Coding:
     omitted: int | None = None
     matrix: Array | None = None
 
+    @classmethod
+    def treatment(cls, levels: Sequence[Label], omitted: int | None) -> "Coding":
+        prefix = "" if omitted is None else "T."
+        shown = (level for at, level in enumerate(levels) if at != omitted)
+        return cls(tuple(f"[{prefix}{level}]" for level in shown), omitted)
+
     def to_matrix(self, identity: Callable[[int], Any] = np.eye) -> Any:
         """Return the matrix. Indicators are cut from `identity(levels)`, which may be sparse."""
         if self.matrix is not None:
@@ -82,7 +88,9 @@ def code_levels(contrast: Any, levels: Sequence[Label], full: bool, label: str) 
     if isinstance(contrast, type):
         contrast = contrast()
     if contrast is None or type(contrast) is patsy.Treatment:
-        return _treatment(getattr(contrast, "reference", None), levels, full, label)
+        # Patsy's dense matrix would be 3 GB at 20,000 levels.
+        omitted = _place_omitted(getattr(contrast, "reference", None), levels, label)
+        return Coding.treatment(levels, None if full else omitted)
     if len(levels) > _MOST_DENSE_LEVELS:
         raise DataError(f"{label} has over {_MOST_DENSE_LEVELS:,} levels; use treatment contrasts.")
     try:
@@ -104,21 +112,13 @@ def code_levels(contrast: Any, levels: Sequence[Label], full: bool, label: str) 
     return Coding(tuple(contrast.column_suffixes), matrix=matrix)
 
 
-def _treatment(reference: Any, levels: Sequence[Label], full: bool, label: str) -> Coding:
-    """Return treatment contrasts, without patsy's dense matrix, which is 3 GB at 20,000 levels."""
+def _place_omitted(reference: Any, levels: Sequence[Label], label: str) -> int:
+    if reference is None or reference in levels:
+        return 0 if reference is None else levels.index(reference)
     may_be_position = isinstance(reference, int) and isinstance(levels[0], str)
-    if reference is None:
-        omitted = 0
-    elif reference in levels:
-        omitted = levels.index(reference)
-    elif may_be_position and -len(levels) <= reference < len(levels):
-        omitted = reference % len(levels)
-    else:
-        raise DataError(f"The reference {reference!r} in {label} is not among {listing(levels)}.")
-    if full:
-        return Coding(tuple(f"[{level}]" for level in levels))
-    suffixes = tuple(f"[T.{level}]" for at, level in enumerate(levels) if at != omitted)
-    return Coding(suffixes, omitted)
+    if may_be_position and -len(levels) <= reference < len(levels):
+        return int(reference % len(levels))
+    raise DataError(f"The reference {reference!r} in {label} is not among {listing(levels)}.")
 
 
 @functools.lru_cache(maxsize=256)

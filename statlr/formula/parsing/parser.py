@@ -139,15 +139,14 @@ class _FormulaParser(TokenCursor):
     def product(self, level: int) -> TermSet:
         if level == len(_PRODUCTS):
             return self.power()
-        algebra, constants = self.algebra, self.constants
+        constants = self.constants
         terms = self.product(level + 1)
         while (operator := self.ahead()) in _PRODUCTS[level]:
             at, self.at = self.at, self.at + 1
             others = self.product(level + 1)
             if self.constants > constants and not (operator == "*" and terms and others):
                 raise self.error(at, f"{operator} joins variables, not the 0 or 1 of an intercept.")
-            join = {"*": algebra.cross, "/": algebra.nest, "%in%": algebra.within}
-            terms = join.get(operator, algebra.interact)(terms, others)
+            terms = self.algebra.product(terms, operator, others)
         return terms
 
     def power(self) -> TermSet:

@@ -56,17 +56,14 @@ class TermAlgebra:
             self.check_limits(result, len(right))
         return result
 
-    def cross(self, left: TermSet, right: TermSet) -> TermSet:
-        """Return `left * right`."""
-        return self.add(self.add(dict(left), right), self.interact(left, right))
-
-    def nest(self, outer: TermSet, inner: TermSet) -> TermSet:
-        """Return `outer / inner`."""
-        return self.add(dict(outer), self.interact(self._together(outer), inner))
-
-    def within(self, inner: TermSet, outer: TermSet) -> TermSet:
-        """Return `inner %in% outer`."""
-        return self.interact(inner, self._together(outer))
+    def product(self, left: TermSet, operator: str, right: TermSet) -> TermSet:
+        """Return two sets of terms joined by `*`, `/`, `%in%` or `:`."""
+        match operator:
+            case "*":
+                return self.add(self.add(dict(left), right), self.interact(left, right))
+            case "/":
+                return self.add(dict(left), self.interact(self._together(left), right))
+        return self.interact(left, self._together(right) if operator == "%in%" else right)
 
     def power(self, base: TermSet, order: int) -> TermSet:
         """Return `base ^ order`."""

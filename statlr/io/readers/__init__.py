@@ -2,7 +2,7 @@
 
 `read` opens a file and hands it to the reader of its format: `delimited`, `excel`, `parquet` or
 `spss_sas_stata`. The first two give a grid of cells, in which `data_rows` finds the header and the
-data, and which `cells` turns into typed columns. The others give typed columns already.
+data, and whose cells `typed_columns` reads. The others give typed columns already.
 """
 
 from pathlib import Path

@@ -50,14 +50,10 @@ def opened(path: Path) -> Iterator[File]:
 
 def _only_member(path: Path) -> tuple[str, BinaryIO]:
     with zipfile.ZipFile(path) as archive:
+        files = [member.filename for member in archive.infolist() if not member.is_dir()]
         # macOS adds hidden files to an archive.
-        names = [
-            member.filename
-            for member in archive.infolist()
-            if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
-        ]
+        names = [name for name in files if not PurePosixPath(name).name.startswith(".")]
         if len(names) != 1:
-            raise DataError(
-                f"{path} holds {listing(names) or 'no files'}; unpack it, and name one."
-            )
+            held = listing(names) or "no files"
+            raise DataError(f"{path} holds {held}; unpack it, and name one.")
         return names[0], io.BytesIO(archive.read(names[0]))

@@ -11,10 +11,10 @@ from typing import NamedTuple, TextIO
 import pandas as pd
 
 from statlr.errors import DataError
-from statlr.io.readers.cells import from_cells
 from statlr.io.readers.data_rows import PREVIEW_ROWS, find_header, rows_under_header
 from statlr.io.readers.numerals import parse_number
 from statlr.io.readers.options import Dataset, File, ReadOptions
+from statlr.io.readers.typed_columns import from_cells
 
 # Of two that fit as well, the earlier is taken.
 _SEPARATORS = ",;\t| "
@@ -45,26 +45,25 @@ def from_text(file: File, options: ReadOptions) -> Dataset:
         text = _with_quotes_doubled(decoded)
         lines = list(itertools.islice(text, PREVIEW_ROWS + (options.skip_rows or 0)))
         form = _detect_format(lines, file.path, options)
-        if _UNDECODED.search("".join(form.header)):
-            _check_names_found(form.header, options)
+        is_spoilt = _UNDECODED.search("".join(form.header))
+        # The encoding is to blame if it may have spoilt a name that is not found, or one in use.
+        if is_spoilt and not "".join({*options.wanted} - {*options.names(form.header)}).isascii():
+            raise UnicodeError
         used = options.columns(form.header)
+        _check_decoded(used.values())
         if form.sep == " " and form.is_padded:
             _check_no_gaps(_at_body(text, form), form, file.path)
         # pandas reads plain numbers quickest, but would take 1.234 for a decimal beside 5,6.
         has_commas = form.sep == ";" or options.decimal == ","
         has_commas |= any("," in row[at] for row in form.preview for at in used if at < len(row))
-        as_text = [
-            at
-            for at, name in used.items()
-            if has_commas or name in (*options.groups, *options.text)
-        ]
+        labels = {*options.groups, *options.text}
         body = pd.read_csv(
             _at_body(text, form),
             sep=form.sep,
             header=None,
             # One spare column catches rows that are longer than the header.
             names=range(max(map(len, [form.header, *form.preview])) + 1),
-            dtype=dict.fromkeys(as_text, str),
+            dtype={at: str for at, name in used.items() if has_commas or name in labels},
             keep_default_na=False,
             na_values=options.missing_texts,
             skipinitialspace=form.is_padded,
@@ -76,8 +75,7 @@ def from_text(file: File, options: ReadOptions) -> Dataset:
     body = body.iloc[:, : len(form.header)]
     _check_no_rows_swallowed(body, form.sep, file.path)
     for at in (at for at in used if body[at].dtype.kind == "O"):
-        if _UNDECODED.search("".join(map(str, body[at].unique().tolist()))):
-            raise UnicodeError
+        _check_decoded(body[at].unique().tolist())
     return from_cells(body, form.header, used, options, form.sep)
 
 
@@ -145,11 +143,8 @@ def _at_body(text: TextIO, form: _TextFormat) -> TextIO:
     return text
 
 
-def _check_names_found(header: Sequence[str], options: ReadOptions) -> None:
-    """Blame the encoding if a name in use, or one that is not found, may be spoilt by it."""
-    if any(not word.isascii() for word in set(options.wanted) - set(options.names(header))):
-        raise UnicodeError
-    if _UNDECODED.search("".join(options.columns(header).values())):
+def _check_decoded(cells: Iterable[object]) -> None:
+    if _UNDECODED.search("".join(map(str, cells))):
         raise UnicodeError
 
 

@@ -5,9 +5,9 @@ import warnings
 import pandas as pd
 
 from statlr.errors import DataError, listing
-from statlr.io.readers.cells import from_cells
 from statlr.io.readers.data_rows import PREVIEW_ROWS, find_header, rows_under_header
 from statlr.io.readers.options import Dataset, File, ReadOptions
+from statlr.io.readers.typed_columns import from_cells
 
 EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -19,11 +19,9 @@ def from_excel(file: File, options: ReadOptions) -> Dataset:
         pd.ExcelFile(file.content, engine="calamine") as book,
     ):
         names = list(map(str, book.sheet_names))
-        if options.sheet not in (None, *names):
-            raise DataError(
-                f"{file.path} has no sheet {options.sheet!r}, only {listing(names, 20)}."
-            )
-        chosen = names if options.sheet is None else [options.sheet]
+        if (wanted := options.sheet) not in (None, *names):
+            raise DataError(f"{file.path} has no sheet {wanted!r}, only {listing(names, 20)}.")
+        chosen = names if wanted is None else [wanted]
         sheets = pd.read_excel(book, chosen, header=None, dtype=object, keep_default_na=False)
     preview = PREVIEW_ROWS + (options.skip_rows or 0)
     tops = {name: sheet[:preview].to_numpy().tolist() for name, sheet in sheets.items()}

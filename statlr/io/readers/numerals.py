@@ -46,9 +46,8 @@ def as_numbers(cells: list[Any], decimal: str | None) -> list[Any]:
         values.append(value)
     texts = _texts(cells)
     # Without a plain number among them, (1) and (2) are labels.
-    is_labels = len(texts) == len(cells) - cells.count(None) and all(
-        text.startswith("(") for text in texts
-    )
+    is_all_text = len(texts) == len(cells) - cells.count(None)
+    is_labels = is_all_text and all(text.startswith("(") for text in texts)
     if is_labels or len(set("".join(texts)).intersection(_CURRENCIES)) > 1:
         return cells
     return values if any(isinstance(value, int | float) for value in values) else cells

@@ -8,11 +8,7 @@ import pandas as pd
 
 from statlr.errors import listing, warn
 from statlr.io.readers.options import Dataset, File, ReadOptions, cell_text
-from statlr.io.readers.typed_columns import (
-    mask_missing_codes,
-    refuse_text,
-    whole_if_possible,
-)
+from statlr.io.readers.typed_columns import mask_missing_codes, refuse_text, whole_if_possible
 from statlr.io.readers.value_labels import means_codes
 
 LABELLED = {
@@ -56,11 +52,10 @@ def from_labelled(file: File, options: ReadOptions) -> Dataset:
                 column = column.cat.rename_categories(list(levels.values()))
             value_labels[name] = levels
         columns[name] = column
-    described = {
-        name: cell_text(metadata.column_names_to_labels[key]) for key, name in used.items()
-    }
-    described = _made_distinct({name: label for name, label in described.items() if label})
-    return Dataset(pd.DataFrame(columns).set_axis(frame.index + 1), names, described, value_labels)
+    label_of = metadata.column_names_to_labels
+    described = {name: label for key, name in used.items() if (label := cell_text(label_of[key]))}
+    table = pd.DataFrame(columns).set_axis(frame.index + 1)
+    return Dataset(table, names, _made_distinct(described), value_labels)
 
 
 def _from_catalog(file: File, formats: Mapping[str, Any], options: ReadOptions) -> dict[str, Any]:
@@ -75,10 +70,8 @@ def _from_catalog(file: File, formats: Mapping[str, Any], options: ReadOptions) 
         return {}
     known = pyreadstat.read_sas7bcat(str(catalog), encoding=options.encoding)[1].value_labels
     # A format's name never ends in a digit; what follows it is a width.
-    return {
-        key: known.get((name or "").upper().rstrip("0123456789."), {})
-        for key, name in formats.items()
-    }
+    names = {key: (name or "").upper().rstrip("0123456789.") for key, name in formats.items()}
+    return {key: known.get(name, {}) for key, name in names.items()}
 
 
 def _tidy_column(column: "pd.Series[Any]", stored_as: str) -> "pd.Series[Any]":
@@ -118,6 +111,4 @@ def _levels(
 def _made_distinct(labels: Mapping[Any, str]) -> dict[Any, str]:
     """Add its key to each label that repeats."""
     counts = Counter(labels.values())
-    return {
-        key: label if counts[label] == 1 else f"{label} ({key})" for key, label in labels.items()
-    }
+    return {key: text if counts[text] == 1 else f"{text} ({key})" for key, text in labels.items()}

@@ -6,7 +6,7 @@ from typing import Any
 
 from statlr.errors import DataError
 from statlr.formula.evaluation.expression import Expression
-from statlr.formula.evaluation.resolved import column_name, last_name, reads_rows
+from statlr.formula.evaluation.resolved import last_name
 from statlr.formula.functions.builtins import FACTOR_MAKERS
 from statlr.formula.functions.levels import text_of
 
@@ -18,12 +18,8 @@ def means_codes(name: str, levels: Mapping[Any, Any], expressions: Iterable[Expr
 
     That is how SPSS and Stata would read them. `sex == "male"` uses the labels.
     """
-    uses = {
-        is_code: expression.label
-        for expression in expressions
-        if name in expression.columns
-        for is_code in _uses(name, levels, expression)
-    }
+    users = (expression for expression in expressions if name in expression.columns)
+    uses = {is_code: user.label for user in users for is_code in _uses(name, levels, user)}
     if len(uses) > 1:
         raise DataError(
             f"{name!r} has value labels, and is a factor in {uses[False]} but a number in "
@@ -40,9 +36,9 @@ def _uses(name: str, levels: Mapping[Any, Any], expression: Expression) -> Itera
     codes = set(map(text_of, levels)) - set(levels.values())
     for node in ast.walk(expression.tree):
         operands = _operands(node)
-        if not any(column_name(part, expression.columns) == name for part in operands):
+        if not any(expression.column_name(part) == name for part in operands):
             continue
-        fixed = (ast.walk(part) for part in operands if not reads_rows(part, expression.columns))
+        fixed = (ast.walk(part) for part in operands if not expression.reads_rows(part))
         constants = [c.value for nodes in fixed for c in nodes if isinstance(c, ast.Constant)]
         texts = {value for value in constants if isinstance(value, str)}
         function = last_name(node.func) if isinstance(node, ast.Call) else None

@@ -9,12 +9,7 @@ from statlr.analysis.analysis import Analysis
 from statlr.estimators.maximum import Maximum
 from statlr.formula.design import INTERCEPT, Design
 from statlr.formula.evaluation.expression import Expression
-from statlr.formula.evaluation.resolved import (
-    column_name,
-    reads_rows,
-    references,
-    state_key,
-)
+from statlr.formula.evaluation.resolved import state_key
 from statlr.formula.factors import Factor
 from statlr.formula.functions.builtins import builtin
 from statlr.formula.functions.contrasts import Coding
@@ -34,7 +29,7 @@ def require(holds: object, parts: str) -> None:
 
 def check_expression(expression: Expression, width: int = 1) -> None:
     tree, label = expression.tree, expression.label
-    names = list(dict.fromkeys(references(tree, expression.columns)))
+    names = list(dict.fromkeys(expression.references(tree)))
     read = tuple(name for name, is_column in names if is_column)
     require(read and sorted(read) == sorted(expression.columns), f"{label} and its columns")
     require(expression.captured.keys() <= dict(names).keys(), f"{label} and its constants")
@@ -47,7 +42,7 @@ def check_expression(expression: Expression, width: int = 1) -> None:
             columns = _columns_made(call, expression)
             require(columns is None or call is not tree or columns == width, what)
         elif name in SUMMARIES:
-            require(list(learned) == (["value"] if reads_rows(call, read) else []), what)
+            require(list(learned) == (["value"] if expression.reads_rows(call) else []), what)
             value = np.asarray(learned.get("value", 0))
             kinds = "biufU" if name in ("min", "max") else "biuf"
             require(value.dtype.kind in kinds and value.ndim <= (name in _SEVERAL), what)
@@ -58,7 +53,7 @@ def check_expression(expression: Expression, width: int = 1) -> None:
 
 def _columns_made(node: ast.expr, expression: Expression) -> int | None:
     """Count the columns of a transform by applying it to one row; None where only data can tell."""
-    if column_name(node, expression.columns):
+    if expression.column_name(node):
         return 1
     learned = expression.learned_at(node)
     if not isinstance(node, ast.Call) or "state" not in learned:
@@ -105,9 +100,7 @@ def _codes(coding: Coding | None, factor: Factor) -> bool:
         return coding is None and factor.levels is None
     if coding.matrix is not None:
         return len(coding.matrix) == len(factor.levels) and coding.omitted is None
-    prefix = "" if coding.omitted is None else "T."
-    shown = (level for at, level in enumerate(factor.levels) if at != coding.omitted)
-    named = tuple(f"[{prefix}{level}]" for level in shown)
+    named = Coding.treatment(factor.levels, coding.omitted).suffixes
     return coding.suffixes == named and (coding.omitted or 0) < len(factor.levels)
 
 

@@ -6,14 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from statlr.errors import FormulaError
-from statlr.formula.evaluation.resolved import (
-    calls_in,
-    column_name,
-    external_name,
-    state_key,
-    tree_of,
-)
-from statlr.formula.parsing.operands import read_operand
+from statlr.formula.evaluation.resolved import ResolvedOperand, calls_in, state_key
+from statlr.formula.parsing.operands import Operand, read_operand
 from statlr.formula.parsing.tokens import tokens_of
 from statlr.io.storage.consistency import require
 from statlr.io.storage.encoding import Document
@@ -59,7 +53,7 @@ def _keep_meaning(expression: Document) -> None:
     if rewriter.changed:
         code = ast.unparse(tree)
         # What a call learned is filed under its place in the code, which has moved.
-        moved = zip(calls_in(tree), calls_in(tree_of(code)), strict=True)
+        moved = zip(calls_in(tree), calls_in(ast.parse(code, mode="eval")), strict=True)
         expression["learned"] = {state_key(new): kept[old] for old, new in moved if old in kept}
         expression["piece"] = [label, code, source]
 
@@ -69,6 +63,7 @@ class _AsInVersion1(ast.NodeTransformer):
 
     def __init__(self, expression: Document, kept: dict[ast.Call, Any]) -> None:
         self.expression, self.kept = expression, kept
+        self.operand = ResolvedOperand(Operand(*expression["piece"]), tuple(expression["columns"]))
         self.changed = False
 
     def call(self, name: str, *arguments: ast.expr) -> ast.Call:
@@ -88,11 +83,10 @@ class _AsInVersion1(ast.NodeTransformer):
         return self.two_valued(node) if is_logical else self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        columns = self.expression["columns"]
-        if column_name(node, columns) or "value" in self.kept.get(node, {}):
+        if self.operand.column_name(node) or "value" in self.kept.get(node, {}):
             return node
         self.generic_visit(node)
-        name = external_name(node.func, columns, called=True)
+        name = self.operand.external_name(node.func, called=True)
         if name in self.expression["functions"]:
             return node
         if name in ("ifelse", "round"):
