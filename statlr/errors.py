@@ -162,7 +162,8 @@ def check_positive(keyword: str, value: object, *, whole: bool = False) -> None:
     """Refuse a keyword's value unless it is a finite number above zero."""
     valid = isinstance(value, Real) and 0 < float(value) < float("inf")
     if not valid or (whole and not hasattr(value, "__index__")):
-        raise StatlrError(f"{keyword}={value!r} must be a positive {'whole ' * whole}number.")
+        kind = "whole number" if whole else "number"
+        raise StatlrError(f"{keyword}={value!r} must be a positive {kind}.")
 
 
 def checked_name(name: object) -> str:

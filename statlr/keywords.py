@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from statlr.analysis.specification import Specification
 from statlr.arrays import as_list
-from statlr.errors import StatlrError, check_choice, listing
+from statlr.errors import StatlrError, check_choice
 from statlr.estimators.firth import BiasReduced
 from statlr.estimators.kinds import KINDS
 from statlr.estimators.maximum_likelihood import MaximumLikelihood
@@ -45,23 +45,16 @@ DEFAULTS: dict[str, Any] = {
 }
 
 
-def roles_in(model: str, given: Mapping[str, Any]) -> Roles:
-    """Refuse the keywords that a model does not take, and collect those that name columns."""
-    accepted = (*KINDS[model].keywords, *SHARED_KEYWORDS)
-    if unknown := [keyword for keyword in given if keyword not in accepted]:
-        raise StatlrError(
-            f"{model} has no keyword {listing(unknown)}; it takes {listing(accepted, 20)}."
-        )
+def roles_in(given: Mapping[str, Any]) -> Roles:
+    """Collect the keywords that name columns."""
     return Roles.of(**{role: given[role] for role in ROLE_KEYWORDS if role in given})
 
 
 def specify(model: str, formula: Formula, given: Mapping[str, Any]) -> Specification:
-    roles, options = roles_in(model, given), DEFAULTS | dict(given)
+    roles, options = roles_in(given), DEFAULTS | dict(given)
     options["nonproportional"] = tuple(as_list(options["nonproportional"] or ()))
     options["cluster"] = roles.cluster
-    method, penalty, vcov, fractional = map(
-        options.get, ("method", "penalty", "vcov", "fractional")
-    )
+    method, penalty, fractional = options["method"], options.get("penalty"), options["fractional"]
     check_choice("link", options["link"], LINKS)
     check_choice("missing", options["missing"], ("drop", "raise"))
     check_choice("fractional", fractional, (False, True))
@@ -92,7 +85,8 @@ def specify(model: str, formula: Formula, given: Mapping[str, Any]) -> Specifica
         )
     if "strata" in kind.keywords and roles.matched_sets is None:
         raise StatlrError("clogit needs strata=, the column that identifies the matched sets.")
-    variance, link = choose_variance(vcov, roles, bool(fractional)), LINKS[options["link"]]
+    variance = choose_variance(options.get("vcov"), roles, bool(fractional))
+    link = LINKS[options["link"]]
     return Specification(
         model,
         {keyword: options.get(keyword) for keyword in (*kind.keywords, *SHARED_KEYWORDS)},

@@ -157,10 +157,8 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             table = coefficients.to_frame().T
         else:
             table = coefficients.unstack(sort=False).reindex(self.classes_, fill_value=0.0)
-        return table.reindex(
-            columns=table.columns.drop("Intercept", errors="ignore").insert(0, "Intercept"),
-            fill_value=0.0,
-        ).to_numpy()
+        columns = table.columns.drop("Intercept", errors="ignore").insert(0, "Intercept")
+        return table.reindex(columns=columns, fill_value=0.0).to_numpy()
 
     @property
     def coef_(self) -> Array:
@@ -238,11 +236,8 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(chances) == len(self.classes_):
             return chances.T
         # A class whose rows all had no weight was never fitted.
-        return (
-            pd.DataFrame(chances.T, columns=self.fit_.outcomes)
-            .reindex(columns=self.classes_, fill_value=0.0)
-            .to_numpy()
-        )
+        fitted = pd.DataFrame(chances.T, columns=self.fit_.outcomes)
+        return fitted.reindex(columns=self.classes_, fill_value=0.0).to_numpy()
 
     def predict(self, X: Any) -> Array:
         """Predict the likeliest class of each row.
@@ -279,9 +274,8 @@ def _columns_of(X: Array, copy: bool) -> Array:
     if X.flags.f_contiguous and not copy:
         return X.T
     columns = np.empty(X.shape[::-1], dtype=X.dtype)
-    sum_over_blocks(
-        lambda at: np.copyto(columns[:, at], X[at].T), len(X), max(2**17 // X.shape[1], 64)
-    )
+    block_rows = max(2**17 // X.shape[1], 64)
+    sum_over_blocks(lambda at: np.copyto(columns[:, at], X[at].T), len(X), block_rows)
     return columns
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import pandas as pd
 
-from statlr.analysis.covariance import Covariance, Jacobian
+from statlr.analysis.variance import Covariance, Jacobian
 from statlr.arrays import Array
 from statlr.data.sources import Source
 from statlr.errors import StatlrError

@@ -10,9 +10,10 @@ from statlr.analysis.analysis import Analysis, analyse, reanalyse
 from statlr.api.hints import check_keywords
 from statlr.data.frames import Frame
 from statlr.errors import FormulaError, warn
+from statlr.estimators.kinds import KINDS
 from statlr.formula.parsing.parser import Formula, names_in, parse
 from statlr.inference.notes import warnings_for
-from statlr.keywords import roles_in, specify
+from statlr.keywords import SHARED_KEYWORDS, roles_in, specify
 from statlr.model_frame.subset import read_subset
 
 
@@ -25,9 +26,10 @@ def callers_names(depth: int) -> Mapping[str, Any]:
 def fit(
     model: str, formula: str, data: Any, keywords: Mapping[str, Any], scope: Mapping[str, Any]
 ) -> Analysis:
+    check_keywords(model, keywords, (*KINDS[model].keywords, *SHARED_KEYWORDS))
     _check_is_text(model, formula)
     frame = Frame(data, snapshot=True)
-    specification = specify(model, _formula(model, formula, frame, keywords), keywords)
+    specification = specify(model, _formula(formula, frame, keywords), keywords)
     subset = read_subset(keywords.get("subset"), frame.names, scope)
     return finished(analyse(replace(specification, subset=subset), frame, scope))
 
@@ -47,7 +49,7 @@ def update(
     else:
         frame = Frame(data, snapshot=True)
     keywords = {**earlier.keywords, **changes}
-    updated = _formula(earlier.model, text, frame, keywords, earlier.formula)
+    updated = _formula(text, frame, keywords, earlier.formula)
     if earlier.nonproportional and "nonproportional" not in changes:
         # A freed term that leaves the formula is no longer there to be freed.
         freed = earlier.nonproportional
@@ -90,13 +92,9 @@ def finished(analysis: Analysis) -> Analysis:
 
 
 def _formula(
-    model: str,
-    text: str,
-    frame: Frame,
-    keywords: Mapping[str, Any],
-    previous: Formula | None = None,
+    text: str, frame: Frame, keywords: Mapping[str, Any], previous: Formula | None = None
 ) -> Formula:
-    roles = roles_in(model, keywords)
+    roles = roles_in(keywords)
     formula = parse(text, frame.names, roles.names, previous)
     if previous is None:
         return formula

@@ -121,9 +121,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--nonproportional", **_repeatable("TERM", "a term to free (ologit)"))
     for name in ("strata", "trials", "freq-weights", "prob-weights", "offset"):
         add(f"--{name}", metavar="COLUMN")
-    add(
-        "--fractional", action="store_true", default=None, help="the outcome is a share from 0 to 1"
-    )
+    add("--fractional", action="store_true", default=None, help="the outcome is a share, 0 to 1")
     add("--cluster", action="append", metavar="COLUMN", help="repeatable, for two-way clusters")
     add("--link", choices=LINKS)
     add("--vcov", choices=COVARIANCES)
@@ -180,9 +178,8 @@ def _reading(options: argparse.Namespace) -> readers.ReadOptions:
     # A word such as `day.year` may be a column's attribute, and one such as `pi` is a constant.
     written = f"{options.formula} {options.subset or ''}"
     words = {part for word in names_in(written) for part in (word, word.split(".")[0])}
-    wanted = {
-        word for word in words - {"", "."} if builtin(word) is None or callable(builtin(word))
-    }
+    words -= {"", "."}
+    wanted = {word for word in words if builtin(word) is None or callable(builtin(word))}
     groups = {*roles.cluster, *filter(None, [roles.matched_sets])}
     return readers.ReadOptions(
         wanted=wanted | {*roles.names},

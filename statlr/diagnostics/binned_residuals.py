@@ -32,6 +32,5 @@ def binned_residuals(analysis: Analysis, outcome: int, bins: int | None) -> pd.D
     sampling = Sampling.of(analysis.recipe, frame.source, analysis.variance.dispersion)
     entries = Entries(frame, np.arange(len(rows)), group, values)
     sizes = effective_sizes(sampling, InMemory(entries), len(fitted))
-    return pd.DataFrame(
-        {"fitted": fitted, "residual": residual, "band": 2 * np.sqrt(variance / sizes)}
-    )
+    band = 2 * np.sqrt(variance / sizes)
+    return pd.DataFrame({"fitted": fitted, "residual": residual, "band": band})

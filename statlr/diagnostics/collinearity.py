@@ -45,6 +45,5 @@ def vif(analysis: Analysis) -> pd.DataFrame:
             with np.errstate(over="ignore"):
                 gvif, adjusted = np.exp([log, log / (2 * df)]) if df else (np.inf, np.inf)
             rows[term.label] = gvif, df, adjusted
-    return pd.DataFrame(
-        list(rows.values()), pd.Index(list(rows), name="term"), ["gvif", "df", "gvif_adjusted"]
-    )
+    index = pd.Index(list(rows), name="term")
+    return pd.DataFrame(list(rows.values()), index, ["gvif", "df", "gvif_adjusted"])

@@ -36,9 +36,8 @@ def largest_shifts(analysis: Analysis) -> Array:
     to_shifts = gradients @ require(fitted.information, _PURPOSE).model_covariance.matrix
     # In model-based errors, so a bound on a row's change to any coefficient.
     lengths = np.nan_to_num(np.sqrt(np.abs(steps.squared_length)), nan=np.inf, posinf=np.inf)
-    screened, rest = np.split(
-        np.argsort(-lengths), [max(int(_SCREEN_WORK / (fitted.rank**2 or 1)), 100)]
-    )
+    affordable = max(int(_SCREEN_WORK / (fitted.rank**2 or 1)), 100)
+    screened, rest = np.split(np.argsort(-lengths), [affordable])
 
     def extremes(scores: Array, at: slice) -> list[tuple[Array, Array]]:
         """Return, by coefficient, a block's largest shift in either direction, and whose it is."""

@@ -76,9 +76,8 @@ def goodness_of_fit(analysis: Analysis, tests: Any, groups: int) -> pd.DataFrame
             if tests is not None:
                 raise
             omitted[name] = str(error)
-    table = pd.DataFrame(
-        list(rows.values()), pd.Index(list(rows), name="test"), list(JointTest._fields)
-    )
+    index = pd.Index(list(rows), name="test")
+    table = pd.DataFrame(list(rows.values()), index, list(JointTest._fields))
     table.attrs["omitted"] = omitted
     return table
 
@@ -209,9 +208,8 @@ def _link(analysis: Analysis) -> Results:
     formula = replace(specification.formula, intercept=True, offsets=())
     formula = formula.with_terms([(column_operand(name),) for name in (*hats, *squares)])
     keywords = {**specification.keywords, "missing": "drop"}
-    changed = replace(
-        specification.for_refits(formula), roles=roles, keywords=keywords, subset=None
-    )
+    for_refits = specification.for_refits(formula)
+    changed = replace(for_refits, roles=roles, keywords=keywords, subset=None)
     result = _last_terms_test(analyse(changed, frame, analysis.recipe.captured), squares)
     if not result.df:
         raise StatlrError(_CANNOT_FAIL.format("The link test"))

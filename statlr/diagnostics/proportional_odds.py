@@ -40,9 +40,8 @@ def proportional_odds(analysis: Analysis, test: str) -> pd.DataFrame:
     else:
         results = analysis.sample.each_refit(by_freeing, list(groups.values()), "Proportional odds")
     heading = "Brant" if test == "brant" else "likelihood ratio"
-    return pd.DataFrame(
-        results, pd.Index(list(groups), name="term"), pd.Index(JointTest._fields, name=heading)
-    )
+    columns = pd.Index(JointTest._fields, name=heading)
+    return pd.DataFrame(results, pd.Index(list(groups), name="term"), columns)
 
 
 def _by_brant(
@@ -61,9 +60,8 @@ def _by_brant(
         )
     working = basis.apply(rows.matrix)
     functionals = np.asarray(basis.to_design @ np.eye(len(basis.columns)))[basis.columns]
-    thetas = np.linalg.solve(
-        functionals, np.nan_to_num([fit.parameters.values for fit in fits]).T
-    ).T
+    coefficients = np.nan_to_num([fit.parameters.values for fit in fits])
+    thetas = np.linalg.solve(functionals, coefficients.T).T
     above = [fit.predict(rows).probabilities()[1] for fit in fits]
     weights, width = rows.each_weight, len(basis.columns)
     breads = [inverse(working.gram(weights * p * (1 - p))) for p in above]

@@ -103,12 +103,10 @@ class _RowDiagnostics:
         else:
             events, trials = np.round(rows.y * rows.trials), rows.trials.astype(np.int64)
             upper = scipy.special.bdtr(events, trials, expected[1])
-            lower = np.where(
-                events > 0, scipy.special.bdtr(np.maximum(events - 1, 0), trials, expected[1]), 0
-            )
-        uniform = lower + (upper - lower) * np.random.default_rng(checked_seed(seed)).random(
-            len(rows)
-        )
+            fewer = scipy.special.bdtr(np.maximum(events - 1, 0), trials, expected[1])
+            lower = np.where(events > 0, fewer, 0)
+        draws = np.random.default_rng(checked_seed(seed)).random(len(rows))
+        uniform = lower + (upper - lower) * draws
         return np.asarray(scipy.special.ndtri(np.clip(uniform, 1e-300, 1 - 1e-16)))
 
     def with_dfbetas(self) -> Array:
@@ -174,9 +172,8 @@ def influence(analysis: Analysis, dfbetas: bool) -> pd.DataFrame:
 def augment(analysis: Analysis) -> pd.DataFrame:
     diagnostics = _RowDiagnostics(analysis, "augment")
     table = diagnostics.frame.table
-    added = diagnostics.named(
-        "fitted", diagnostics.values.expected[analysis.recipe.response.reported]
-    )
+    fitted = diagnostics.values.expected[analysis.recipe.response.reported]
+    added = diagnostics.named("fitted", fitted)
     if analysis.fitted.influence:
         added |= diagnostics.named("residual", diagnostics.residuals("deviance", 0))
         added |= diagnostics.named("std_residual", diagnostics.residuals("standardized", 0))
@@ -186,5 +183,5 @@ def augment(analysis: Analysis) -> pd.DataFrame:
     columns: dict[str, Any] = {
         name: column.to_series().array.copy() for name, column in table.columns.items()
     }
-    columns |= {"." * (name in table.columns) + name: values for name, values in added.items()}
+    columns |= {f".{name}" if name in table.columns else name: added[name] for name in added}
     return pd.DataFrame(columns, table.index, copy=False)

@@ -39,9 +39,8 @@ def averages(
     risks_of = require(analysis.fitted.risks, _PURPOSE)
     settings = variables.grid(variables.checked_values(analysis, at))
     fixed = {name: variables.variable(analysis, name) for name in settings[0]}
-    names = (
-        [] if by is None else list(map(checked_name, by if isinstance(by, list | tuple) else [by]))
-    )
+    grouping = by if isinstance(by, list | tuple) else [by]
+    names = [] if by is None else list(map(checked_name, grouping))
     if clash := set(names) & set(fixed):
         raise StatlrError(f"{min(clash)!r} cannot both be set to a value and group the rows.")
 
@@ -190,9 +189,8 @@ def _derivatives(
     step = np.maximum(step, 1e-13 * np.abs(x))
 
     def difference(moved: Array) -> Array:
-        value = factor.expression.evaluate(
-            table.assign({variable.name: replace(column, values=moved)})
-        )
+        shifted = table.assign({variable.name: replace(column, values=moved)})
+        value = factor.expression.evaluate(shifted)
         there = np.array([part.values for part in as_columns(value, factor.label, table)])
         slope = (there - np.array(here)) / (moved - x)
         return np.where(np.isfinite(slope), slope, np.inf)

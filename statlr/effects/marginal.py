@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statlr.analysis.analysis import Analysis
-from statlr.analysis.covariance import Gradients
+from statlr.analysis.variance import Gradients
 from statlr.arrays import Array, as_list
 from statlr.effects import variables
 from statlr.effects.averages import Population, Quantity, averages, no_slope
@@ -104,9 +104,8 @@ def margins(
     # Intervals for the log odds keep the limits between 0 and 1.
     rest = (sums[..., 0] @ (1 - np.eye(sums.shape[1])))[:, reported].ravel()
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        log_odds = risks.transformed(
-            np.log(risks.values / rest), 1 / risks.values / rest, _LOGISTIC
-        )
+        values, derivatives = np.log(risks.values / rest), 1 / risks.values / rest
+        log_odds = risks.transformed(values, derivatives, _LOGISTIC)
     return log_odds.table(level).drop(columns=["statistic", "p_value"])
 
 
@@ -147,9 +146,8 @@ def _changes(
 def _as_estimates(analysis: Analysis, sums: Array) -> Estimates:
     """Flatten averages whose last axis is a value and then its gradient."""
     flat = sums.reshape(-1, sums.shape[-1])
-    return Estimates(
-        pd.RangeIndex(len(flat)), flat[:, 0], Gradients(flat[:, 1:]), analysis.variance
-    )
+    values, jacobian = flat[:, 0], Gradients(flat[:, 1:])
+    return Estimates(pd.RangeIndex(len(flat)), values, jacobian, analysis.variance)
 
 
 def _labels(
@@ -185,9 +183,8 @@ def _compared(
     if size > _MOST_COMPARISONS:
         raise StatlrError(f"compare= makes {size:,} rows, and the limit is {_MOST_COMPARISONS:,}.")
     pairs = itertools.combinations(range(count), 2)
-    earlier, later = np.array(
-        list(itertools.islice(pairs, count - 1) if compare == "reference" else pairs)
-    ).T
+    wanted = itertools.islice(pairs, count - 1) if compare == "reference" else pairs
+    earlier, later = np.array(list(wanted)).T
     # A variable with one value throughout keeps its column.
     first = conditions[0]
     held = {name: first[name] for name in first if all(c[name] == first[name] for c in conditions)}

@@ -157,9 +157,8 @@ def steps_of(
         (reference, low), *others = variable.levels.items()
         is_indicator = list(variable.levels) == [0, 1] and not variable.blank.is_coded
         for level, high in others:
-            yield step(
-                name if is_indicator else f"{name}[T.{level}]", f"{level} vs {reference}", low, high
-            )
+            label = name if is_indicator else f"{name}[T.{level}]"
+            yield step(label, f"{level} vs {reference}", low, high)
         return
     unit, is_linear = units.get(name), variables.is_linear(analysis.recipe.design, name)
     ends = as_list(unit) if unit is not None and np.ndim(unit) else []
@@ -200,7 +199,6 @@ def under_conditions(
 
 
 def design_changes(analysis: Analysis, comparisons: Sequence[Comparison]) -> Array:
-    rows = variables.design_rows(
-        analysis, [side for step in comparisons for side in (step.low, step.high)]
-    )
+    sides = [side for step in comparisons for side in (step.low, step.high)]
+    rows = variables.design_rows(analysis, sides)
     return np.asarray(rows[1::2] - rows[::2])

@@ -75,15 +75,15 @@ def contrasts(
         statistics = np.sqrt(2) * np.abs(scores.to_numpy())
         # The range's tail is integrated to about 1e-11, so far out Bonferroni's bound is the better.
         bound = np.minimum(p_values * len(pairs), 1)
-        p_values = np.where(
-            bound < 1e-8, bound, np.minimum(_range(len(levels), df).sf(statistics), bound)
-        )
+        tail = np.minimum(_range(len(levels), df).sf(statistics), bound)
+        p_values = np.where(bound < 1e-8, bound, tail)
     elif adjust == "bonferroni":
         p_values = np.minimum(p_values * len(pairs), 1)
     elif adjust == "holm":
-        family = [table.index.get_level_values(0)] * (table.index.nlevels > 1) + [
-            np.array(log_ratios.places) // len(pairs)
-        ]
+        outcome = (
+            table.index.get_level_values(0) if table.index.nlevels > 1 else np.zeros(len(table))
+        )
+        family = [outcome, np.array(log_ratios.places) // len(pairs)]
         p_values = table["p_value"].groupby(family).transform(_holm).to_numpy()
     columns["p_value"] = p_values
     result = as_odds_ratios(log_ratios.exponentiated(adjusted_level, chosen, columns))

@@ -61,18 +61,16 @@ class Variable:
             code = self.blank.levels.index(plain_label(value))
             return replace(self.blank, values=np.full(rows, code, dtype=self.blank.values.dtype))
         if self.blank.kind != "number":
-            return replace(
-                self.blank, values=pd.array([value], dtype=self.blank.values.dtype).repeat(rows)
-            )
+            values = pd.array([value], dtype=self.blank.values.dtype).repeat(rows)
+            return replace(self.blank, values=values)
         if not isinstance(value, Real | np.bool_) or not np.isfinite(float(value)):
             raise DataError(f"{self.name!r} takes finite numbers, not {value!r}.")
         return Column(np.full(rows, value), "number")
 
     def label(self, value: Any) -> Any:
         """Return a value, or the name of the band that it is the example of."""
-        return next(
-            (label for label, example in (self.levels or {}).items() if example == value), value
-        )
+        labels = (label for label, example in (self.levels or {}).items() if example == value)
+        return next(labels, value)
 
     @property
     def typical(self) -> list[Any]:
@@ -94,9 +92,8 @@ def _variable(analysis: Analysis, name: str) -> Variable:
         )
     frames = analysis.sample.frames(f"Describing {name!r}")
     blanks, found, moments = frames.total(lambda frame: _describe(design, frame, name))
-    blank = replace(
-        blanks[0], levels=tuple(dict.fromkeys(v for part in blanks for v in part.levels))
-    )
+    levels = dict.fromkeys(level for part in blanks for level in part.levels)
+    blank = replace(blanks[0], levels=tuple(levels))
     if blank.kind == "other" and not found:
         raise StatlrError(
             f"{name!r} is not a number or a factor; make it a numeric column to vary it."
@@ -211,9 +208,8 @@ def is_linear(design: Design, name: str) -> bool:
 
 def grid(choices: Mapping[str, Sequence[Any]]) -> list[Setting]:
     """Return every combination of the variables' values."""
-    return [
-        dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())
-    ]
+    combinations = itertools.product(*choices.values())
+    return [dict(zip(choices, values, strict=True)) for values in combinations]
 
 
 def checked_values(analysis: Analysis, at: Mapping[str, Any] | str | None) -> dict[str, list[Any]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from statlr.analysis.covariance import Covariance, Gradients
+from statlr.analysis.variance import Covariance, Gradients
 from statlr.arrays import Array
 from statlr.caching import cached_property, remembered
 from statlr.estimators.kinds import Kind
@@ -71,10 +71,8 @@ class Coefficients:
         return self.covariance(parameters).diagonal()
 
     def linear(self, weights: Array) -> tuple[Array, Array]:
-        gradients, is_estimable = (
-            weights @ self.gradients,
-            self.maximum.coordinates.estimable(weights),
-        )
+        gradients = weights @ self.gradients
+        is_estimable = self.maximum.coordinates.estimable(weights)
         return np.where(is_estimable, self.maximum.value_of(gradients), np.nan), gradients
 
     def without(self, columns: Collection[int]) -> tuple[Array, Array]:

@@ -30,10 +30,8 @@ class LikelihoodRatios:
         """NaN counts as zero if aliased. Infinities like a separated fit's stand for its limit."""
         maximum, problem = self.maxima.maximum, self.maxima.problem
         coordinates, infinite = maximum.coordinates, np.isinf(maximum.coefficients)
-        values, direction = (
-            np.where(np.isnan(coefficients) & coordinates.aliased, 0, coefficients),
-            None,
-        )
+        values = np.where(np.isnan(coefficients) & coordinates.aliased, 0, coefficients)
+        direction = None
         if maximum.separation and np.array_equal(values[infinite], maximum.coefficients[infinite]):
             values[infinite] = coordinates.to_reported(maximum.theta)[infinite]
             direction = coordinates.to_reported(maximum.separation.direction)

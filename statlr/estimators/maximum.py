@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statlr.analysis.covariance import Covariance
+from statlr.analysis.variance import Covariance
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.estimators.separation import Separation
@@ -37,9 +37,8 @@ class Coordinates:
         expanded = self.working.expand(theta)
         flat = expanded.reshape(int(np.prod(expanded.shape[:-1])), self.working.width)
         on_design = (self.basis.to_design @ flat.T).T[:, self.full.columns]
-        return self.full.layout.extract(
-            on_design.reshape(*expanded.shape[:-1], len(self.full.columns))
-        )
+        shape = *expanded.shape[:-1], len(self.full.columns)
+        return self.full.layout.extract(on_design.reshape(shape))
 
     def covariance_to_reported(self, covariance: Array) -> Array:
         return self.to_reported(self.to_reported(covariance).T)
@@ -62,9 +61,8 @@ class Coordinates:
 
     def estimable(self, weights: Array) -> Array:
         """Flag each linear function of the reported coefficients that aliasing leaves determined."""
-        by_column = np.zeros(
-            (*weights.shape[:-1], len(self.full.layout.patterns), len(self.basis.scale))
-        )
+        shape = *weights.shape[:-1], len(self.full.layout.patterns), len(self.basis.scale)
+        by_column = np.zeros(shape)
         by_column[..., self.full.layout.pattern, self.design_column] = weights
         relations = self.basis.relations_in_design.T
         broken = np.abs(by_column @ relations) > 1e-6 * (np.abs(by_column) @ np.abs(relations))
@@ -153,9 +151,8 @@ class Maximum:
             # A root keeps nearly twice the digits, both in the factorisation and in a function.
             cancelling = (np.abs(functionals) @ np.sqrt(self.inverse_information.diagonal())) ** 2
             exposure = np.maximum(exposure, cancelling) * 1e-10
-        return np.asarray(
-            exposure > _MOST_AMPLIFICATION * np.abs((solved * functionals).sum(axis=-1))
-        )
+        variances = np.abs((solved * functionals).sum(axis=-1))
+        return np.asarray(exposure > _MOST_AMPLIFICATION * variances)
 
     @property
     def has_lost_errors(self) -> bool:

@@ -235,9 +235,8 @@ class _Refits:
         is_plain = has_one_maximum and not origin.estimator.penalty
         # Rows that collapse to a few patterns are quicker to fit afresh.
         is_distinct = self.rows is not None or self.earlier.rows == origin.sample.accounting.used
-        if self.multiplier is None or not (
-            is_plain and is_distinct and maximum.inverse_root is None
-        ):
+        is_well_conditioned = maximum.inverse_root is None
+        if self.multiplier is None or not (is_plain and is_distinct and is_well_conditioned):
             return None
         if not self.filled:
             prepared = InMemory(maximum.model.prepare(self.given))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statlr.analysis.covariance import Covariance
+from statlr.analysis.variance import Covariance
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.estimators.maximum import Maximum

@@ -51,10 +51,8 @@ def find_basis(problem: Problem) -> tuple[Basis, Symmetric | None]:
         measured = _norms(problem.data, basis, list(combinations.values()))
         residual_norms[list(combinations)] = measured
         for at, column in enumerate(basis.columns.tolist()):
-            residual = combinations.get(at, replaced.get(column))
-            residual = (
-                (np.arange(len(norms)) == column).astype(float) if residual is None else residual
-            )
+            itself = np.eye(1, len(norms), column)[0]
+            residual = combinations.get(at, replaced.get(column, itself))
             if residual_norms[at] <= noise(column, residual):
                 replaced.pop(column, None)
                 slack = 1e-7 * float(np.abs(residual).sum()) + 10 * noise(column, residual)
@@ -107,9 +105,8 @@ def _scan(gram: Array) -> tuple[Array, dict[int, Array]]:
     combinations = np.zeros((len(earlier), size))
     if sound and earlier:
         triangle = factor[sound, : len(sound)]
-        combinations[:, sound] = -scipy.linalg.solve_triangular(
-            triangle, loadings.T, lower=True, trans="T"
-        ).T
+        solved = scipy.linalg.solve_triangular(triangle, loadings.T, lower=True, trans="T")
+        combinations[:, sound] = -solved.T
     combinations[np.arange(len(earlier)), list(earlier)] = 1
     return residual_norms, dict(zip(earlier, combinations, strict=True))
 

@@ -77,9 +77,7 @@ class _Shrunk:
             plain = Summed(plain.model.on(self.basis.columns[columns]), data)
         kept, size = np.flatnonzero(np.isin(self.column, columns)), plain.model.layout.size
         column = plain.model.layout.column
-        against = (
-            np.flatnonzero(column >= self.problem.intercept) if len(kept) > size else column[:0]
-        )
+        against = np.flatnonzero((column >= self.problem.intercept) & (len(kept) > size))
         axes = linear_map(
             np.r_[np.ones(size), -np.ones(len(against))],
             np.r_[np.arange(size), against],

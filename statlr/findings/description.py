@@ -62,9 +62,8 @@ def _by_outcome(analysis: Analysis, variable: Variable, outcomes: int) -> LevelC
         weights = [rows.unweighted().each_weight, rows.each_weight]
         if levels is not None:
             codes, count = level_codes(design, variable, frame.table) + 1, len(levels) + 1
-            return np.array(
-                [[np.bincount(codes, w * share, count)[1:] for share in shares] for w in weights]
-            )
+            sums = [[np.bincount(codes, w * share, count) for share in shares] for w in weights]
+            return np.array(sums)[..., 1:]
         centred = frame.table[variable.name].values - np.float64(variable.mean)
         powers = np.nan_to_num([centred * 0 + 1, centred, centred**2])
         moments = [[powers @ (w * share) for share in shares] for w in weights]

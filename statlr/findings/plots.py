@@ -11,10 +11,11 @@ import pandas as pd
 from statlr.analysis.analysis import Analysis
 from statlr.analysis.fitted import require
 from statlr.arrays import Array, as_list, spread_rows
+from statlr.data.columns import number_column
+from statlr.data.frames import Table
 from statlr.diagnostics import residuals
 from statlr.effects import marginal, variables
 from statlr.effects.baselines import is_ratio
-from statlr.effects.boundary import surface, two_predictors
 from statlr.errors import StatlrError, listing
 from statlr.findings.plan import ReportPlan, rounded
 from statlr.inference.coefficients import INTERVAL, intervals, penalty_path
@@ -50,11 +51,8 @@ def forest_rows(
     analysis: Analysis, terms: Sequence[str] | None, level: float, method: str | None
 ) -> tuple[Array, Array, str]:
     """Return the places of the slopes to draw, their estimates and limits, and the method's name."""
-    design, table, shown = (
-        analysis.recipe.design,
-        intervals(analysis, level, method),
-        is_ratio(analysis),
-    )
+    design, table = analysis.recipe.design, intervals(analysis, level, method)
+    shown = is_ratio(analysis)
     if terms is not None:
         columns = [
             at for term in as_list(terms) for at in design.term_columns[design.term_number(term)]
@@ -104,9 +102,8 @@ def report_curves(plan: ReportPlan) -> list[EffectCurves]:
     """Return the curves of each pair that interacts, and of each other variable that bends."""
     design = plan.analysis.recipe.design
     names = [v.name for v in sorted(plan.variables, key=lambda v: v.levels is not None)]
-    pairs = [
-        (a, b) for a, b in itertools.combinations(names, 2) if b in variables.partners(design, a)
-    ]
+    candidates = itertools.combinations(names, 2)
+    pairs = [(a, b) for a, b in candidates if b in variables.partners(design, a)]
     unpaired = [name for name in plan.units if not any(name in pair for pair in pairs)]
     wanted = [*pairs, *((name, None) for name in unpaired if not variables.is_linear(design, name))]
     most = int(np.clip(plan.affordable_passes / (3 * _FEWEST_POINTS), 1, _MOST_EFFECT_PLOTS))
@@ -160,13 +157,37 @@ def influential_rows(analysis: Analysis) -> pd.DataFrame:
 
 
 def decision_surface(analysis: Analysis, iterations: Sequence[int] | None) -> DecisionSurface:
-    axes = two_predictors(analysis)
+    axes = _two_predictors(analysis)
     frame = analysis.sample.thinned(_MOST_ROWS_DRAWN).whole("A decision boundary")
     # Stay within the data, where any transform in the formula is known to be defined.
     mesh = np.meshgrid(*(np.linspace(axis.low, axis.high, 200) for axis in axes))
     grid, leads = {axis.name: values for axis, values in zip(axes, mesh, strict=True)}, {}
     for iteration in [None] if iterations is None else iterations:
-        logs = np.nan_to_num(surface(analysis, grid, iteration), neginf=-1e4)
+        logs = np.nan_to_num(_surface(analysis, grid, iteration), neginf=-1e4)
         leads[iteration] = [log - np.delete(logs, k, 0).max(axis=0) for k, log in enumerate(logs)]
     points = {name: frame.table[name].values for name in grid}
     return DecisionSurface(grid, points, np.round(frame.rows.y), leads)
+
+
+def _two_predictors(analysis: Analysis) -> list[variables.Variable]:
+    require(analysis.fitted.risks, "A decision boundary")
+    axes = [variables.variable(analysis, name) for name in analysis.recipe.design.variables]
+    is_plane = len(axes) == 2 == len(analysis.recipe.predictor_columns)
+    if not is_plane or any(np.isnan(axis.mean) for axis in axes):
+        raise StatlrError(
+            "A decision boundary needs a model of exactly two numeric variables and no offset."
+        )
+    return axes
+
+
+def _surface(analysis: Analysis, grid: dict[str, Array], iteration: int | None) -> Array:
+    """Return the log-probabilities on a grid, at the estimate or at one iteration of the solver."""
+    fitted, shape = analysis.fitted, next(iter(grid.values())).shape
+    if iteration is not None:
+        if not 0 <= iteration <= (last := len(fitted.heights) - 1):
+            raise StatlrError(f"The fit has iterations 0 to {last}, not {iteration}.")
+        fitted = fitted.at_iteration(iteration)
+    columns = {name: number_column(values.ravel()) for name, values in grid.items()}
+    rows = analysis.recipe.predictors(Table(columns, pd.RangeIndex(int(np.prod(shape)))))
+    risks_of = require(fitted.risks, "A decision boundary")
+    return risks_of(rows).log_probabilities().reshape(-1, *shape)

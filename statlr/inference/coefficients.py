@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from statlr.analysis.analysis import Analysis
-from statlr.analysis.covariance import Gradients
 from statlr.analysis.fitted import require
+from statlr.analysis.variance import Gradients
 from statlr.arrays import Array
 from statlr.caching import remembered
 from statlr.inference.distributions import critical_value

@@ -49,13 +49,10 @@ def _nested_test(smaller: Analysis, larger: Analysis, test: str | None) -> Joint
         )
     names, kept = larger.recipe.design.names, set(smaller.recipe.design.names)
     df = larger.fitted.rank - smaller.fitted.rank
-    if (
-        kept <= set(names)
-        and len({(s.formula.offsets, s.roles.offset) for s in (small, large)}) == 1
-    ):
-        result = columns_test(
-            larger, [at for at, name in enumerate(names) if name not in kept], test
-        )
+    offsets = {(s.formula.offsets, s.roles.offset) for s in (small, large)}
+    if kept <= set(names) and len(offsets) == 1:
+        dropped = [at for at, name in enumerate(names) if name not in kept]
+        result = columns_test(larger, dropped, test)
         if result.df == df:
             return result
     if test != "lr" or large.estimator.penalty:

@@ -9,7 +9,7 @@ import pandas as pd
 import scipy
 
 from statlr.analysis.analysis import Analysis
-from statlr.analysis.covariance import Gradients
+from statlr.analysis.variance import Gradients
 from statlr.arrays import Array, as_list
 from statlr.errors import FormulaError, StatlrError
 from statlr.inference.coefficients import coefficient_estimates
@@ -116,9 +116,8 @@ def hypothesis_test(
 def _independent(text: str, weights: Array, values: Array) -> Array:
     """Return the places of those equations `weights @ b = values` from which the others follow."""
     unit = weights / np.abs(weights).max(axis=1, keepdims=True)
-    kept = np.sort(
-        scipy.linalg.qr(unit.T, mode="r", pivoting=True)[1][: np.linalg.matrix_rank(unit)]
-    )
+    pivots = scipy.linalg.qr(unit.T, mode="r", pivoting=True)[1]
+    kept = np.sort(pivots[: np.linalg.matrix_rank(unit)])
     if not np.allclose(weights @ np.linalg.lstsq(weights[kept], values[kept])[0], values):
         raise StatlrError(f"The hypotheses {text!r} contradict each other.")
     return kept

@@ -29,9 +29,8 @@ def critical_values(level: float, df: Array | float) -> Array:
     check_fraction("level", level)
     tail = (1 - level) / 2
     is_normal = np.isinf(df).all()
-    return np.asarray(
-        -(scipy.special.ndtri(tail) if is_normal else scipy.special.stdtrit(df, tail))
-    )
+    lower = scipy.special.ndtri(tail) if is_normal else scipy.special.stdtrit(df, tail)
+    return np.asarray(-lower)
 
 
 def critical_value(level: float, df: float = np.inf) -> float:

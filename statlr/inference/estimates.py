@@ -2,14 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from statlr.analysis.covariance import Gradients, Jacobian
-from statlr.analysis.variance import Variance
+from statlr.analysis.variance import Gradients, Jacobian, Variance
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.inference.distributions import JointTest, critical_values, two_sided_p
@@ -72,9 +71,7 @@ class Estimates:
         padded = np.pad(np.column_stack([self.values, gradients]), ((0, 1), (0, 0)))
         with np.errstate(invalid="ignore"):
             found = padded[later] - padded[earlier]
-        return Estimates(
-            labels, found[:, 0], Gradients(found[:, 1:]), self.variance, self.back_transform
-        )
+        return replace(self, labels=labels, values=found[:, 0], jacobian=Gradients(found[:, 1:]))
 
     def chi_squared(self) -> float:
         """Return Wald's statistic that all are zero. They must be independent functions."""

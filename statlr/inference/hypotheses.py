@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from statlr.analysis.analysis import Analysis
-from statlr.analysis.covariance import Gradients
 from statlr.analysis.fitted import require
+from statlr.analysis.variance import Gradients
 from statlr.arrays import Array
 from statlr.errors import check_choice
 from statlr.inference.distributions import JointTest

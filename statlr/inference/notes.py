@@ -19,16 +19,14 @@ def outcome_statement(analysis: Analysis) -> str:
     name, labels = response.label, response.labels
     percent = 100 * totals[-1] / totals.sum()
     # Enough decimals that a rare outcome, or a rare non-event, is not rounded away.
-    decimals = max(
-        1 if percent >= 10 else 2, 1 - math.floor(math.log10(min(percent, 100 - percent)))
-    )
+    to_show_rarer = 1 - math.floor(math.log10(min(percent, 100 - percent)))
+    decimals = max(1 if percent >= 10 else 2, to_show_rarer)
     share = f"{round(percent, decimals):.{decimals}f}".rstrip("0").rstrip(".") + "%"
     weighted = analysis.recipe.roles.prob_weights is not None
-    count = (
-        f"weighted, {share}" if weighted else f"{totals[-1]:,.0f} of {totals.sum():,.0f}, {share}"
-    )
+    counted = f"{totals[-1]:,.0f} of {totals.sum():,.0f}"
+    count = f"weighted, {share}" if weighted else f"{counted}, {share}"
     if response.fractional:
-        return f"{name}, a share whose {'weighted ' * weighted}mean is {share}"
+        return f"{name}, a share whose {'weighted mean' if weighted else 'mean'} is {share}"
     if response.is_counts:
         out_of = f"out of {response.trials}" if response.trials else "(events first)"
         return f"{name} {out_of}; events are {count}"

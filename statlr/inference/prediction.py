@@ -123,9 +123,8 @@ def check_threshold(analysis: Analysis, threshold: float) -> None:
 
 def classify(probabilities: Array, threshold: float, is_binary: bool) -> Array:
     """Return the code of the predicted outcome."""
-    return np.asarray(
-        probabilities[1] >= threshold if is_binary else probabilities.argmax(axis=0), dtype=np.intp
-    )
+    codes = probabilities[1] >= threshold if is_binary else probabilities.argmax(axis=0)
+    return np.asarray(codes, dtype=np.intp)
 
 
 def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str) -> pd.DataFrame:

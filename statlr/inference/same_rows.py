@@ -222,13 +222,12 @@ def data_sets(samples: Sequence[Sample]) -> list[int]:
             return _have_same_totals(one, other)
         return matched(one, other) is not None
 
-    sets: list[list[Sample]] = []
+    sets: dict[int, list[Sample]] = {}
     numbers = []
     for sample in samples:
         # One with rows speaks for its set, since a stored one agrees with more than it should.
-        witnesses = (min(fits, key=lambda fit: fit.data is None) for fits in sets)
+        witnesses = (min(fits, key=lambda fit: fit.data is None) for fits in sets.values())
         number = next((at for at, fit in enumerate(witnesses) if agree(fit, sample)), len(sets))
-        sets += [[]] * (number == len(sets))
-        sets[number].append(sample)
+        sets.setdefault(number, []).append(sample)
         numbers.append(number)
     return numbers

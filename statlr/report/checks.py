@@ -103,9 +103,8 @@ def _events(analysis: Analysis, count: float) -> str:
 
 def _linearity(findings: ReportFindings, names: Names, tests: dict[str, float], rows: int) -> str:
     tested = {name: p for name, p in tests.items() if not np.isnan(p)}
-    bent = [
-        f"{names.column(name)} ({p_clause(p)})" for name, p in tested.items() if p < SIGNIFICANT
-    ]
+    significant = {name: p for name, p in tested.items() if p < SIGNIFICANT}
+    bent = [f"{names.column(name)} ({p_clause(p)})" for name, p in significant.items()]
     sentences = []
     if bent:
         sentences = [

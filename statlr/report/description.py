@@ -17,9 +17,8 @@ def question(findings: ReportFindings, names: Names) -> Iterator[Element]:
     outcome, labels = names.outcomes(analysis)
     levels, is_weighted = list(labels.values()), analysis.recipe.roles.prob_weights
     mean = percentage(totals[-1] / totals.sum())
-    share = (
-        f"{counts[-1]:,.0f} of {counts.sum():,.0f} ({'weighted, ' if is_weighted else ''}{mean})"
-    )
+    share = f"{counts[-1]:,.0f} of {counts.sum():,.0f} "
+    share += f"(weighted, {mean})" if is_weighted else f"({mean})"
     if response.fractional:
         text = f"It is a share, whose mean is {mean}{' (weighted)' if is_weighted else ''}."
     elif response.is_counts:
@@ -67,9 +66,8 @@ def variables(findings: ReportFindings, names: Names) -> Iterator[Element]:
     for name, values in described.items():
         if isinstance(values, GroupMeans):
             pairs = zip(values.means, values.sds, strict=True)
-            rows.append(
-                Row([names.column(name), *(_mean(*pair, values.overall_sd) for pair in pairs)])
-            )
+            means = (_mean(mean, sd, values.overall_sd) for mean, sd in pairs)
+            rows.append(Row([names.column(name), *means]))
             continue
         rows.append(Row([names.column(name), *[""] * (len(header) - 1)]))
         for level, counts, shares in zip(*values, strict=True):

@@ -75,9 +75,8 @@ def associations(findings: ReportFindings, names: Names) -> Iterator[Element]:
     header += ["Adjusted\n(95% CI)", "P"] if test else ["Adjusted"]
     rows += [Row(["Tests of terms"], "band")] if term_tests else []
     for term, p in term_tests.items():
-        rows.append(
-            Row([names.term(recipe.design, term), *[""] * len(header[1:]), p_value(p) or "–"])
-        )
+        blanks = [""] * len(header[1:])
+        rows.append(Row([names.term(recipe.design, term), *blanks, p_value(p) or "–"]))
     kept = "that variable and the offset" if recipe.has_offset else "that variable"
     in_offset = in_words(findings.in_offset)
     remarks = {
@@ -96,9 +95,8 @@ def associations(findings: ReportFindings, names: Names) -> Iterator[Element]:
         adjusted.sort(key=lambda effect: response.labels.index(effect.outcome))
     for effect in adjusted[:MOST_PLOTTED]:
         label = f"{outcomes[effect.outcome]}: " if bands else ""
-        label += names.column(effect.change.variable) + (
-            ": " if effect.change.kind == "levels" else ", "
-        )
+        label += names.column(effect.change.variable)
+        label += ": " if effect.change.kind == "levels" else ", "
         labels.append(label + _label(effect, names, with_cut_point=not bands))
     if labels:
         figure = new_figure(estimates.forest_height(labels))
@@ -146,9 +144,8 @@ def effect_plots(findings: ReportFindings, names: Names) -> Iterator[Element]:
     fitted, response = findings.analysis.fitted, findings.analysis.recipe.response
     measure, limits = "share" if response.fractional else "probability", ""
     if fitted.information:
-        limits = ", with 95% confidence limits" + (
-            " where they exist" if fitted.is_separated else ""
-        )
+        limits = ", with 95% confidence limits"
+        limits += " where they exist" if fitted.is_separated else ""
     for curves in findings.curves or ():
         figure = new_figure(3.8)
         estimates.effect(figure.subplots(), curves, response, names)

@@ -17,9 +17,8 @@ def fixed_width(value: float, width: int = 8, digits: int = 4) -> str:
         for decimals in range(digits, -1, -1):
             if len(text := f"{value:.{decimals}f}") <= width:
                 return text
-    return next(
-        text for places in (2, 1, 0) if len(text := f"{value:.{places}e}") <= width or not places
-    )
+    texts = [f"{value:.{places}e}" for places in (2, 1, 0)]
+    return next((text for text in texts if len(text) <= width), texts[-1])
 
 
 def p_value(value: float, digits: int = 3) -> str:

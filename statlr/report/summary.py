@@ -185,11 +185,8 @@ def _rows(findings: SummaryFindings) -> list[list[str]]:
             heading = f"{response.label} = {outcome} against {response.labels[response.reference]}"
         if heading != last_heading:
             rows.append([str(last_heading := heading)])
-        row = [
-            f"  {name}" if heading else name,
-            fixed_width(estimate) or "aliased",
-            fixed_width(error),
-        ]
+        label = f"  {name}" if heading else name
+        row = [label, fixed_width(estimate) or "aliased", fixed_width(error)]
         row.append(f"{statistic:.2f}" if abs(statistic) < 0.1 else fixed_width(statistic, 6, 2))
         if analysis.specification.link.ratio is None:
             ends = [fixed_width(limit, 8, 3) for limit in limits]
@@ -226,9 +223,8 @@ def _fit_facts(findings: SummaryFindings) -> Facts:
         facts["Dispersion"] = f"{ratio} times the binomial variance, {p}"
     is_share = analysis.recipe.response.fractional
     measures = {"deviance explained": "r2_mcfadden"} if is_share else _PSEUDO_R2
-    facts["Pseudo-R2"] = ", ".join(
-        f"{name} {_brief(fit[key], 3)}" for name, key in measures.items()
-    )
+    values = (f"{name} {_brief(fit[key], 3)}" for name, key in measures.items())
+    facts["Pseudo-R2"] = ", ".join(values)
     ending = "reached the limit in" if analysis.fitted.is_separated else "converged in"
     steps = "1 iteration" if fit["n_iter"] == 1 else f"{fit['n_iter']:,} iterations"
     steps += f" of {analysis.specification.estimator.solver.name}"

@@ -5,12 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.errors import (
-    DataError,
-    StatlrError,
-    check_positive,
-    checked_seed,
-)
+from statlr.errors import DataError, StatlrError, check_positive, checked_seed
 from statlr.model_frame.rows import Rows
 
 _MOST_DEALT_SINGLY = 10_000_000

@@ -125,9 +125,8 @@ def squared_totals(entries: Source[Entries], way: Way, cells: int) -> Array:
     """
 
     def squares(cell: Array, totals: Array, repeats: Array) -> Array:
-        return np.array(
-            [np.bincount(cell, column, cells) for column in (repeats, *totals**2 / repeats)]
-        )
+        columns = (repeats, *totals**2 / repeats)
+        return np.array([np.bincount(cell, column, cells) for column in columns])
 
     def by_row(piece: Entries) -> Array:
         codes, pairs = pd.factorize(piece.row * cells + piece.cell)

@@ -35,9 +35,8 @@ def auc_error(influence: EntryInfluence, sampling: Sampling, counts: Array) -> A
     ways = ways_of(sampling.roles.cluster)
     variances, units = np.array([_grouped(influence, sampling, way, counts) for way, _ in ways]).T
     variance = variances @ [sign for _, sign in ways]
-    return (
-        AucError(float(np.sqrt(variance)), float(units.min() - 1)) if variance >= 0 else AucError()
-    )
+    df = float(units.min() - 1)
+    return AucError(float(np.sqrt(variance)), df) if variance >= 0 else AucError()
 
 
 def _small_sample(units: Array) -> Array:
@@ -54,9 +53,8 @@ def _grouped(
 
     entries = influence.map(by_outcome)
     holding, within = squared_totals(entries, way, len(counts))
-    (units,), (squares,) = squared_totals(
-        entries.map(lambda piece: piece._replace(cell=np.zeros_like(piece.cell))), way, 1
-    )
+    pooled = entries.map(lambda piece: piece._replace(cell=np.zeros_like(piece.cell)))
+    (units,), (squares,) = squared_totals(pooled, way, 1)
     if (holding > 1).sum() < 2:
         return np.nan, units
     if sampling.roles.prob_weights is not None and sampling.frame is not None:

@@ -34,13 +34,11 @@ def compare_auc(
     one, other = performances
     leads = _says_more(tested[0].sampling, tested[1].sampling)
     error = paired_auc_error(one, other) if leads else paired_auc_error(other, one)
-    columns = wald_columns(
-        np.array([one.auc - other.auc]), np.array([error.std_error]), level, error.df
-    )
+    difference, std_error = np.array([[one.auc - other.auc], [error.std_error]])
+    columns = wald_columns(difference, std_error, level, error.df)
+    areas = {"auc_first": one.auc, "auc_second": other.auc}
     method = "DeLong" if error.df == np.inf else "Obuchowski"
-    return labelled_table(
-        {"auc_first": one.auc, "auc_second": other.auc, **columns}, ["difference"], level, method
-    )
+    return labelled_table({**areas, **columns}, ["difference"], level, method)
 
 
 def _check_alike(one: ModelFrame, other: ModelFrame) -> None:

@@ -38,10 +38,9 @@ class Performance:
         check_has_events(response)
         self._sampling = sampling or Sampling()
         self._cases, self._response, self.threshold = cases, response, threshold
-        self._is_binary = response.is_binary
+        self._is_binary = is_binary = response.is_binary
         count = len(response.labels)
         self._targets = range(self._is_binary, count)
-        is_binary = self._is_binary
 
         def sums(cases: Cases) -> tuple[Array, float, float, Array]:
             chances = np.exp(cases.log_chances)
@@ -55,11 +54,10 @@ class Performance:
                 np.bincount(cases.outcome, cases.counts, count),
             )
 
-        self._confusion, self._loss, self._squares, self._counts = cases.total(
-            lambda cases: sum_over_blocks(
-                lambda at: sums(cases.part(at)), len(cases.outcome), CACHED_ROWS
-            )
-        )
+        def by_blocks(cases: Cases) -> tuple[Array, float, float, Array]:
+            return sum_over_blocks(lambda at: sums(cases.part(at)), len(cases.outcome), CACHED_ROWS)
+
+        self._confusion, self._loss, self._squares, self._counts = cases.total(by_blocks)
         self._weight = float(self._confusion.sum())
         # Quantiles and the solver's tolerance take a unit of weight for one observation.
         self._scale = float(self._counts.sum()) / self._weight if self._weight else 1.0
@@ -107,9 +105,8 @@ class Performance:
         observed, predicted = (
             pd.Index(self._response.labels, name=name) for name in ("observed", "predicted")
         )
-        whole = np.allclose(
-            self._confusion, np.round(self._confusion), rtol=1e-12, atol=1e-6 / max(self._scale, 1)
-        )
+        slack = 1e-6 / max(self._scale, 1)
+        whole = np.allclose(self._confusion, np.round(self._confusion), rtol=1e-12, atol=slack)
         values = np.round(self._confusion).astype(np.int64) if whole else self._confusion
         return pd.DataFrame(values, observed, predicted, copy=True)
 
@@ -296,9 +293,8 @@ class Performance:
                 ranking = Ranking.of(_log_odds(cases, outcome, exact), events, weights - events)
                 return ranking if exact else replace(ranking, origin=None)
 
-            return tuple(
-                gather(against_the_rest, targets, threaded=len(cases.outcome) > THREADED_ROWS)
-            )
+            threaded = len(cases.outcome) > THREADED_ROWS
+            return tuple(gather(against_the_rest, targets, threaded=threaded))
 
         return list(self._cases.total(rank))
 
@@ -371,9 +367,8 @@ class Performance:
         return self._mean([ranking.average_precision for ranking in self._rankings])
 
     def _influence(self) -> EntryInfluence:
-        ranked = [
-            pair for pair in zip(self._targets, self._rankings, strict=True) if pair[1].has_both
-        ]
+        pairs = zip(self._targets, self._rankings, strict=True)
+        ranked = [(outcome, ranking) for outcome, ranking in pairs if ranking.has_both]
         exact, scale = self._cases.in_memory, self._scale
 
         def by_entry(cases: Cases) -> tuple[Cases, Array]:
@@ -549,18 +544,11 @@ class Performance:
         versicolor  50    0.60  0.78
         virginica   50    0.74  0.89
         """
-        intercepts, slopes = zip(
-            *(ranking.calibration_line for ranking in self._rankings), strict=True
-        )
-        columns: dict[str, Any] = {
-            "n": self._counts[self._targets.start :].round().astype(int),
-            **self._rates,
-        }
-        columns |= {"auc": [ranking.auc for ranking in self._rankings]}
-        columns |= {"calibration_intercept": intercepts, "calibration_slope": slopes}
-        return pd.DataFrame(
-            columns, pd.Index(self._response.labels[self._targets.start :], name="outcome")
-        )
+        lines, first = [ranking.calibration_line for ranking in self._rankings], self._targets.start
+        columns: dict[str, Any] = {"n": self._counts[first:].round().astype(int), **self._rates}
+        columns["auc"] = [ranking.auc for ranking in self._rankings]
+        columns["calibration_intercept"], columns["calibration_slope"] = zip(*lines, strict=True)
+        return pd.DataFrame(columns, pd.Index(self._response.labels[first:], name="outcome"))
 
     def roc_curve(self, outcome: Any = None) -> pd.DataFrame:
         """Tabulate the ROC curve: how sensitivity trades against specificity.
@@ -682,9 +670,8 @@ class Performance:
         def entries(piece: tuple[Cases, Array]) -> Entries:
             cases, cell = piece
             events = cases.weights * (cases.outcome == code)
-            return cases.entries(
-                cell, np.array([cases.weights, events, cases.weights / cases.counts])
-            )
+            values = np.array([cases.weights, events, cases.weights / cases.counts])
+            return cases.entries(cell, values)
 
         placed = self._cases.map(lambda cases: (cases, edges.places(_log_odds(cases, code, exact))))
         counts = placed.total(lambda piece: np.bincount(piece[1], piece[0].counts, len(first)))

@@ -142,9 +142,8 @@ class Ranking:
     @property
     def average_precision(self) -> float:
         hits, alarms = self._at_or_above
-        return (
-            float(ratio(hits, hits + alarms) @ self.events[::-1] / hits[-1]) if hits[-1] else np.nan
-        )
+        precision = ratio(hits, hits + alarms)
+        return float(precision @ self.events[::-1] / hits[-1]) if hits[-1] else np.nan
 
     def thresholds(self) -> pd.DataFrame:
         """Return the result of calling an event at each distinct probability, from none to all."""
@@ -216,9 +215,8 @@ class Ranking:
         if not finite.has_both or events[0] >= others[-1] or others[0] >= events[-1]:
             return np.nan, np.nan
         columns = np.array([np.ones(len(finite.log_odds)), finite.log_odds])
-        intercept, slope = finite._recalibrated(
-            columns, 0.0, np.array([0, min(1, 30 / np.abs(finite.log_odds).max())])
-        )
+        start = np.array([0, min(1, 30 / np.abs(finite.log_odds).max())])
+        intercept, slope = finite._recalibrated(columns, 0.0, start)
         return float(intercept), float(slope)
 
     @property

@@ -21,12 +21,7 @@ from statlr.errors import (
 from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.rows import Rows
 from statlr.sampling.bootstrap import group_codes, resample, units_to_draw
-from statlr.sampling.folds import (
-    check_fold_count,
-    labelled_folds,
-    random_folds,
-    training_sets,
-)
+from statlr.sampling.folds import check_fold_count, labelled_folds, random_folds, training_sets
 from statlr.validation.cases import Cases
 from statlr.validation.performance import Performance, check_has_events
 from statlr.validation.stepwise import Candidates, select
@@ -237,12 +232,9 @@ def learning_curve(
         scores = validation.scores(training, [training, folds(fold)], ("log_loss", "accuracy"))
         return np.concatenate([[training @ observations], scores[:, 0], 1 - scores[:, 1]])
 
-    results = validation.run(trial, len(shares) * count, "Learning curve").reshape(
-        len(shares), count, -1
-    )
-    mean, error, _ = _mean_and_error(results.swapaxes(0, 1))
+    results = validation.run(trial, len(shares) * count, "Learning curve")
+    mean, error, _ = _mean_and_error(results.reshape(len(shares), count, -1).swapaxes(0, 1))
     names = ["training_log_loss", "test_log_loss", "training_error", "test_error"]
-    table = pd.DataFrame(
-        mean[:, 1:], pd.Index(mean[:, 0].round().astype(int), name="training_size"), names
-    )
+    sizes = pd.Index(mean[:, 0].round().astype(int), name="training_size")
+    table = pd.DataFrame(mean[:, 1:], sizes, names)
     return table.assign(test_log_loss_std_error=error[:, 2], test_error_std_error=error[:, 4])

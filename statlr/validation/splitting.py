@@ -63,9 +63,8 @@ def split(
         np.arange(len(table)) if groups is None else pd.factorize(table[groups].coded().values)[0]
     )
     classes = np.zeros(len(table)) if stratify is None else table[stratify].coded().values
-    ranks = shuffled_ranks(
-        np.bincount(units, classes) / np.bincount(units), np.random.default_rng(checked_seed(seed))
-    )
+    generator = np.random.default_rng(checked_seed(seed))
+    ranks = shuffled_ranks(np.bincount(units, classes) / np.bincount(units), generator)
     # Taking ranks at even intervals gives every class its share.
     is_test = (np.floor((ranks + 1) * test_size + 0.5) > np.floor(ranks * test_size + 0.5))[units]
     if is_test.all() or not is_test.any():

@@ -163,4 +163,4 @@ def _changes(search: Search, terms: TermNumbers) -> list[int]:
         a for a in sorted(terms - search.fixed) if not any(factors[a] < factors[b] for b in terms)
     ]
     entering = [a for a in sorted(absent) if not any(factors[b] < factors[a] for b in absent)]
-    return leaving * (search.direction != "forward") + entering * (search.direction != "backward")
+    return {"backward": leaving, "forward": entering, "both": leaving + entering}[search.direction]

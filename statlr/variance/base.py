@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statlr.analysis.covariance import Covariance, Gradients, Jacobian
 from statlr.analysis.fitted import Fitted, Information, require
-from statlr.analysis.variance import Trust, VarianceRecord
+from statlr.analysis.variance import Covariance, Gradients, Jacobian, Trust, VarianceRecord
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.errors import DataError

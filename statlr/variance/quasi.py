@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from statlr.analysis.covariance import Covariance
 from statlr.analysis.fitted_values import pearson_chi_squared
-from statlr.analysis.variance import Trust, VarianceRecord
+from statlr.analysis.variance import Covariance, Trust, VarianceRecord
 from statlr.caching import cached_property
 from statlr.variance.base import ModelBased, residual_df
 
@@ -20,9 +19,8 @@ class Quasi(ModelBased):
         df = residual_df(self) + self.sample.totals.observations * further_predictors
         dispersion = pearson_chi_squared(self.fitted, self.sample) / df
         matrix = dispersion * self.information.model_covariance.matrix
-        return VarianceRecord(
-            matrix, f"quasi-binomial, dispersion {dispersion:.4g}", df, dispersion
-        )
+        description = f"quasi-binomial, dispersion {dispersion:.4g}"
+        return VarianceRecord(matrix, description, df, dispersion)
 
     @cached_property
     def parameters(self) -> Covariance:

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlr.analysis.covariance import Covariance
 from statlr.analysis.fitted import Scores, require
-from statlr.analysis.variance import VarianceRecord
+from statlr.analysis.variance import Covariance, VarianceRecord
 from statlr.arrays import Array
 from statlr.data.columns import joint_codes
 from statlr.errors import DataError

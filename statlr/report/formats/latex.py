@@ -67,12 +67,9 @@ def render(report: Report, attachments: Attachments) -> bytes:
             case Paragraph(text, lead):
                 parts.append(_led(lead, text))
             case Code(text):
-                lines = (
-                    escaped(line).replace("'", r"\textquotesingle{}") for line in text.splitlines()
-                )
-                parts.append(
-                    r"{\ttfamily\small\raggedright " + "\\newline\n".join(lines) + r"\par}"
-                )
+                code = "\\newline\n".join(map(escaped, text.splitlines()))
+                code = code.replace("'", r"\textquotesingle{}")
+                parts.append(r"{\ttfamily\small\raggedright " + code + r"\par}")
             case Picture(caption, figure):
                 size = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
                 image = rf"\includegraphics[{size}]{{{attachments.add(figure, 'pdf')}}}"
@@ -81,6 +78,5 @@ def render(report: Report, attachments: Attachments) -> bytes:
             case ReportTable():
                 parts.append(_table(element, number))
     body = "\n\n".join([r"\begin{document}", *parts, "\\end{document}\n"])
-    return "\n".join(
-        [_PREAMBLE, body] if body.isascii() else [_PREAMBLE, _WIDER_FONT, body]
-    ).encode()
+    parts = [_PREAMBLE, body] if body.isascii() else [_PREAMBLE, _WIDER_FONT, body]
+    return "\n".join(parts).encode()
