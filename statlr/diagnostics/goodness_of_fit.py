@@ -177,9 +177,7 @@ def _le_cessie(analysis: Analysis) -> Results:
 
 def _last_terms_test(larger: Analysis, labels: list[str]) -> JointTest:
     design = larger.recipe.design
-    columns = [
-        column for label in labels for column in design.term_columns[design.term_number(label)]
-    ]
+    columns = [column for label in labels for column in design.columns_of(label)]
     return columns_test(larger, columns, chosen_test(larger, None))
 
 

@@ -77,8 +77,9 @@ def effects_on_scales(
     effects = []
     for scale in scales:
         changes = (means.logarithms() if scale == "ratio" else means).differences(labels, high, low)
+        changes = _checked(analysis, changes)
         effects.append(_compared(analysis, changes, descriptions, conditions, compare))
-    return [_checked(analysis, effect) for effect in effects]
+    return effects
 
 
 def margins(
@@ -98,7 +99,7 @@ def margins(
     reported = analysis.recipe.response.reported
     risks = _as_estimates(analysis, sums[:, reported])
     risks = replace(risks, labels=_labels(analysis, [{}], conditions))
-    risks = _checked(analysis, _compared(analysis, risks, [{}], conditions, compare))
+    risks = _compared(analysis, _checked(analysis, risks), [{}], conditions, compare)
     if compare:
         return risks.table(level)
     # Intervals for the log odds keep the limits between 0 and 1.
@@ -195,7 +196,10 @@ def _compared(
     comparisons = [{"comparison": text} | held for text in texts]
     numbers = np.arange(len(estimates.values)).reshape(len(descriptions), count, -1)
     labels = _labels(analysis, descriptions, comparisons)
-    return estimates.differences(labels, numbers[:, later].ravel(), numbers[:, earlier].ravel())
+    # Means over different rows are rounded differently, even where the model makes them equal.
+    return estimates.differences(
+        labels, numbers[:, later].ravel(), numbers[:, earlier].ravel(), 1e-10
+    )
 
 
 def _checked(analysis: Analysis, estimates: Estimates) -> Estimates:
@@ -213,7 +217,7 @@ def why_undefined(analysis: Analysis) -> str:
     fitted, is_freed = analysis.fitted, analysis.specification.nonproportional
     causes = {
         "depend on aliased coefficients": fitted.parameters.aliased.any(),
-        "are slopes across a separating boundary, where the probability jumps": fitted.is_separated,
+        "are slopes across a separating boundary, or ratios of two risks of zero": fitted.is_separated,
         "take a row to where the freed cumulative curves cross": is_freed,
     }
     found = ", or ".join(cause for cause, applies in causes.items() if applies)

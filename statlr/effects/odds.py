@@ -111,7 +111,7 @@ def odds_ratios(
     labels: list[tuple[str, str]] = []
     changes: list[Array] = []
     for term, columns in zip(design.terms, design.term_columns, strict=True):
-        names = variables.term_variables(design, term)
+        names = design.variables_of(term.factors)
         for column in filter(listed.__contains__, columns if reworded.isdisjoint(names) else ()):
             labels.append((design.names[column], phrases[column]))
             changes.append(np.eye(1, len(design.names), column)[0])

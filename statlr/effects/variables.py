@@ -15,7 +15,7 @@ from statlr.caching import remembered
 from statlr.data.columns import Column, Label, plain_label
 from statlr.data.frames import Table
 from statlr.errors import DataError, StatlrError, checked_name, listing, suggestion
-from statlr.formula.design import Design, Term
+from statlr.formula.design import Design
 from statlr.model_frame.frame import ModelFrame
 
 Setting = dict[str, Any]
@@ -192,13 +192,9 @@ def _reference_code(design: Design, factor: int) -> int:
 
 def partners(design: Design, name: str) -> list[str]:
     """Return the other variables that share a term with this one."""
-    by_term = (term_variables(design, term) for term in design.terms)
+    by_term = (design.variables_of(term.factors) for term in design.terms)
     together = dict.fromkeys(other for names in by_term if name in names for other in names)
     return [other for other in together if other != name]
-
-
-def term_variables(design: Design, term: Term) -> list[str]:
-    return [name for at in term.factors for name in design.factors[at].expression.columns]
 
 
 def is_linear(design: Design, name: str) -> bool:
@@ -233,7 +229,10 @@ def checked_values(analysis: Analysis, at: Mapping[str, Any] | str | None) -> di
 
 
 def shown(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    """Write six digits, or all of a number that was evidently typed with more."""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.12g}" if float(f"{value:.12g}") == value else f"{value:g}"
 
 
 def design_rows(analysis: Analysis, settings: Sequence[Setting]) -> Array:

@@ -109,8 +109,7 @@ class OrdinalKind(Kind):
 
     def model(self, recipe: Recipe) -> Model:
         design, family = recipe.design, cumulative(len(recipe.response.labels), self.link)
-        terms = map(design.term_number, self.nonproportional)
-        freed = {column for term in terms for column in design.term_columns[term]}
+        freed = {column for term in self.nonproportional for column in design.columns_of(term)}
         if len(design.names) + (family.predictors - 1) * (len(freed) + 1) > MOST_COEFFICIENTS:
             raise DataError(
                 f"With these cut points the model has over {MOST_COEFFICIENTS:,} coefficients."

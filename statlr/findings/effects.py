@@ -13,7 +13,7 @@ from statlr.effects.baselines import are_comparisons, is_ratio
 from statlr.effects.variables import Variable
 from statlr.errors import StatlrError
 from statlr.findings.plan import MOST_OUTCOMES, ReportPlan, rounded
-from statlr.formula.design import Design, Term
+from statlr.formula.design import Term
 from statlr.inference import hypotheses
 from statlr.inference.coefficients import INTERVAL
 from statlr.inference.intervals import interval_method
@@ -58,10 +58,6 @@ class RiskEffects(NamedTuple):
 
     effects: list[VariableEffect]
     why_undefined: str
-
-
-def variables_of(design: Design, term: Term) -> set[str]:
-    return {name for number in term.factors for name in design.factors[number].expression.columns}
 
 
 def _changes(variable: Variable, unit: Any) -> list[Change]:
@@ -111,8 +107,10 @@ def _tests(
     # A multinomial term is tested for all outcomes at once, so no one line can hold its test.
     if analysis.recipe.response.scale != "nominal":
         for name in {effect.change.variable for effect in effects}:
-            term, *others = (term for term in design.terms if name in variables_of(design, term))
-            if term in by_term and not others and variables_of(design, term) == {name}:
+            term, *others = (
+                term for term in design.terms if name in design.variables_of(term.factors)
+            )
+            if term in by_term and not others and design.variables_of(term.factors) == {name}:
                 by_variable[name] = by_term.pop(term)
     if (count := len(by_term)) > _MOST_TESTS:
         plan.omissions.append(f"The first {_MOST_TESTS} of {count:,} tests of terms are shown.")

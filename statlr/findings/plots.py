@@ -54,9 +54,7 @@ def forest_rows(
     design, table = analysis.recipe.design, intervals(analysis, level, method)
     shown = is_ratio(analysis)
     if terms is not None:
-        columns = [
-            at for term in as_list(terms) for at in design.term_columns[design.term_number(term)]
-        ]
+        columns = [at for term in as_list(terms) for at in design.columns_of(term)]
         shown = shown & np.isin(analysis.fitted.parameters.columns, columns)
     return np.flatnonzero(shown), table.to_numpy()[shown], str(table.columns.name)
 

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, KeysView, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +62,7 @@ class Design:
     @cached_property
     def variables(self) -> tuple[str, ...]:
         """The data columns that the terms read."""
-        return tuple(dict.fromkeys(c for factor in self.factors for c in factor.expression.columns))
+        return tuple(self.variables_of(range(len(self.factors))))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -114,6 +114,14 @@ class Design:
             if key(term) == key(str(label)):
                 return number
         raise StatlrError(f"The model has no term {label!r}.{suggestion(label, known)}")
+
+    def columns_of(self, label: str) -> range:
+        return self.term_columns[self.term_number(label)]
+
+    def variables_of(self, factors: Iterable[int]) -> KeysView[str]:
+        """Return the columns of the data that some factors read, as an ordered set."""
+        names = (name for at in factors for name in self.factors[at].expression.columns)
+        return dict.fromkeys(names).keys()
 
     def shape(self, subterm: Subterm) -> list[int]:
         """Return how many columns each of a subterm's factors has."""

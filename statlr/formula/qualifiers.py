@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -18,17 +18,13 @@ def qualifiers(design: Design, name_of: Callable[[int], str] | None = None) -> l
     name_of = name_of or (lambda number: design.factors[number].label)
     users: dict[str, list[Subterm]] = {}
     for subterm in design.subterms:
-        for name in _variables(design, subterm.factors):
+        for name in design.variables_of(subterm.factors):
             users.setdefault(name, []).append(subterm)
     result: list[str] = []
     for subterm in design.subterms:
         phrases = _phrases(design, subterm, users, name_of)
         result += [", ".join(dict.fromkeys(phrases))] * math.prod(design.shape(subterm))
     return result
-
-
-def _variables(design: Design, factors: Iterable[int]) -> dict[str, None]:
-    return dict.fromkeys(name for f in factors for name in design.factors[f].expression.columns)
 
 
 def _varied(design: Design, subterm: Subterm) -> dict[int, Coding | None]:
@@ -44,7 +40,7 @@ def _phrases(
     design: Design, subterm: Subterm, users: dict[str, list[Subterm]], name_of: Callable[[int], str]
 ) -> Iterator[str]:
     varied = _varied(design, subterm)
-    names = _variables(design, varied)
+    names = design.variables_of(varied)
     held: dict[int, Coding | None] = {}
     is_part = any(design.factors[number].width > 1 for number in varied if not varied[number])
     for other in dict.fromkeys(itertools.chain.from_iterable(users[name] for name in names)):
@@ -52,7 +48,7 @@ def _phrases(
             held |= {f: c for f, c in _varied(design, other).items() if f not in subterm.factors}
         # Another function of the same variable, such as its square, cannot be held fixed.
         is_part = is_part or any(
-            names.keys() & design.factors[number].expression.columns
+            names & design.factors[number].expression.columns
             for number in other.factors
             if number not in subterm.factors
         )

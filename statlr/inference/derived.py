@@ -1,5 +1,6 @@
 """Any smooth function of the coefficients by the delta method, and tests of hypotheses on them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,7 +19,7 @@ from statlr.inference.expressions import Expressions, Tangent
 from statlr.inference.hypotheses import chosen_test, likelihood_test, tests_table
 from statlr.inference.intervals import ByProfile
 
-_MOST_PROJECTIONS = 100
+_MOST_PROJECTIONS = 300
 
 
 def _evaluated(analysis: Analysis, expressions: Expressions) -> tuple[Estimates, list[Tangent]]:
@@ -44,9 +45,11 @@ def _evaluated(analysis: Analysis, expressions: Expressions) -> tuple[Estimates,
             f"{expressions.text!r} has no estimate by the delta method: it depends on a coefficient "
             f"that separation makes infinite. For finite estimates, {analysis.specification.remedy}."
         )
-    if np.isnan(values).any() or not np.isfinite(weights).all():
+    # Outside this range, the square of a derivative is zero or infinite.
+    steepest = np.abs(weights).max(axis=1)
+    if np.isnan(values).any() or not ((steepest > 1e-150) & (steepest < 1e150)).all():
         raise StatlrError(
-            f"{expressions.text!r} is undefined, or has no derivative, at the estimates. Look for "
+            f"{expressions.text!r} is undefined, flat or too steep at the estimates. Look for "
             "a division by zero, or the logarithm or root of a coefficient that is not positive."
         )
     labels, gradients = pd.Index([expressions.text] * len(values)), weights @ parameters.gradients
@@ -75,6 +78,8 @@ def hypothesis_test(
     analysis: Analysis, hypotheses: str | Sequence[str], test: str, level: float
 ) -> pd.DataFrame:
     """Test hypotheses jointly; a single one also gets its estimate, left side less right."""
+    if isinstance(hypotheses, Mapping):
+        raise FormulaError("test takes text such as 'smoke = 1', or a list of such.")
     test, text = chosen_test(analysis, test), ", ".join(map(str, as_list(hypotheses)))
     expressions = Expressions.read(text, analysis.fitted.parameters.names)
     sides, tangents = _evaluated(analysis, expressions)
@@ -82,7 +87,9 @@ def hypothesis_test(
     if all(tangent.is_linear for tangent in tangents):
         kept = _independent(text, np.array([tangent.gradient for tangent in tangents]), -constants)
     elif test == "wald":
-        kept = _check_distinct(analysis, expressions)
+        kept = np.arange(len(tangents))
+        if len(kept) > 1 and np.isfinite(sides.values).all():
+            _check_distinct(analysis, expressions)
     else:
         raise StatlrError(
             f"test={test!r} is not available for {text!r}, which is not linear. Use test='wald', "
@@ -115,45 +122,51 @@ def hypothesis_test(
 
 def _independent(text: str, weights: Array, values: Array) -> Array:
     """Return the places of those equations `weights @ b = values` from which the others follow."""
-    unit = weights / np.abs(weights).max(axis=1, keepdims=True)
+    sizes = np.abs(weights).max(axis=1)
+    unit, values = weights / sizes[:, None], values / sizes
     pivots = scipy.linalg.qr(unit.T, mode="r", pivoting=True)[1]
     kept = np.sort(pivots[: np.linalg.matrix_rank(unit)])
-    if not np.allclose(weights @ np.linalg.lstsq(weights[kept], values[kept])[0], values):
+    shares = np.linalg.lstsq(unit[kept].T, unit.T)[0].T
+    shares[np.abs(shares) < 1e-12] = 0
+    if (
+        np.abs(shares @ values[kept] - values) > 1e-7 * np.abs(shares) @ np.abs(values[kept])
+    ).any():
         raise StatlrError(f"The hypotheses {text!r} contradict each other.")
     return kept
 
 
-def _check_distinct(analysis: Analysis, expressions: Expressions) -> Array:
+def _check_distinct(analysis: Analysis, expressions: Expressions) -> None:
     """Refuse equations that are fewer where they hold than at the estimate, or that hold nowhere.
 
     Gauss-Newton steps, in units of the standard errors, lead to a point where they hold.
     """
-    count, parameters = len(expressions.trees), analysis.fitted.parameters
+    parameters = analysis.fitted.parameters
     scale = np.nan_to_num(coefficient_estimates(analysis).std_errors, nan=1.0)
-    shift = np.zeros(len(scale))
 
-    def valuation(weights: Array) -> float:
-        return float(parameters.linear(weights[None])[0][0] + weights @ shift)
+    def linearised(shift: Array) -> Array:
+        """Return a row for each equation: its gradient, and then its value."""
 
-    for _ in range(_MOST_PROJECTIONS * (count > 1)):
+        def valuation(weights: Array) -> float:
+            return float(parameters.linear(weights[None])[0][0] + weights @ (shift * scale))
+
         tangents = expressions.tangents(valuation)
-        system = np.array(
-            [[*tangent.gradient * scale, tangent.at(valuation)] for tangent in tangents]
-        )
-        with np.errstate(all="ignore"):
-            system /= np.linalg.norm(system[:, :-1], axis=1, keepdims=True)
-        if not np.isfinite(system).all():
-            # The step left a function's domain, so go half way back to the estimate.
-            shift /= 2
-            continue
-        step, _, rank, _ = np.linalg.lstsq(system[:, :-1], system[:, -1], rcond=1e-7)
-        if rank == count and np.abs(step).max() < 1e-9:
-            break
-        shift -= step * scale
-    else:
-        if count > 1:
-            raise StatlrError(
-                f"The hypotheses {expressions.text!r} repeat or contradict each other, so their "
-                "degrees of freedom are unclear. State each restriction once, linearly if you can."
-            )
-    return np.arange(count)
+        return np.array([[*line.gradient * scale, line.at(valuation)] for line in tangents])
+
+    system, stride = linearised(shift := np.zeros(len(scale))), 1.0
+    for _ in range(_MOST_PROJECTIONS):
+        sizes = np.linalg.norm(system[:, :-1], axis=1).clip(1e-300)
+        unit = system / sizes[:, None]
+        step, _, rank, _ = np.linalg.lstsq(unit[:, :-1], unit[:, -1], rcond=1e-7)
+        if rank == len(system) and np.abs(step).max() < 1e-9:
+            return
+        # A step that leaves a function's domain, or brings the equations no nearer, is halved.
+        trial = linearised(shift - stride * step)
+        is_nearer = math.hypot(*trial[:, -1] / sizes) < math.hypot(*unit[:, -1])
+        if is_nearer and np.isfinite(trial).all():
+            system, shift, stride = trial, shift - stride * step, 1.0
+        else:
+            stride /= 2
+    raise StatlrError(
+        f"The hypotheses {expressions.text!r} repeat or contradict each other, or hold nowhere near "
+        "the estimates, so their degrees of freedom are unclear. Write them linearly if you can."
+    )

@@ -64,13 +64,17 @@ class Estimates:
             return self.transformed(np.log(self.values), 1 / self.values, EXPONENTIAL)
 
     def differences(
-        self, labels: "pd.Index[Any] | pd.DataFrame", later: Array, earlier: Array
+        self, labels: "pd.Index[Any] | pd.DataFrame", later: Array, earlier: Array, noise: float = 0
     ) -> "Estimates":
-        """Subtract the quantities at some places from those at others; place -1 stands for zero."""
+        """Subtract the quantities at some places from those at others; place -1 stands for zero.
+
+        Two that agree but for a share `noise`, in value and gradient, differ by exactly zero.
+        """
         gradients = self.jacobian.gradients
         padded = np.pad(np.column_stack([self.values, gradients]), ((0, 1), (0, 0)))
         with np.errstate(invalid="ignore"):
             found = padded[later] - padded[earlier]
+            found[np.abs(found).max(axis=1) < noise * np.abs(padded).max(axis=1)[later]] = 0
         return replace(self, labels=labels, values=found[:, 0], jacobian=Gradients(found[:, 1:]))
 
     def chi_squared(self) -> float:

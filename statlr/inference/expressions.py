@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -61,20 +62,13 @@ class Expressions:
     def read(cls, text: str, names: Sequence[str]) -> "Expressions":
         if not names or not text.strip():
             raise FormulaError("This needs something to evaluate, and a model with coefficients.")
-        # Longer names go first, so that 'log(x)' is that coefficient if there is one, however spaced.
-        order = sorted(range(len(names)), key=lambda at: -len(names[at]))
-        bare = text.replace("`", "")
-        squeezed = "".join(bare.split())
-        present = [at for at in order if "".join(names[at].split()) in squeezed]
-        pattern = "|".join(f"({_spaced(names[at])})" for at in present) or "(?!)"
-        whole_names = re.compile(rf"(?<![\w.])(?:{pattern})(?![\w.\[:(])")
-        code = whole_names.sub(lambda name: f" {_SYMBOL}{present[(name.lastindex or 0) - 1]}", bare)
+        code = _with_symbols(text, names)
         code = re.sub(r"(?<![<>!])==?", "==", code.replace("^", "**"))
         try:
             parts = ast.parse(f"[{code}]", mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise _unreadable(text, names) from None
-        if not isinstance(parts, ast.List) or _SYMBOL in bare:
+        if not isinstance(parts, ast.List) or _SYMBOL in text:
             raise _unreadable(text, names)
         trees: list[ast.expr] = []
         for part in parts.elts:
@@ -143,10 +137,32 @@ def _chained(value: Any, *operands: tuple[Any, Tangent]) -> Tangent:
     return Tangent(value, sum(terms, np.zeros(len(operands[0][1].gradient))), not terms)
 
 
-def _spaced(name: str) -> str:
-    """Return a pattern for a name, with any spacing around its punctuation."""
-    words = re.findall(r"[\w.]+(?:\s+[\w.]+)*|\S", name)
-    return r"\s*".join(map(re.escape, words))
+def _with_symbols(text: str, names: Sequence[str]) -> str:
+    """Put a numbered symbol in the place of each coefficient's name."""
+    whole, *squeezed = (re.sub(r"[\s`]", "", string) for string in (text, *names))
+    present = [at for at, name in enumerate(squeezed) if name in whole]
+    # Longer names go first, so that 'log(x)' is that coefficient if there is one.
+    present.sort(key=lambda at: -len(squeezed[at]))
+    alike = Counter(squeezed)
+    patterns = (_pattern(names[at], is_unique=alike[squeezed[at]] == 1) for at in present)
+    any_name = "|".join(map("({})".format, patterns)) or "(?!)"
+
+    def symbol(name: re.Match[str]) -> str:
+        if re.fullmatch(r"[\d.]+", name[0]) and not text[: name.start()].count("`") % 2:
+            raise FormulaError(
+                f"In {text!r}, {name[0]} may be a number or a coefficient. Write `{name[0]}` for "
+                f"the coefficient, or {name[0]}e0 for the number."
+            )
+        return f" {_SYMBOL}{present[(name.lastindex or 0) - 1]}"
+
+    return re.sub(rf"(?<![\w.])(?:{any_name})(?!`?[\w.\[:(])", symbol, text).replace("`", "")
+
+
+def _pattern(name: str, *, is_unique: bool) -> str:
+    """Match a name however it is spaced, unless that could be another name, or arithmetic."""
+    if is_unique and not re.search(r"[-+*/^]", re.sub(r"[\[(].*[\])]", "", name)):
+        return r"[\s`]*".join(map(re.escape, re.findall(r"[\w.]+(?:\s+[\w.]+)*|[^\s`]", name)))
+    return "`?".join(map(re.escape, filter(None, re.split(r"([:\[\]()])|`", name))))
 
 
 def _unreadable(text: str, names: Sequence[str], hint: str = "") -> FormulaError:

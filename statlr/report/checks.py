@@ -9,7 +9,6 @@ import pandas as pd
 from statlr.analysis.analysis import Analysis
 from statlr.arrays import Array
 from statlr.errors import StatlrError
-from statlr.findings.effects import variables_of
 from statlr.findings.plan import as_clause
 from statlr.findings.report import ReportFindings
 from statlr.findings.summary import SIGNIFICANT
@@ -75,8 +74,8 @@ def _collinearity(analysis: Analysis, names: Names, factors: "pd.Series[float]")
     )
     if factors.max() < _HIGH_INFLATION:
         return f"{largest} That is below the usual guide of {_HIGH_INFLATION}."
-    others = (variables_of(design, other) for other in design.terms if other is not term)
-    is_shared = any(variables_of(design, term) & variables for variables in others)
+    others = (design.variables_of(other.factors) for other in design.terms if other is not term)
+    is_shared = any(design.variables_of(term.factors) & variables for variables in others)
     expected = ", as is usual where terms share a variable" if is_shared else ""
     return f"{largest} Overlap with other terms makes its coefficients imprecise{expected}."
 

@@ -1,6 +1,7 @@
 """Differences between the rows of `at` or `by` agree with emmeans."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import statlr
@@ -41,6 +42,33 @@ def test_groups_that_share_no_coefficient_have_independent_effects(study):
     table = fit.marginal_effects("x", by="g", compare="reference")
     close(table.estimate, apart.estimate[1:] - apart.estimate[0])
     close(table.std_error, np.hypot(apart.std_error[1:], apart.std_error[0]))
+
+
+@pytest.mark.parametrize(("scale", "none"), [("difference", 0), ("ratio", 1)])
+def test_effects_that_the_model_makes_equal_are_not_told_apart_by_rounding(scale, none):
+    fit = statlr.logit("low ~ smoke", statlr.datasets.load("birthwt"))
+    table = fit.marginal_effects("smoke", by="race", scale=scale, compare="pairwise")
+    assert list(table["estimate"]) == [none] * 3
+    assert table["p_value"].isna().all()
+
+
+def test_a_separated_group_is_not_compared_as_if_it_were_known():
+    data = pd.DataFrame(
+        {"g": [*"a" * 20, *"b" * 20, "c"], "y": [*[0, 0, 0, 1] * 5, *[0, 1] * 10, 1]}
+    )
+    with pytest.warns(statlr.StatlrWarning, match="Separation"):
+        fit = statlr.logit("y ~ g + x", data.assign(x=np.arange(41) % 3))
+    for table in (
+        fit.margins(by="g", compare="pairwise"),
+        fit.marginal_effects("x", by="g", scale="ratio", compare="pairwise"),
+    ):
+        assert list(table["p_value"].isna()) == [False, True, True]
+
+
+def test_large_values_keep_the_digits_that_tell_them_apart():
+    fit = statlr.logit("low ~ lwt", statlr.datasets.load("birthwt").eval("lwt = lwt + 1e7"))
+    table = fit.margins(at={"lwt": [1e7 + 100, 1e7 + 101]}, compare="reference")
+    assert list(table["comparison"]) == ["lwt=10000101 vs lwt=10000100"]
 
 
 def test_a_variable_that_is_held_at_one_value_keeps_its_column(study):

@@ -1,6 +1,7 @@
 """Functions of the coefficients agree with car::deltaMethod, and their tests with a Wald test."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -83,6 +84,37 @@ def test_a_name_that_looks_like_a_function_is_the_coefficient_however_spaced(stu
     close(fit.derive("log((z) + 1)").estimate, np.log1p(fit.coef["z"]))
 
 
+def test_names_that_could_be_arithmetic_or_each_other_are_read_exactly():
+    generator = np.random.default_rng(0)
+    data = pd.DataFrame(generator.normal(size=(300, 4)), columns=["a", "b", "a-b", "2"])
+    data["g"] = generator.choice(["0", "1-2", "1 - 2"], 300)
+    data["y"] = generator.choice([-1, 0, 1], 300)
+    fit = statlr.logit("y > 0 ~ a + b + `a-b` + `2` + g + `a-b`:b", data)
+    coef = fit.coef
+    expected = {
+        **{name: coef[name] for name in coef.index if name != "2"},
+        "`a-b`": coef["a-b"],
+        "`a-b`:b": coef["a-b:b"],
+        "a - b": coef["a"] - coef["b"],
+        "`a`-`b`": coef["a"] - coef["b"],
+        "`2` * 2e0": 2 * coef["2"],
+    }
+    close(fit.derive(list(expected))["estimate"], list(expected.values()))
+    with pytest.raises(statlr.FormulaError, match="2 may be a number or a coefficient"):
+        fit.derive("a^2")
+    fit = statlr.mnlogit("y ~ a", data, reference=0)
+    close(fit.derive(["-1:a", "- 1:a"])["estimate"], [fit.coef[-1, "a"], -fit.coef[1, "a"]])
+
+
+@pytest.mark.parametrize("curve", ["plogis(Intercept + 400 * lwt) - 0.5", "sqrt(-age) - 0.01"])
+def test_joint_hypotheses_far_along_a_curve_are_tested(curve):
+    parts = BIRTHS.derive([curve, "lwt", f"{curve} + lwt"])
+    first, second, both = parts["std_error"] ** 2
+    between, values = (both - first - second) / 2, parts["estimate"].to_numpy()[:2]
+    expected = values @ np.linalg.solve([[first, between], [between, second]], values)
+    close(BIRTHS.test(f"{curve} = 0, lwt = 0")["statistic"], [expected])
+
+
 def test_what_aliasing_and_separation_leave_determined_is_derived(study):
     aliased = statlr.logit("y ~ x + I(2 * x) + z", study)
     plain = statlr.logit("y ~ x + z", study)
@@ -116,6 +148,10 @@ def test_a_shrunk_fit_derives_a_value_and_no_error(study):
         (lambda fit: fit.derive("__import__('os')"), "cannot be read"),
         (lambda fit: fit.derive("(" * 500 + "age" + ")" * 500), "cannot be read"),
         (lambda fit: fit.derive(lambda b: b), "takes text"),
+        (lambda fit: fit.test({"age": 1}), "takes text"),
+        (lambda fit: fit.derive("exp(10000 * age)"), "flat or too steep"),
+        (lambda fit: fit.test("age / age = 1"), "flat or too steep"),
+        (lambda fit: fit.test("age = 0, age = 1e-10"), "contradict each other"),
         (lambda fit: fit.test("age / lwt = 2", test="lr"), "not available .* not linear"),
         (lambda fit: fit.test("age / lwt = 2, age = 2 * lwt"), "repeat or contradict"),
         (lambda fit: fit.test("exp(age) = 1, exp(age) = 2"), "repeat or contradict"),

@@ -51,6 +51,6 @@ def _plain(value: Any, as_fields: Callable[[Any], Any]) -> Any:
     if not isinstance(value, str | int | float | None):
         raise StatlrError(
             f"The formula uses a {type(value).__name__}, which cannot be stored. Compute that term "
-            "as a column, or inside a function of your part."
+            "as a column, or inside a function of your own."
         )
     return value
