@@ -52,7 +52,9 @@ def run(seed, only=()):
             if make is clustered:
                 tables.append(fit.update(cluster="site").confint())
             # An infinite estimate has no Wald interval, which counts as a miss.
-            hits = [low <= slope <= high for low, high in (own.loc["exposed"] for own in tables)]
+            hits = [
+                low <= slope <= high for low, high in (table.loc["exposed"] for table in tables)
+            ]
             covered.append([*hits, np.isinf(fit.coef).any()])
         *rates, separated = (f"{100 * rate:.1f}%" for rate in np.mean(covered, axis=0))
         table.row(name, *rates, *[""] * (4 - len(rates)), separated)

@@ -71,8 +71,8 @@ def report_start_up():
         f"import statsmodels.formula.api as smf; {data}; smf.logit('y ~ x + g', d).fit(disp=0).bse",
     )
     ours, theirs = (
-        seconds(partial(subprocess.check_call, [sys.executable, "-c", own]), 6)[0]
-        for own in programs
+        seconds(partial(subprocess.check_call, [sys.executable, "-c", program]), 6)[0]
+        for program in programs
     )
     Table("Fresh process", "statlr", "statsmodels", "Ratio").row(
         "import and first fit", duration(ours), duration(theirs), f"{theirs / ours:.1f}×"

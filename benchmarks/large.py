@@ -44,7 +44,9 @@ def watched(client, job):
 
     def watch():
         while not done.wait(0.02):
-            peak[0] = max(peak[0], *(own.memory_info().rss for own in workers if own.is_running()))
+            peak[0] = max(
+                peak[0], *(worker.memory_info().rss for worker in workers if worker.is_running())
+            )
 
     threading.Thread(target=watch, daemon=True).start()
     start = time.perf_counter()

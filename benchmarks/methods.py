@@ -62,12 +62,17 @@ METHODS = {
         fit.test(f"{a_slope(fit)} = 0"),
         statlr.compare(fit.update(". ~ . - x0"), fit),
     ),
+    "derive": lambda fit, data: fit.derive(f"exp({a_slope(fit)}) / (1 + {a_slope(fit)}^2)"),
     "odds_ratios, contrasts": lambda fit, data: (
         fit.odds_ratios(units={"x0": 10}),
         fit.contrasts("g0"),
     ),
     "marginal_effects": lambda fit, data: fit.marginal_effects(),
     "margins": lambda fit, data: fit.margins("g0"),
+    "second differences": lambda fit, data: fit.marginal_effects("x0", by="g0", compare="pairwise"),
+    "subset": lambda fit, data: fit.update(subset="x0 > -1").se,
+    "loglog link": lambda fit, data: fit.update(link="loglog").se,
+    "cauchit link": lambda fit, data: fit.update(link="cauchit").se,
     "HC1 errors": lambda fit, data: fit.update(vcov="HC1").se,
     "HC3 errors": lambda fit, data: fit.update(vcov="HC3").se,
     "clustered errors": lambda fit, data: fit.update(cluster="set").se,
@@ -139,7 +144,7 @@ def run(seed, only=()):
         for name, method in methods.items():
             # The first call pays for imports.
             if (name in chosen or not chosen) and timed(method, *fits[0]) is not None:
-                times = [timed(method, *own) for own in fits]
+                times = [timed(method, fit, data) for fit, data in fits]
                 table.row(name, *map(duration, times), f"{times[-1] / times[-2]:.1f}×")
         if model == "logit" and not chosen:
             formula, tall = simulate(WORKLOADS["tall"], seed)

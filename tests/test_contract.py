@@ -74,7 +74,11 @@ EXTRAS = {
     "statlr.step": statlr.step,
 }
 SHRUNK = {keyword for keyword in KEYWORDS if re.match("penalty=[A-Z]", keyword)}
-ROBUST = {own for own in KEYWORDS if own.startswith(("vcov", "cluster", "prob_", "fractional"))}
+ROBUST = {
+    keyword
+    for keyword in KEYWORDS
+    if keyword.startswith(("vcov", "cluster", "prob_", "fractional"))
+}
 ON_LIKELIHOODS = {'anova(test="score")', 'confint(method="profile")', "proportional_odds"}
 ON_ERRORS = {"confint", "contrasts", "anova", "test", "predict_interval", "influence", "vif"}
 ON_EVENTS = {"evaluate", "validate", "learning_curve", 'residuals("quantile")'}
@@ -94,8 +98,8 @@ RULED_OUT = [
 
 @functools.cache
 def fitted(model, keyword=None, terms="x + z + g"):
-    outcome, own = MODELS[model]
-    fit = getattr(statlr, model)(f"{outcome} ~ {terms}", STUDY, **own)
+    outcome, required = MODELS[model]
+    fit = getattr(statlr, model)(f"{outcome} ~ {terms}", STUDY, **required)
     return fit if keyword is None else fit.update(**KEYWORDS[keyword])
 
 

@@ -69,7 +69,9 @@ def test_awkward_partitions_on_a_cluster_give_the_fit_in_memory(client, rows, mo
     fit, expected = (model(f"{outcome} ~ {TERMS}", data) for data in (partitioned(rows), rows))
     same_fit(fit, expected)
     # Only the number of iterations may differ.
-    got, wanted = (re.sub(r"in \d+ iterations", "", str(own.summary())) for own in (fit, expected))
+    got, wanted = (
+        re.sub(r"in \d+ iterations", "", str(fitted.summary())) for fitted in (fit, expected)
+    )
     assert got == wanted
 
 
@@ -116,7 +118,10 @@ def test_inference_on_a_cluster(client, rows):
     numbers = ["estimate", "std_error"]
     close(fit.marginal_effects(by="h")[numbers], expected.marginal_effects(by="h")[numbers])
     close(fit.update(cluster="site").se, expected.update(cluster="site").se)
-    close(*(statlr.compare(own.update(". ~ g"), own).statistic for own in (fit, expected)), 1e-6)
+    close(
+        *(statlr.compare(fitted.update(". ~ g"), fitted).statistic for fitted in (fit, expected)),
+        1e-6,
+    )
     for result in (fit.evaluate(), expected.evaluate(partitioned(rows))):
         assert result.confusion.equals(expected.evaluate().confusion)
         for name in ("log_loss", "auc", "auc_interval", "calibration_slope"):
@@ -236,7 +241,7 @@ def test_a_file_of_a_folder_that_lacks_a_column_is_named(births, tmp_path, capsy
 def test_rows_that_the_fit_dropped_have_no_prediction(rows):
     rows.loc[200:204, "f"], rows.loc[210, "y"] = 0, np.nan
     fit, expected = (
-        statlr.logit("y ~ x", own, freq_weights="f") for own in (partitioned(rows), rows)
+        statlr.logit("y ~ x", frame, freq_weights="f") for frame in (partitioned(rows), rows)
     )
     pd.testing.assert_series_equal(fit.predict().compute(), expected.predict())
 

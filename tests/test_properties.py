@@ -23,7 +23,7 @@ TERMS = [
 def cause_to_refuse(frame, name, terms, weighted):
     """Return what a refusal of these rows may say, judged from the rows and not from the fit."""
     used = frame[frame.w > 0] if weighted else frame
-    read = {own for term in terms for own in re.findall(r"\b[xzkghb]\b", term)}
+    read = {name for term in terms for name in re.findall(r"\b[xzkghb]\b", term)}
     used = used.dropna(subset=list(read))
     causes = ["No rows are left"] * used.empty + ["in every row used"] * (used.y.nunique() == 1)
     if "z" in read and np.isinf(used.z).any():
@@ -114,7 +114,9 @@ def test_order_units_origin_and_storage_change_nothing(seed, rows, name, unit, o
     close(other.predict(), fit.predict().loc[changed.index], 1e-6, absolute=1e-7)
 
 
-@pytest.mark.parametrize("turn", range(len(INVARIANCES)), ids=[own.__name__ for own in INVARIANCES])
+@pytest.mark.parametrize(
+    "turn", range(len(INVARIANCES)), ids=[check.__name__ for check in INVARIANCES]
+)
 def test_no_model_keyword_or_method_breaks_an_invariance(turn):
     """The start of the long run, `python -m tests.invariance 20000`."""
     seeds = range(turn, 30 * len(INVARIANCES), len(INVARIANCES))

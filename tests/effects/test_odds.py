@@ -151,6 +151,6 @@ def test_pairs_exclude_one_exactly_when_their_tests_reject(births, method, adjus
 
 def test_holms_table_says_whose_intervals_it_has(births):
     fit = statlr.logit("low ~ race", births)
-    holm, bonferroni = (fit.contrasts("race", adjust=own) for own in ("holm", "bonferroni"))
+    holm, bonferroni = (fit.contrasts("race", adjust=method) for method in ("holm", "bonferroni"))
     close(holm.conf_low, bonferroni.conf_low)
     assert holm.columns.name == "95% Wald, adjustment: holm (intervals: bonferroni)"

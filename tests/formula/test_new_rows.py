@@ -40,10 +40,10 @@ ACROSS_ROWS = {
 
 @pytest.mark.parametrize("name", ACROSS_ROWS)
 def test_a_function_that_reads_other_rows_is_found_out(data, name, tmp_path):
-    def own(x, f, block, pair):
+    def custom(x, f, block, pair):
         return ACROSS_ROWS[name](pd.DataFrame({"x": x, "f": f, "block": block, "pair": pair}))
 
-    fit = statlr.logit("y ~ own(x, f, block, pair)", data)
+    fit = statlr.logit("y ~ custom(x, f, block, pair)", data)
     same_fit(fit, statlr.logit("y ~ u", data.assign(u=ACROSS_ROWS[name](data))))
     with pytest.raises(statlr.DataError, match="depends on the other rows"):
         fit.predict(data[:5])
@@ -157,5 +157,5 @@ def test_a_band_cannot_stand_for_a_value_in_the_offset(study, more, keywords, tm
 def test_bands_have_the_same_names_when_a_partition_holds_one_value_of_each(study):
     rows = study.sort_values("f").reset_index(drop=True)
     parts = dd.from_pandas(rows, npartitions=8)
-    got, want = (statlr.logit("y ~ I(f > 2)", own).margins("f") for own in (parts, rows))
+    got, want = (statlr.logit("y ~ I(f > 2)", frame).margins("f") for frame in (parts, rows))
     assert list(got.f) == list(want.f) == ["I(f > 2) = False", "I(f > 2) = True"]

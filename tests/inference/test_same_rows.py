@@ -75,7 +75,7 @@ def test_two_samples_of_one_design_are_refused(study):
 )
 def test_other_outcomes_or_weights_with_the_same_totals_are_refused(study, formula, keywords):
     study["moved"] = np.roll(study.y, 1)
-    study["v"] = study.groupby("y").w.transform(lambda own: np.roll(own, 1))
+    study["v"] = study.groupby("y").w.transform(lambda weights: np.roll(weights, 1))
     fit = statlr.logit("y ~ x + z", study, prob_weights="w")
     with pytest.raises(statlr.StatlrError, match=REFUSAL):
         statlr.compare(statlr.logit(formula, study, **keywords), fit)

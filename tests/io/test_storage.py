@@ -150,4 +150,4 @@ def test_a_failed_write_leaves_the_earlier_file(birth_fit, tmp_path, monkeypatch
     monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match="No space left.*model.json"):
         birth_fit.save(path)
-    assert [own.read_text() for own in tmp_path.iterdir()] == ["earlier"]
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

@@ -48,7 +48,7 @@ def test_refitting_a_version_1_model_gives_its_formula_todays_meaning(load):
 
 
 def test_walds_p_values_are_not_shown_beside_the_profile_limits_of_version_1(load):
-    separated = next(own for own in RELEASED if own["file"]["estimate"]["separation"])
+    separated = next(saved for saved in RELEASED if saved["file"]["estimate"]["separation"])
     assert load(separated["file"]).tidy().p_value.isna().all()
 
 
@@ -73,7 +73,7 @@ def test_shares_and_counts_come_back_whole(study, tmp_path, formula, keywords):
 def damages(value, path=()):
     """Yield each field's path, a kind of damage and the field's damaged parent, as it stands."""
     keys = list(value) if isinstance(value, dict) else range(len(value))
-    if isinstance(value, list) and not any(isinstance(own, dict) for own in value[:1]):
+    if isinstance(value, list) and not any(isinstance(entry, dict) for entry in value[:1]):
         keys = sorted({*keys[:1], *keys[-1:]})
     for key in keys:
         old, before = value[key], value.copy()

@@ -59,7 +59,9 @@ def test_the_bootstrap_draws_emptied_units_too(study, keywords, monkeypatch):
     linearised = statlr.logit("y ~ x", emptied(study, "zero"), prob_weights="w", **keywords)
     fit, kept = linearised.update(vcov=Bootstrap(400)), study[study.site > 20]
     close(fit.se, R["resampled"] if "cluster" in keywords else linearised.se, 0.25)
-    close(*(own.tidy().eval("(conf_high - estimate) / std_error") for own in (fit, linearised)))
+    close(
+        *(fitted.tidy().eval("(conf_high - estimate) / std_error") for fitted in (fit, linearised))
+    )
     # A third of the units hold a row, so the number of those drawn is binomial.
     each = kept.f if "freq_weights" in keywords else np.ones(len(kept))
     sizes = np.array(drawn) @ (each * ~kept.site.duplicated() if "cluster" in keywords else each)
@@ -99,9 +101,9 @@ def test_few_clusters_test_few_constraints(study):
     fit = statlr.logit("y ~ x + z + h", study, cluster="a", vcov=Bootstrap(40))
     assert np.isnan(fit.glance().p_value.item())
     assert any("only 3 clusters" in note for note in fit.notes)
-    for own in fit, fit.update(vcov=None):
+    for fitted in fit, fit.update(vcov=None):
         with pytest.raises(statlr.StatlrError, match="too few clusters"):
-            own.vif()
+            fitted.vif()
 
 
 def test_rows_of_counts_that_are_fitted_exactly_cannot_be_resampled():

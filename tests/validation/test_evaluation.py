@@ -92,7 +92,7 @@ def test_net_benefit_and_thresholds_follow_their_definitions(births, birth_fit):
     result, risk, low = birth_fit.evaluate(), birth_fit.predict(), births.low
     expected = ((risk >= 0.3) * (low - (1 - low) * 3 / 7)).mean()
     close(result.net_benefit(0.3).iloc[0], [expected, (low - (1 - low) * 3 / 7).mean(), 0])
-    best_f1 = max(metrics.f1_score(low, risk >= own) for own in risk)
+    best_f1 = max(metrics.f1_score(low, risk >= threshold) for threshold in risk)
     close(birth_fit.evaluate(threshold=result.best_threshold("f1")).f1, best_f1)
 
     def cost(threshold):

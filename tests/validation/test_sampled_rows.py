@@ -71,7 +71,7 @@ def test_copies_within_a_cluster_add_nothing(study):
     copies = pd.concat([study.assign(row=study.index)] * 5)
     fit, single = statlr.logit(FORMULA, copies, cluster="row"), statlr.logit(FORMULA, study)
     close(fit.evaluate().auc_std_error, single.evaluate().auc_std_error)
-    close(*(own.evaluate().calibration_curve().drop(columns="n") for own in (fit, single)))
+    close(*(fitted.evaluate().calibration_curve().drop(columns="n") for fitted in (fit, single)))
     close(bands(fit), bands(single))
 
 
@@ -89,7 +89,7 @@ def test_the_scale_of_sampling_weights_changes_nothing(study, scale):
 
 
 def test_what_is_unknown_about_new_rows_leaves_no_interval(study):
-    plain, clustered = (statlr.logit(FORMULA, study, cluster=own) for own in (None, "site"))
+    plain, clustered = (statlr.logit(FORMULA, study, cluster=column) for column in (None, "site"))
     anonymous = study.drop(columns="site")
     for result, advice in [
         (plain.evaluate(study, weights="f"), "freq_weights="),
@@ -174,8 +174,8 @@ def test_intervals_cover_under_clusters_and_informative_weights():
     truth = fit.evaluate()
     share = truth.calibration_curve(groups=1).observed.item()
     results = [fit.evaluate(drawn(60)) for _ in range(150)]
-    areas = np.array([own.auc_interval for own in results])
-    shares = np.array([own.calibration_curve(groups=1).iloc[0, -2:] for own in results])
+    areas = np.array([result.auc_interval for result in results])
+    shares = np.array([result.calibration_curve(groups=1).iloc[0, -2:] for result in results])
     for limits, value in (areas, truth.auc), (shares, share):
         assert 0.89 < np.mean((limits[:, 0] < value) & (value < limits[:, 1])) < 0.995
 
@@ -186,12 +186,15 @@ def test_a_frequency_table_validates_as_its_rows(study, keywords):
     expected = statlr.logit("y ~ x", repeated(study, "f"))
     close(
         *(
-            own.learning_curve([0.3, 1], folds=3, **keywords).reset_index()
-            for own in (fit, expected)
+            fitted.learning_curve([0.3, 1], folds=3, **keywords).reset_index()
+            for fitted in (fit, expected)
         ),
         1e-6,
     )
-    close(*(own.validate(folds=3, **keywords or {"time": "year"}) for own in (fit, expected)), 1e-6)
+    close(
+        *(fitted.validate(folds=3, **keywords or {"time": "year"}) for fitted in (fit, expected)),
+        1e-6,
+    )
 
 
 def test_independent_trials_validate_as_single_rows():
@@ -199,7 +202,7 @@ def test_independent_trials_validate_as_single_rows():
     single = repeated(counts, "n")
     single["y"] = single.groupby("x").cumcount() >= single.n - single.s
     fit, expected = statlr.logit("s ~ x + z", counts, trials="n"), statlr.logit("y ~ x + z", single)
-    for change in (lambda own: own), statlr.step:
+    for change in (lambda fitted: fitted), statlr.step:
         close(change(fit).validate(folds=5), change(expected).validate(folds=5), 1e-6, 1e-7)
     assert abs(fit.validate(replicates=30).optimism["auc"]) < 0.02
 
@@ -221,7 +224,9 @@ def test_folds_for_a_penalty_keep_each_row_with_its_own_weight():
     rows["w"] = rng.lognormal(0, 2, 3000)
     # Halves are never merged into patterns, and standardise to the same columns.
     paths = [
-        statlr.logit("y ~ a + b + c", own, prob_weights="w", penalty=statlr.Ridge()).penalty_path()
-        for own in (rows, rows.assign(a=rows.a + 0.5))
+        statlr.logit(
+            "y ~ a + b + c", frame, prob_weights="w", penalty=statlr.Ridge()
+        ).penalty_path()
+        for frame in (rows, rows.assign(a=rows.a + 0.5))
     ]
-    close(*(own.filter(like="loss") for own in paths), 1e-4)
+    close(*(path.filter(like="loss") for path in paths), 1e-4)

@@ -37,7 +37,7 @@ def test_grouped_folds_equal_fitting_and_evaluating_by_hand(study, model, outcom
     table = fit.validate(folds=4, groups="f")
     close(
         table.corrected,
-        [np.mean([getattr(own, name) for own in by_hand]) for name in table.index],
+        [np.mean([getattr(result, name) for result in by_hand]) for name in table.index],
         1e-6,
     )
 
@@ -85,7 +85,7 @@ def test_tuning_is_repeated_in_each_resample(study, monkeypatch):
     original = statlr.estimators.shrinkage.penalty_path
     monkeypatch.setattr(
         "statlr.estimators.shrinkage.penalty_path",
-        lambda problem, own: tuned.append(problem.rows) or original(problem, own),
+        lambda problem, net: tuned.append(problem.rows) or original(problem, net),
     )
     fit.validate(folds=3)
     assert tuned == [200] * 3

@@ -90,7 +90,7 @@ def test_separation_within_strata(infert):
 def test_a_stratum_has_one_cluster_and_one_weight(infert, keyword):
     with pytest.raises(statlr.DataError, match="varies within the stratum"):
         statlr.clogit(
-            FORMULA, infert.assign(own=range(1, 249)), strata="stratum", **{keyword: "own"}
+            FORMULA, infert.assign(varying=range(1, 249)), strata="stratum", **{keyword: "varying"}
         )
 
 
@@ -103,7 +103,8 @@ def test_a_stratum_past_the_limit_is_refused():
 def test_many_strata_numbered_with_gaps_fit_as_their_names_do():
     data = statlr.datasets.simulate(15_000).assign(set=np.arange(15_000) // 5 * 2 - 7)
     numbered, named = (
-        statlr.clogit("y ~ x1 + x2", own, strata="set") for own in (data, data.astype({"set": str}))
+        statlr.clogit("y ~ x1 + x2", frame, strata="set")
+        for frame in (data, data.astype({"set": str}))
     )
     same_fit(numbered, named)
     close(numbered.predict(data), named.predict(data))
