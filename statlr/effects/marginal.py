@@ -21,7 +21,6 @@ from statlr.inference.estimates import COLUMNS, BackTransform, Estimates
 SCALES = ("difference", "ratio")
 _MOST_COMPARISONS = 20_000
 _OWN_COLUMNS = {"variable", "contrast", "outcome", *COLUMNS}
-_LOGISTIC = BackTransform(LINKS["logit"].cdf, LINKS["logit"].pdf)
 
 
 def marginal_effects(
@@ -102,12 +101,13 @@ def margins(
     risks = _compared(analysis, _checked(analysis, risks), [{}], conditions, compare)
     if compare:
         return risks.table(level)
-    # Intervals for the log odds keep the limits between 0 and 1.
+    # Intervals on a link's scale keep the limits between 0 and 1.
+    link = analysis.specification.link if analysis.recipe.response.is_binary else LINKS["logit"]
     rest = (sums[..., 0] @ (1 - np.eye(sums.shape[1])))[:, reported].ravel()
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        values, derivatives = np.log(risks.values / rest), 1 / risks.values / rest
-        log_odds = risks.transformed(values, derivatives, _LOGISTIC)
-    return log_odds.table(level).drop(columns=["statistic", "p_value"])
+        eta = np.log(risks.values / rest) if link.ratio else link.quantile(risks.values)
+        linked = risks.transformed(eta, 1 / link.pdf(eta), BackTransform(link.cdf, link.pdf))
+    return linked.table(level).drop(columns=["statistic", "p_value"])
 
 
 def _changes(

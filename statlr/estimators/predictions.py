@@ -65,7 +65,7 @@ class RowRisks(PredictedRows):
             logs[logs < -FAR / 2] = -np.inf
         return logs
 
-    def variances(self, parameters: Covariance, outcomes: slice) -> Array:
+    def variances(self, parameters: Covariance, outcomes: slice = slice(None)) -> Array:
         family, matrix = self.maximum.model.family, self.rows.matrix
         predict = self.maximum.model.predictor(self.rows, self.maximum.theta)
         covariance = self.maximum.predictor_covariance(matrix, parameters)
@@ -81,6 +81,10 @@ class RowRisks(PredictedRows):
             return np.asarray(np.maximum(found, 0))
 
         return matrix.map_blocks(by_outcome, len(selectors), family.predictors**2)
+
+    def link_variances(self, parameters: Covariance) -> Array:
+        covariance = self.maximum.predictor_covariance(self.rows.matrix, parameters)
+        return self.rows.matrix.map_blocks(lambda block, _: covariance(block)[0].clip(0), 1)
 
     @cached_property
     def _matrix(self) -> Matrix:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from statlr.analysis.analysis import Analysis
-from statlr.analysis.fitted import require
+from statlr.analysis.fitted import Risks, require
+from statlr.analysis.variance import Variance
 from statlr.arrays import Array
 from statlr.data.frames import Frame, is_partitioned
 from statlr.data.selection import Selection
@@ -19,6 +20,9 @@ from statlr.inference.estimates import labelled_table
 from statlr.model_frame.recipe import with_trials
 from statlr.model_frame.rows import Rows
 from statlr.parallel import by_blocks, single_threaded_blas
+
+# Gives the estimates, errors and limits of some rows.
+_Columns = Callable[[slice], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,22 +138,19 @@ def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str
     require(analysis.fitted.information, "An interval for a probability")
     if (lazy := _lazily(predict_interval, analysis, newdata, level, unseen)) is not None:
         return lazy  # type: ignore[no-any-return]
-    critical, shown = critical_value(level, variance.record.df), response.reported
-    link = analysis.specification.link if response.is_binary else LINKS["logit"]
-    names, labels = ["estimate", "std_error", "conf_low", "conf_high"], response.labels[shown]
-    others = (1 - np.eye(len(response.labels)))[shown]
-
-    def columns(at: slice) -> Array:
-        chance, error = chances[shown, at], errors[:, at]
-        limits = _probability_limits(chance, others @ chances[:, at], critical * error, link)
-        return np.vstack([chance, error, *limits])
-
+    critical, link = critical_value(level, variance.record.df), analysis.specification.link
+    names, labels = (
+        ["estimate", "std_error", "conf_low", "conf_high"],
+        response.labels[response.reported],
+    )
     with single_threaded_blas():
         wanted, values = _Targets.of(analysis, newdata, unseen), np.zeros((4 * len(labels), 0))
         if wanted.rows is not None:
             risks = risks_of(wanted.rows)
-            errors = variance.row_errors(lambda parameters: risks.variances(parameters, shown))
-            chances = risks.probabilities()
+            if response.is_binary:
+                columns = _on_link_scale(risks, variance, critical, link)
+            else:
+                columns = _on_log_odds(risks, variance, critical)
             values = by_blocks(columns, len(values), len(wanted.rows))
     values = wanted.spread(values)
     if response.is_binary:
@@ -160,14 +161,32 @@ def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str
     return table
 
 
-def _probability_limits(
-    chance: Array, rest: Array, reach: Array, link: Link
-) -> tuple[Array, Array]:
-    """Carry `chance` plus and minus `reach` to the link's scale and back, which keeps it in [0, 1].
+def _on_link_scale(risks: Risks, variance: Variance, critical: float, link: Link) -> _Columns:
+    """Start from the linear predictor, which keeps its digits however extreme the probability."""
+    links, errors = risks.links(), variance.row_errors(risks.link_variances)
 
-    A probability of exactly 0 or 1, as separation gives, has no Wald interval: its limits are NaN.
-    """
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        eta = np.log(chance / rest) if link is LINKS["logit"] else link.quantile(chance)
-        width = np.where(np.isfinite(eta), reach / link.pdf(eta), np.nan)
-        return link.cdf(eta - width), link.cdf(eta + width)
+    def columns(at: slice) -> Array:
+        eta, error = links[:, at], errors[:, at]
+        limits = _limits(eta, critical * error, link)
+        return np.vstack([link.cdf(eta), link.pdf(eta) * error, *limits])
+
+    return columns
+
+
+def _on_log_odds(risks: Risks, variance: Variance, critical: float) -> _Columns:
+    """Set each of several outcomes against the rest."""
+    chances, errors = risks.probabilities(), variance.row_errors(risks.variances)
+
+    def columns(at: slice) -> Array:
+        chance, rest = chances[:, at], (1 - np.eye(len(chances))) @ chances[:, at]
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            log_odds, reach = np.log(chance / rest), critical * errors[:, at] / chance / rest
+        return np.vstack([chance, errors[:, at], *_limits(log_odds, reach, LINKS["logit"])])
+
+    return columns
+
+
+def _limits(eta: Array, reach: Array, link: Link) -> tuple[Array, Array]:
+    """A probability of exactly 0 or 1, as separation gives, has no Wald interval."""
+    reach = np.where(np.isfinite(eta), reach, np.nan)
+    return link.cdf(eta - reach), link.cdf(eta + reach)

@@ -20,7 +20,7 @@ from statlr.model_frame.recipe import Recipe, with_trials
 from statlr.model_frame.response import Response
 from statlr.model_frame.roles import Roles
 from statlr.model_frame.rows import part
-from statlr.model_frame.subset import in_subset
+from statlr.model_frame.subset import check_comparisons, in_subset
 
 NOT_IN_EARLIER_FIT = "not in the earlier fit"
 
@@ -90,7 +90,9 @@ class Request:
         """Drop the rows outside the subset or `among`, and those with a missing value or no weight."""
         selection = Selection.of(table)
         if self.subset is not None and len(table):
-            frequency = self.roles.freq_weights
+            frequency, response = self.roles.freq_weights, self.response
+            ordinal = response.expression.columns if response.scale == "ordinal" else ()
+            check_comparisons(self.subset, table, ordinal)
             inside, unknown = in_subset(self.subset, table, frequency, self.is_partitioned)
             selection = selection.without(~inside & ~unknown, "outside the subset")
             if self.raise_on_missing and unknown.any():

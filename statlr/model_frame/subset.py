@@ -1,13 +1,15 @@
 """`subset=`: a condition, in the formula's language, that chooses the rows to use."""
 
+import ast
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statlr.arrays import Array
 from statlr.data.frames import Table
-from statlr.errors import FormulaError
+from statlr.errors import FormulaError, listing
 from statlr.formula.evaluation.expression import Expression, resolve
 from statlr.formula.factors import as_columns
 from statlr.formula.parsing.operands import read_operand
@@ -25,6 +27,35 @@ def read_subset(
             "data as a column, and name that."
         )
     return resolve(read_operand(text, tokens_of(text), columns), columns, scope, text)
+
+
+def check_comparisons(condition: Expression, table: Table, ordinal: Collection[str]) -> None:
+    """Refuse comparisons of words that would quietly choose other rows than were meant."""
+    for node in ast.walk(condition.tree):
+        match node:
+            case ast.Compare(left, [operator], [right]):
+                sides, is_inequality = (left, right), not isinstance(operator, ast.Eq | ast.NotEq)
+            case ast.Call(ast.Name("_is_element"), [left, right]):
+                sides, is_inequality = (left, right), False
+            case _:
+                continue
+        fixed = [
+            part for side in sides if not condition.reads_rows(side) for part in ast.walk(side)
+        ]
+        types = {
+            type(part.value) for part in fixed if isinstance(part, ast.Constant | ast.Subscript)
+        }
+        is_number = types and types <= {int, float}
+        for name in filter(None, map(condition.column_name, sides)):
+            if is_inequality and name in ordinal and table[name].kind == "text":
+                raise FormulaError(
+                    f"subset= would order {name!r} by the alphabet. List its values with %in%."
+                )
+            labels = table[name].levels
+            if is_number and labels and pd.isna(pd.to_numeric(labels, "coerce")).all():
+                raise FormulaError(
+                    f"subset= compares {name!r} with a number, but it holds {listing(labels)}."
+                )
 
 
 def in_subset(

@@ -34,7 +34,8 @@ def model_checks(findings: ReportFindings, names: Names) -> Iterator[Element]:
     for check, result in (findings.checks or {}).items():
         is_refused = isinstance(result, StatlrError)
         text = f"Not checked: {as_clause(result)}" if is_refused else wordings[check](result)
-        yield Paragraph(text, f"{check}.")
+        lacks_odds = check == "Proportional odds" and not analysis.specification.link.ratio
+        yield Paragraph(text, "Parallel slopes." if lacks_odds else f"{check}.")
 
 
 def _separation(analysis: Analysis, rows: int) -> str:

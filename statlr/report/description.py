@@ -24,12 +24,13 @@ def question(findings: ReportFindings, names: Names) -> Iterator[Element]:
     elif response.is_counts:
         text = f"Events are counted out of trials: {share}."
     else:
+        ratio = ", or an odds ratio above 1," if analysis.specification.link.ratio else ""
         text = {
             "binary": f"The event modelled is {outcome} = {levels[1]}, against {levels[0]}. "
             f"It occurs in {share}.",
             "nominal": f"Each outcome is compared with {levels[response.reference]}.",
-            "ordinal": f"The outcome runs from {levels[0]} up to {levels[-1]}; a positive effect, or "
-            "an odds ratio above 1, favours higher values.",
+            "ordinal": f"The outcome runs from {levels[0]} up to {levels[-1]}; a positive effect{ratio} "
+            "favours higher values.",
         }[response.scale]
     if predictors := in_words(list(map(names.column, analysis.recipe.design.variables))):
         yield Paragraph(f"How does {outcome} depend on {predictors}? {text}")

@@ -20,7 +20,7 @@ class Resampled(Empirical):
         draws = replicate_coefficients(self.fitted, sample, bootstrap)[:, kept]
         if unusable := int((~np.isfinite(draws)).any(axis=1).sum()):
             raise StatlrError(
-                f"{unusable:,} of {len(draws):,} resamples are separated or lack a level, so "
+                f"{unusable:,} of {len(draws):,} resamples are separated or lack a level or group, so "
                 "the bootstrap variance is infinite. Merge rare levels, drop the term, or take "
                 "percentile intervals from confint(method='bootstrap')."
             )

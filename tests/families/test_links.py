@@ -177,3 +177,23 @@ def test_a_link_is_one_entry(study, model, outcome, monkeypatch, tmp_path, capsy
     arguments = [f"{outcome} ~ x + g", str(REFERENCE / "study.csv"), "--model", model]
     assert not cli.main([*arguments, "--link", "secant"])
     assert "hyperbolic secant regression" in capsys.readouterr().out.lower()
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_intervals_for_risks_are_on_the_links_scale_however_far_out(births, link):
+    fit, weights = statlr.logit("low ~ lwt", births, link=link), [-900, 100, 250, 950, 5000]
+    rows = np.c_[np.ones(5), weights]
+    reach = stats.norm.ppf(0.975) * np.sqrt(np.diag(rows @ fit.vcov.to_numpy() @ rows.T))
+    laws = {"logit": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}
+    cdf = (laws | {"loglog": stats.gumbel_r, "cauchit": stats.cauchy})[link].cdf
+    expected = cdf((rows @ fit.coef.to_numpy())[:, None] + np.c_[-reach, reach])
+    limits = fit.predict_interval(pd.DataFrame({"lwt": weights}))[["conf_low", "conf_high"]]
+    np.testing.assert_allclose(limits, expected, rtol=1e-8)
+    margins = fit.margins(at={"lwt": weights[1:4]})[["conf_low", "conf_high"]]
+    np.testing.assert_allclose(margins, expected[1:4], rtol=1e-6)
+
+
+def test_an_ordinal_report_under_another_link_speaks_of_no_odds(study, tmp_path):
+    path = statlr.ologit("o ~ x", study, link="loglog").report(tmp_path / "report.md")
+    assert "**Parallel slopes.**" in path.read_text()
+    assert "odds" not in path.read_text()

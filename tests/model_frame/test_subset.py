@@ -11,6 +11,12 @@ from tests.support import REFERENCE, close, every_model, from_r, repeated, same_
 R = from_r("derived")["subsets"]
 
 
+def test_a_label_may_be_picked_from_a_list(study):
+    labels = ["a", "b"]
+    fit = statlr.logit("y ~ x", study, subset="g != labels[0]")
+    assert fit.nobs == (study.g != labels[0]).sum()
+
+
 def test_missing_values_and_summaries_follow_r(study):
     gaps = study.assign(z=study.z.mask(study.index % 9 == 0))
     condition = "(z > 3 | x > median(x)) & g != 'a'"
@@ -82,3 +88,20 @@ def test_dask_the_command_line_and_stored_models_keep_it(study, tmp_path, capsys
 def test_a_bad_subset_says_why(study, subset, message):
     with pytest.raises(statlr.StatlrError, match=message):
         statlr.logit("y ~ z", study, subset=subset)
+
+
+@pytest.mark.parametrize(
+    ("subset", "message"),
+    [
+        ("group != 3", "compares 'group' with a number"),
+        ("!(g %in% c(3, 4))", "compares 'g' with a number"),
+        ("flag != 'TRUE'", "never equal"),
+        ("word >= 'mid'", "by the alphabet"),
+    ],
+)
+def test_a_comparison_that_would_choose_the_wrong_rows_is_refused(study, subset, message):
+    order = ["low", "mid", "high"]
+    flag = (study.x > 50).astype("boolean").mask(study.index < 5)
+    data = study.assign(group=study.g.astype("category"), flag=flag, word=order * 100)
+    with pytest.raises(statlr.StatlrError, match=message):
+        statlr.ologit("word ~ z", data, order=order, subset=subset)

@@ -100,7 +100,7 @@ def compare(remember: Remember, function: Callable[[Any, Any], Any], left: Any, 
         return function(pd.Series(codes_among(factors[0], [label])), 0)
     if factors:
         return function(*map(as_character, sides))
-    has_numbers = any(np.asarray(side).dtype.kind in "biuf" for side in sides)
+    has_numbers = any(is_truth(side) or np.asarray(side).dtype.kind in "iuf" for side in sides)
     if has_numbers and any(map(is_text, sides)) and np.any(pd.notna(left) & pd.notna(right)):
         raise TypeError("text and numbers are of different types, and are never equal")
     return function(*map(number, sides))

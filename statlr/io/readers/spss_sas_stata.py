@@ -38,7 +38,8 @@ def from_labelled(file: File, options: ReadOptions) -> Dataset:
     frame, metadata = read(usecols=list(used), dates_as_pandas_datetime=True)
     formats, names = metadata.original_variable_types, options.names(header)
     declared = metadata.variable_value_labels or _from_catalog(file, formats, options)
-    columns, value_labels, expressions = {}, {}, options.request(names).expressions
+    columns, value_labels, request = {}, {}, options.request(names)
+    expressions = [*request.expressions, *filter(None, [request.subset])]
     for key, name in used.items():
         column = _tidy_column(frame[key], metadata.readstat_variable_types[key])
         labels = _labels(declared.get(key, {}), column)

@@ -176,3 +176,11 @@ def test_codes_may_be_text_and_are_not_mixed_with_labels(gives, refuses, coded):
         "low ~ race + I(race^2)",
         "d.sav",
     )
+
+
+def test_a_subset_may_use_codes_or_labels(gives, coded):
+    labels = ["white", "black", "other"]
+    save(coded, "d.dta", {"race": dict(enumerate(labels))})
+    named = coded.assign(race=factor(coded.race, labels))
+    for clean, condition in (coded, "race != 2"), (named, "race != 'other'"):
+        gives(clean, "low ~ age", "d.dta", "--subset", condition, subset=condition)
