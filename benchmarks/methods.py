@@ -70,7 +70,7 @@ METHODS = {
     "marginal_effects": lambda fit, data: fit.marginal_effects(),
     "margins": lambda fit, data: fit.margins("g0"),
     "second differences": lambda fit, data: fit.marginal_effects("x0", by="g0", compare="pairwise"),
-    "subset": lambda fit, data: fit.update(subset="x0 > -1").se,
+    "subset": lambda fit, data: fit.update(subset="x0 > mean(x0)").se,
     "loglog link": lambda fit, data: fit.update(link="loglog").se,
     "cauchit link": lambda fit, data: fit.update(link="cauchit").se,
     "HC1 errors": lambda fit, data: fit.update(vcov="HC1").se,

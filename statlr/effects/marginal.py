@@ -16,7 +16,7 @@ from statlr.effects.averages import Population, Quantity, averages, no_slope
 from statlr.effects.variables import Setting, Variable, shown
 from statlr.errors import StatlrError, check_choice, warn
 from statlr.families.links import LINKS
-from statlr.inference.estimates import COLUMNS, BackTransform, Estimates
+from statlr.inference.estimates import COLUMNS, BackTransform, Estimates, Labels
 
 SCALES = ("difference", "ratio")
 _MOST_COMPARISONS = 20_000
@@ -107,7 +107,7 @@ def margins(
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         eta = np.log(risks.values / rest) if link.ratio else link.quantile(risks.values)
         linked = risks.transformed(eta, 1 / link.pdf(eta), BackTransform(link.cdf, link.pdf))
-    return linked.table(level).drop(columns=["statistic", "p_value"])
+    return linked.table(level, shown=("estimate", "std_error", "conf_low", "conf_high"))
 
 
 def _changes(
@@ -153,7 +153,7 @@ def _as_estimates(analysis: Analysis, sums: Array) -> Estimates:
 
 def _labels(
     analysis: Analysis, descriptions: Sequence[Setting], conditions: Sequence[Setting]
-) -> pd.DataFrame:
+) -> Labels:
     """Describe each quantity under each condition, for each outcome if there are several."""
     response = analysis.recipe.response
     outcomes = [{}] if response.is_binary else [{"outcome": label} for label in response.labels]
@@ -163,8 +163,7 @@ def _labels(
         | {f"{name}_" if name in _OWN_COLUMNS else name: value for name, value in condition.items()}
         for description, condition, outcome in itertools.product(descriptions, conditions, outcomes)
     ]
-    columns = {name: [record[name] for record in records] for name in records[0]}
-    return pd.DataFrame(columns, pd.RangeIndex(len(records)))
+    return {name: [record[name] for record in records] for name in records[0]}
 
 
 def _compared(

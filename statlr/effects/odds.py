@@ -16,7 +16,7 @@ from statlr.effects.variables import Setting, Variable, shown
 from statlr.errors import StatlrError, listing
 from statlr.formula.qualifiers import qualifiers
 from statlr.inference.coefficients import linear_estimates, tidy
-from statlr.inference.estimates import EXPONENTIAL, Columns, Estimates
+from statlr.inference.estimates import COLUMNS, EXPONENTIAL, Columns, Estimates
 from statlr.inference.intervals import IntervalMethod, MethodChoice, interval_method
 
 _MOST_COMPARISONS = 20_000
@@ -76,8 +76,11 @@ def check_has_odds(analysis: Analysis) -> None:
 
 def as_odds_ratios(table: pd.DataFrame) -> pd.DataFrame:
     """Choose and name the columns of a table of exponentiated estimates."""
-    shown = table[["estimate", "conf_low", "conf_high", "p_value"]]
-    return shown.rename(columns={"estimate": "odds_ratio"})
+    names = pd.Index(["odds_ratio", "conf_low", "conf_high", "p_value"], name=table.columns.name)
+    places = [COLUMNS.index(name) for name in ("estimate", *names[1:])]
+    shown = pd.DataFrame(table.to_numpy()[:, places], table.index, names)
+    shown.attrs = table.attrs
+    return shown
 
 
 def odds_ratios(

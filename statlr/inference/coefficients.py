@@ -50,7 +50,7 @@ def intervals(analysis: Analysis, level: float, method: MethodChoice) -> pd.Data
     critical_value(level)
     chosen = interval_method(analysis, method)
     limits = _limits(analysis, chosen, level)
-    return coefficient_estimates(analysis).table(level, chosen.name, limits)[INTERVAL]
+    return coefficient_estimates(analysis).table(level, chosen.name, limits, INTERVAL)
 
 
 def tidy(

@@ -95,7 +95,7 @@ def hypothesis_test(
             f"test={test!r} is not available for {text!r}, which is not linear. Use test='wald', "
             "or write it as a linear hypothesis, such as 'a = 2 * b' for 'a / b = 2'."
         )
-    tested = sides.differences(sides.labels.take(kept), kept, np.full(len(kept), -1))
+    tested = sides.differences(pd.Index(kept), kept, np.full(len(kept), -1))
     if test == "wald":
         result = tested.test()
     else:

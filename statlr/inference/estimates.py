@@ -1,9 +1,8 @@
 """`Estimates`: every table of coefficients, ratios, effects and Wald tests is a view of one."""
 
-import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,8 @@ from statlr.inference.distributions import JointTest, critical_values, two_sided
 
 COLUMNS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 Columns = dict[str, Array]
+# An index, or columns that describe each quantity.
+Labels: TypeAlias = "pd.Index[Any] | dict[str, list[Any]]"
 
 
 class BackTransform(NamedTuple):
@@ -31,8 +32,7 @@ IDENTITY, EXPONENTIAL = BackTransform(np.asarray, np.ones_like), BackTransform(n
 class Estimates:
     """Quantities that depend on a fit's parameters, on a scale where they are nearly normal."""
 
-    # An index, or columns that describe each quantity.
-    labels: "pd.Index[Any] | pd.DataFrame"
+    labels: Labels
     values: Array
     jacobian: Jacobian
     variance: Variance
@@ -64,7 +64,7 @@ class Estimates:
             return self.transformed(np.log(self.values), 1 / self.values, EXPONENTIAL)
 
     def differences(
-        self, labels: "pd.Index[Any] | pd.DataFrame", later: Array, earlier: Array, noise: float = 0
+        self, labels: Labels, later: Array, earlier: Array, noise: float = 0
     ) -> "Estimates":
         """Subtract the quantities at some places from those at others; place -1 stands for zero.
 
@@ -90,18 +90,22 @@ class Estimates:
         return wald_columns(self.values, self.std_errors, level, self.df)
 
     def table(
-        self, level: float, method: str = "wald", replacing: Mapping[str, Array] | None = None
+        self,
+        level: float,
+        method: str = "wald",
+        replacing: Columns | None = None,
+        shown: Sequence[str] = COLUMNS,
     ) -> pd.DataFrame:
-        """Return `COLUMNS`, back-transformed. Another `method` gives columns `replacing` Wald's."""
-        columns = self.wald(level) | dict(replacing or {})
+        """Return the columns, back-transformed. Another `method` gives some `replacing` Wald's."""
+        columns = self.wald(level) | (replacing or {})
         with np.errstate(over="ignore", invalid="ignore"):
             columns["std_error"] = self.std_errors * self.back_transform.derivative(self.values)
             for name in ("estimate", "conf_low", "conf_high"):
                 columns[name] = self.back_transform.function(columns[name])
+        columns = {name: columns[name] for name in shown}
         if isinstance(self.labels, pd.Index):
             return labelled_table(columns, self.labels, level, method)
-        described = dict(itertools.chain(self.labels.items(), columns.items()))
-        return labelled_table(described, None, level, method)
+        return labelled_table({**self.labels, **columns}, None, level, method)
 
 
 def wald_columns(estimate: Array, error: Array, level: float, df: Array | float) -> Columns:

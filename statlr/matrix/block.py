@@ -12,6 +12,8 @@ from statlr.arrays import Array
 from statlr.caching import cached_property
 
 GRAMS_AT_ONCE, _MOST_PRODUCTS = 16, 2**22
+# So many scaled values are still in the cache when they are multiplied.
+_CACHED_VALUES = 2**17
 
 
 class Indicators(NamedTuple):
@@ -55,10 +57,10 @@ class Uncentred(NamedTuple):
         totals = values.sum(axis=1, keepdims=True)
         return np.hstack([totals, values @ self.columns.T - totals * self.centre])
 
-    def filled(self) -> Array:
-        dense = np.empty((len(self.columns) + 1, self.columns.shape[1]))
+    def filled(self, rows: slice = slice(None)) -> Array:
+        dense = np.empty((len(self.columns) + 1, self.columns[:, rows].shape[1]))
         dense[0] = 1
-        np.subtract(self.columns, self.centre[:, None], out=dense[1:])
+        np.subtract(self.columns[:, rows], self.centre[:, None], out=dense[1:])
         return dense
 
 
@@ -144,12 +146,17 @@ class Block:
         # A matrix times its own transpose takes half the work, but needs weights of one sign.
         if weights.min(initial=0) < 0 < weights.max():
             return np.asarray((self.dense * weights) @ self.dense.T)
-        if isinstance(self.source, Uncentred):
-            rooted = self.source.filled()
-            rooted *= np.sqrt(np.abs(weights))
-        else:
-            rooted = self.source * np.sqrt(np.abs(weights))
-        return np.asarray(np.sign(weights.sum()) * np.dot(rooted, rooted.T))
+        roots, width, source = np.sqrt(np.abs(weights)), self.spans[0].stop, self.source
+        gram, run = np.zeros((width, width)), max(_CACHED_VALUES // max(width, 1), 4096)
+        for start in range(0, len(roots), run):
+            rows = slice(start, start + run)
+            if isinstance(source, Uncentred):
+                rooted = source.filled(rows)
+                rooted *= roots[rows]
+            else:
+                rooted = source[:, rows] * roots[rows]
+            gram += np.dot(rooted, rooted.T)
+        return np.asarray(np.sign(weights.sum()) * gram)
 
     def grouped(self, groups: Indicators, weights: Array) -> Array:
         """Return the weighted sum of Z's rows within each group."""

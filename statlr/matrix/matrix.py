@@ -14,7 +14,7 @@ from statlr.matrix.linalg import Symmetric
 from statlr.matrix.memory_layout import side_by_side
 from statlr.matrix.parts import Part, fusible_groups, joined
 from statlr.matrix.wide import WideBasis
-from statlr.parallel import THREADED_ROWS, sum_over_blocks
+from statlr.parallel import THREADED_ROWS, gather, sum_over_blocks
 
 R = TypeVar("R")
 
@@ -197,7 +197,9 @@ class Matrix:
         # A column that several parts share is taken once, and stays shared.
         columns = {id(x): x for part in self.parts for x in (*part.numbers, part.codes)}
         columns.pop(id(None), None)
-        taken = {key: np.asarray(column)[rows] for key, column in columns.items()}
+        is_large = len(rows) * len(columns) > _BLOCK_VALUES // 4
+        found = gather(lambda x: np.asarray(x)[rows], list(columns.values()), threaded=is_large)
+        taken = dict(zip(columns, found, strict=True))
         numbers = (tuple(taken[id(x)] for x in part.numbers) for part in self.parts)
         parts = tuple(
             Part(part.positions, values, taken.get(id(part.codes)), part.contrast)
