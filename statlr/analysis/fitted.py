@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from statlr.analysis.variance import Covariance, Jacobian
@@ -222,6 +223,54 @@ class Shrinkage(Protocol):
     def penalty_path(self) -> PenaltyPath: ...
 
 
+class Effect(NamedTuple):
+    """One random effect. Those that share a `block` are correlated."""
+
+    group: str
+    term: str
+    # None unless the model is multinomial.
+    outcome: Any
+    block: int
+
+
+class RandomEffects(Protocol):
+    """The effects that vary between groups. An effect is given by its place in `effects`."""
+
+    @property
+    def effects(self) -> Sequence[Effect]: ...
+
+    @property
+    def nodes(self) -> int:
+        """The quadrature nodes for each effect; 1 is Laplace's approximation."""
+
+    @property
+    def covariance(self) -> Array:
+        """Effects by effects. An effect at the boundary has exactly no variance."""
+
+    @property
+    def covariance_gradients(self) -> Array:
+        """The same, by the fit's internal parameters."""
+
+    def modes(self) -> tuple[list[Array], list[Array]]:
+        """Return for each effect every group's likeliest value, and the SDs around those."""
+
+    def sd_limits(self, effect: int, critical: float) -> tuple[float, float]:
+        """Return where the profile deviance of an effect's SD is `critical` squared."""
+
+    def correlation_limits(
+        self, first: int, second: int, critical: float
+    ) -> tuple[float, float]: ...
+
+    def deviance_without(self, effects: Collection[int]) -> float:
+        """Return twice the fall in the log-likelihood when these effects have no variance."""
+
+    def risks(self, rows: Rows, random: str) -> Risks:
+        """Predict with the groups' effects as "fitted", at "zero", or to "average" over them."""
+
+    def simulated(self, rows: Rows, generator: np.random.Generator) -> Rows:
+        """Return the rows with new effects for their groups, and outcomes drawn given those."""
+
+
 class Fitted(Protocol):
     """A model at its estimate. The functions of rows hold no data, so Dask can ship them."""
 
@@ -279,3 +328,6 @@ class Fitted(Protocol):
     def cut_points(self) -> CutPoints | Lack: ...
     @property
     def shrinkage(self) -> Shrinkage | Lack: ...
+
+    @property
+    def random_effects(self) -> RandomEffects | Lack: ...

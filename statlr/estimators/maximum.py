@@ -31,10 +31,12 @@ class Coordinates:
     working: Layout
     # The model on every column of the design, aliased ones included.
     full: Model
+    # How many parameters that multiply no column follow the coefficients in `theta`.
+    extra: int = 0
 
     def to_reported(self, theta: Array) -> Array:
         """Map along the last axis. An aliased coefficient gets zero."""
-        expanded = self.working.expand(theta)
+        expanded = self.working.expand(theta[..., : self.working.size])
         flat = expanded.reshape(int(np.prod(expanded.shape[:-1])), self.working.width)
         on_design = (self.basis.to_design @ flat.T).T[:, self.full.columns]
         shape = *expanded.shape[:-1], len(self.full.columns)
@@ -46,7 +48,7 @@ class Coordinates:
     @cached_property
     def functionals(self) -> Array:
         """Row i gives reported coefficient i as a linear function of `theta`."""
-        return self.to_reported(np.eye(self.working.size)).T
+        return self.to_reported(np.eye(self.working.size + self.extra)).T
 
     @cached_property
     def design_column(self) -> Array:

@@ -7,7 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from statlr.analysis.fitted import CutPoints, Information, Lack, Likelihood, Refits, Shrinkage
+from statlr.analysis.fitted import (
+    CutPoints,
+    Information,
+    Lack,
+    Likelihood,
+    RandomEffects,
+    Refits,
+    Shrinkage,
+)
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.data.sources import InMemory
@@ -184,6 +192,10 @@ class LikelihoodFit:
     @property
     def shrinkage(self) -> Shrinkage | Lack:
         return Lack("has no meaning here: only a Ridge, Lasso or ElasticNet penalty has a path.")
+
+    @property
+    def random_effects(self) -> RandomEffects | Lack:
+        return Lack("has no meaning here: the formula has no random effects, such as (1 | group).")
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,7 +74,7 @@ class Model:
         def predict(block: Block, at: slice) -> Array:
             eta = block.times(coefficients)
             if rows.offset is not None:
-                eta += self.offset_sign * rows.offset[at]
+                eta += self.offset_sign * rows.offset[..., at]
             return eta if drift is None else self.family.limit(eta, block.times(drift))
 
         return predict

@@ -13,6 +13,7 @@ from statlr.formula.design import Design, FactorValues
 from statlr.formula.evaluation.expression import Expression
 from statlr.formula.factors import as_columns, numbers_of
 from statlr.model_frame.frame import ModelFrame
+from statlr.model_frame.groupings import Grouping
 from statlr.model_frame.response import Response
 from statlr.model_frame.roles import Roles
 from statlr.model_frame.rows import MATCHED_SETS, Rows
@@ -37,6 +38,7 @@ class Recipe:
     roles: Roles
     # What sampling weights are multiplied by, to average one over the fitted rows.
     weight_scale: float = 1.0
+    random: tuple[Grouping, ...] = ()
 
     @property
     def predictor_expressions(self) -> list[Expression]:

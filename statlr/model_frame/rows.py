@@ -30,6 +30,8 @@ class Rows:
     offset: Array | None = None
     # By name, each row's code in a grouping that the likelihood depends on.
     groupings: Mapping[str, Array] = field(default_factory=dict)
+    # Columns by rows: what the random effects multiply. A group that was not fitted has code -1.
+    random: Array | None = None
     # For a model to keep what it derives from these rows alone.
     derived: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -66,9 +68,9 @@ class Rows:
         extras = (self.weights, self.frequency, self.trials, self.offset)
         groupings = {name: codes[rows] for name, codes in self.groupings.items()}
         weights, frequency, trials, offset = (part(values, rows) for values in extras)
-        return Rows(
-            self.matrix.take(rows), self.y[rows], weights, frequency, trials, offset, groupings
-        )
+        random = None if self.random is None else self.random[:, rows]
+        matrix, y = self.matrix.take(rows), self.y[rows]
+        return Rows(matrix, y, weights, frequency, trials, offset, groupings, random)
 
     def with_matrix(self, matrix: Matrix) -> "Rows":
         return replace(self, matrix=matrix)

@@ -1,0 +1,1 @@
+"""Fits with random effects."""
