@@ -54,6 +54,8 @@ def specify(model: str, formula: Formula, given: Mapping[str, Any]) -> Specifica
     roles, options = roles_in(given), DEFAULTS | dict(given)
     options["nonproportional"] = tuple(as_list(options["nonproportional"] or ()))
     options["cluster"] = roles.cluster
+    if formula.random:
+        raise StatlrError("Fitting random effects is not available.")
     method, penalty, fractional = options["method"], options.get("penalty"), options["fractional"]
     check_choice("link", options["link"], LINKS)
     check_choice("missing", options["missing"], ("drop", "raise"))

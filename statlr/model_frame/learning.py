@@ -11,6 +11,7 @@ from statlr.errors import DataError, FormulaError, listing
 from statlr.formula.design import learn_design
 from statlr.formula.factors import check_distinct_labels
 from statlr.model_frame.frame import ModelFrame
+from statlr.model_frame.groupings import learn_groupings
 from statlr.model_frame.recipe import NO_TRIALS, Recipe
 from statlr.model_frame.request import Request
 from statlr.model_frame.response import learn_response
@@ -39,8 +40,9 @@ def learn(request: Request, frame: Frame, selection: Selection) -> tuple[Recipe,
         scale = 1 / float(
             np.average(table.numbers(roles.prob_weights, "weights"), weights=frequency)
         )
-    recipe = Recipe(response, design, offsets, roles, scale)
-    return recipe, recipe.model_frame(frame, selection, values, (y, trials))
+    random, grouped = learn_groupings(request.random, table, frequency, predictors)
+    recipe = Recipe(response, design, offsets, roles, scale, random)
+    return recipe, recipe.model_frame(frame, selection, values, (y, trials), grouped)
 
 
 def _uninformative(

@@ -11,6 +11,7 @@ from statlr.data.partitions import Partitions, computed, frames_of, task, tree_s
 from statlr.data.selection import Accounting
 from statlr.data.sources import InMemory
 from statlr.errors import DataError
+from statlr.model_frame.groupings import check_groups
 from statlr.model_frame.learning import learn
 from statlr.model_frame.recipe import Recipe
 from statlr.model_frame.request import Request, model_frames
@@ -27,6 +28,7 @@ def read_sample(request: Request, frame: Frame, earlier: Data | None = None) -> 
     """Learn from all usable rows of the frame, or from those of them that an `earlier` fit used."""
     sample = (_partitioned if frame.is_partitioned else _in_memory)(request, frame, earlier)
     response, totals = sample.recipe.response, sample.outcome_totals
+    check_groups(sample.recipe.random)
     if not totals.all():
         raise DataError(f"{response.label!r} has only events, or none: there is nothing to model.")
     if response.fractional and totals.min() < 1e-8 * totals.sum():
@@ -50,6 +52,8 @@ def _partitioned(request: Request, frame: Frame, earlier: Data | None) -> Sample
     """Scan the partitions once. The rows that this yields stay on a worker, as the pilot."""
     if request.roles.matched_sets is not None:
         raise needs_all_rows("clogit, whose strata can span partitions,")
+    if request.random:
+        raise needs_all_rows("A model with random effects")
     request = replace(request, is_partitioned=True, inherited=(earlier.request,) if earlier else ())
     pieces = frames_of(frame, request.columns)
     if request.roles.trials is not None:

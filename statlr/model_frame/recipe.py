@@ -13,7 +13,7 @@ from statlr.formula.design import Design, FactorValues
 from statlr.formula.evaluation.expression import Expression
 from statlr.formula.factors import as_columns, numbers_of
 from statlr.model_frame.frame import ModelFrame
-from statlr.model_frame.groupings import Grouping
+from statlr.model_frame.groupings import Grouped, Grouping
 from statlr.model_frame.response import Response
 from statlr.model_frame.roles import Roles
 from statlr.model_frame.rows import MATCHED_SETS, Rows
@@ -40,9 +40,28 @@ class Recipe:
     weight_scale: float = 1.0
     random: tuple[Grouping, ...] = ()
 
+    def without_groups(self) -> "Recipe":
+        """Return the recipe that reads no grouping column, and takes every row's group as new."""
+        return replace(self, random=tuple(replace(g, labels=None) for g in self.random))
+
+    def without_random(self) -> "Recipe":
+        """Return the recipe of the fixed part, which reads nothing that only a random term uses."""
+        return replace(self, random=())
+
+    @property
+    def designs(self) -> list[Design]:
+        """The fixed design, then those whose columns make `Rows.random`."""
+        return [self.design, *(design for grouping in self.random for design in grouping.designs)]
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """The columns that are read to find a row's groups."""
+        known = (grouping for grouping in self.random if grouping.labels is not None)
+        return tuple(dict.fromkeys(name for grouping in known for name in grouping.columns))
+
     @property
     def predictor_expressions(self) -> list[Expression]:
-        return [*(factor.expression for factor in self.design.factors), *self.offsets]
+        return [*(f.expression for design in self.designs for f in design.factors), *self.offsets]
 
     @property
     def captured(self) -> dict[str, Any]:
@@ -64,7 +83,7 @@ class Recipe:
     def predictor_columns(self) -> list[str]:
         """The columns that a prediction reads."""
         used = [name for expression in self.predictor_expressions for name in expression.columns]
-        return list(dict.fromkeys([*used, *self._predictor_roles]))
+        return list(dict.fromkeys([*used, *self._predictor_roles, *self.group_columns]))
 
     @property
     def required_for_prediction(self) -> list[str]:
@@ -78,7 +97,9 @@ class Recipe:
         names = (roles.offset, roles.matched_sets, roles.matched_sets and roles.freq_weights)
         return [name for name in names if name is not None]
 
-    def predictors(self, table: Table, values: FactorValues | None = None) -> Rows:
+    def predictors(
+        self, table: Table, values: FactorValues | None = None, grouped: Grouped | None = None
+    ) -> Rows:
         """Return the design, offset and groupings of complete rows, with no outcome."""
         values = self.design.known_values(table) if values is None else values
         offsets = [
@@ -88,12 +109,14 @@ class Recipe:
         if self.roles.offset is not None:
             offsets.append(table.numbers(self.roles.offset, "offset"))
         sets, repeats = self.roles.matched_sets, self.roles.freq_weights
+        codes, random = grouped or Grouped.of(self.random, table)
         return Rows(
             self.design.matrix(values, len(table)),
             np.zeros(len(table), dtype=np.int8),
             frequency=table.numbers(repeats, "weights") if sets and repeats else None,
             offset=np.array(offsets, dtype=np.float64).sum(axis=0) if offsets else None,
-            groupings={} if sets is None else {MATCHED_SETS: table[sets].coded().values},
+            groupings=codes if sets is None else {MATCHED_SETS: table[sets].coded().values},
+            random=random,
         )
 
     def predictable(self, table: Table, skip_unseen: bool) -> tuple[Selection, Rows | None]:
@@ -102,7 +125,10 @@ class Recipe:
         if not len(selection.table):
             return selection, None
         values = (self.design.values if skip_unseen else self.design.known_values)(selection.table)
-        if unseen := list(self.design.unseen(values)):
+        unseen = list(self.design.unseen(values))
+        for design in self.designs[1:] if skip_unseen else ():
+            unseen += design.unseen(design.values(selection.table))
+        if unseen:
             dropped = functools.reduce(np.logical_or, [rows for _, rows in unseen])
             selection = selection.without(dropped, "unseen level")
             values = [[array[~dropped] for array in arrays] for arrays in values]
@@ -114,6 +140,7 @@ class Recipe:
         selection: Selection,
         values: FactorValues | None = None,
         outcome: tuple[Array, Array | None] | None = None,
+        grouped: Grouped | None = None,
     ) -> ModelFrame:
         """Build the model frame of usable rows, given what learning has already computed."""
         table, roles = selection.table, self.roles
@@ -126,6 +153,10 @@ class Recipe:
         present = [factor for factor in factors if factor is not None]
         weights = functools.reduce(np.multiply, present) if present else None
         rows = replace(
-            self.predictors(table, values), y=y, weights=weights, frequency=frequency, trials=trials
+            self.predictors(table, values, grouped),
+            y=y,
+            weights=weights,
+            frequency=frequency,
+            trials=trials,
         )
         return ModelFrame(frame, table, selection.positions, rows, selection.accounting)

@@ -16,6 +16,7 @@ from statlr.errors import DataError
 from statlr.formula.evaluation.expression import Expression, resolve
 from statlr.formula.parsing.parser import Formula
 from statlr.model_frame.frame import ModelFrame
+from statlr.model_frame.groupings import RandomRequest
 from statlr.model_frame.recipe import Recipe, with_trials
 from statlr.model_frame.response import Response
 from statlr.model_frame.roles import Roles
@@ -41,6 +42,9 @@ class Request:
     is_partitioned: bool = False
     # What an earlier fit asked of a partitioned frame: the rows that it left out stay out.
     inherited: tuple["Request", ...] = ()
+    random: tuple[RandomRequest, ...] = ()
+    # Columns that are read although a row can do without a value in them, as a new row's group.
+    optional: tuple[str, ...] = ()
 
     @classmethod
     def resolve(
@@ -51,19 +55,24 @@ class Request:
         response = Response(find(formula.response), "binary", trials=roles.trials)
         terms = tuple(tuple(map(find, term)) for term in formula.terms)
         offsets = tuple(map(find, formula.offsets))
-        return cls(response, terms, formula.intercept, offsets, roles)
+        random = tuple(RandomRequest.resolve(term, find) for term in formula.random)
+        return cls(response, terms, formula.intercept, offsets, roles, random=random)
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Request":
         """Return the request that reads the same columns as a learned recipe."""
-        terms = tuple((factor.expression,) for factor in recipe.design.factors)
-        return cls(
-            recipe.response, terms, recipe.design.has_intercept, recipe.offsets, recipe.roles
-        )
+        terms = tuple((f.expression,) for design in recipe.designs for f in design.factors)
+        intercept, groups = recipe.design.has_intercept, recipe.group_columns
+        return cls(recipe.response, terms, intercept, recipe.offsets, recipe.roles, optional=groups)
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for term in self.random for name in term.written.columns))
 
     @property
     def expressions(self) -> list[Expression]:
-        operands = (operand for term in self.terms for operand in term)
+        terms = (*self.terms, *(term for random in self.random for term in random.terms))
+        operands = (operand for term in terms for operand in term)
         return list(dict.fromkeys([self.response.expression, *operands, *self.offsets]))
 
     @property
@@ -72,19 +81,22 @@ class Request:
         used = [name for expression in self.expressions for name in expression.columns]
         tested = self.subset.columns if self.subset else ()
         earlier = [name for request in self.inherited for name in request.columns]
-        return list(dict.fromkeys([*used, *self.roles.names, *tested, *earlier]))
+        groups = (*self.group_columns, *self.optional)
+        return list(dict.fromkeys([*used, *groups, *self.roles.names, *tested, *earlier]))
 
     @property
     def required(self) -> tuple[str, ...]:
         """The columns in which a missing value drops a row."""
         used = (name for expression in self.expressions for name in expression.required)
-        return (*used, *self.roles.names)
+        return (*used, *self.group_columns, *self.roles.names)
 
     def with_expressions(self, change: Callable[[Expression], Expression]) -> "Request":
         once = functools.cache(change)
         response = replace(self.response, expression=once(self.response.expression))
         terms = tuple(tuple(map(once, term)) for term in self.terms)
-        return replace(self, response=response, terms=terms, offsets=tuple(map(once, self.offsets)))
+        offsets = tuple(map(once, self.offsets))
+        random = tuple(term.with_expressions(once) for term in self.random)
+        return replace(self, response=response, terms=terms, offsets=offsets, random=random)
 
     def usable(self, table: Table, among: Array | None = None) -> Selection:
         """Drop the rows outside the subset or `among`, and those with a missing value or no weight."""

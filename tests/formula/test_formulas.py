@@ -62,8 +62,7 @@ def test_two_thousand_terms():
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ x + (1 + x | g)", "Random effects are not supported"),
-        ("y ~ x + (1 | g)", "Random effects are not supported"),
+        ("y ~ x + 1 | g", "brackets of its own"),
         ("y ~ x + yaer", r"Did you mean 'year'\?\n    y ~ x \+ yaer\n {12}\^{4}$"),
         ("y ~ log(yaer)", "no column 'yaer'"),
         ("y ~ . - sight", "no column 'sight'"),

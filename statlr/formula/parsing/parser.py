@@ -3,14 +3,22 @@
 import functools
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from statlr.errors import FormulaError
+from statlr.errors import FormulaError, suggestion
 from statlr.formula.functions.builtins import DOTTED, FACTOR_MAKERS
 from statlr.formula.parsing.operands import TOO_DEEP, Operand, column_operand, read_operand
+from statlr.formula.parsing.random_terms import RandomTerm, spelt
 from statlr.formula.parsing.term_algebra import TermAlgebra, TermSet
-from statlr.formula.parsing.tokens import TOKEN, TokenCursor, outermost, tokens_of
+from statlr.formula.parsing.tokens import (
+    CLOSERS,
+    TOKEN,
+    TokenCursor,
+    outermost,
+    tokens_of,
+    underlined_error,
+)
 
 # The operators between terms, the loosest first.
 _PRODUCTS = (("*", "/"), ("%in%",), (":",))
@@ -19,10 +27,16 @@ _ALGEBRA = ("+", "-", "*", "/", "%in%", ":", "**", "^")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&", "%%", "%/%")
 _MOST_POWER = 20
 _OFFSET = "offset ("
-_RANDOM_EFFECTS = (
-    "Random effects are not supported. For grouped rows, use cluster= or clogit; "
-    "for a logical or, write I(a | b)."
+_BARS = ("|", "||")
+_STRAY_BAR = (
+    "A random term has one bar and brackets of its own, as in y ~ x + (1 | g). "
+    "For a logical or, write I(a | b)."
 )
+_NOT_A_GROUPING = (
+    "After the bar come columns that name the groups: g, a:b or a/b. For crossed groupings, "
+    "write (1 | a) + (1 | b); compute any other grouping as a column."
+)
+_AS_FACTOR = ("C", "factor", "as.factor")
 
 WrittenTerm: TypeAlias = tuple[Operand, ...]
 
@@ -36,15 +50,16 @@ class Formula:
     intercept: bool
     terms: tuple[WrittenTerm, ...]
     offsets: tuple[Operand, ...]
+    random: tuple[RandomTerm, ...] = ()
 
     def with_terms(self, terms: Sequence[WrittenTerm]) -> "Formula":
-        """Return this formula with other terms, and its text spelt out."""
+        """Return this formula with other fixed terms, and its text spelt out."""
         ordered = tuple(sorted(terms, key=len))
-        parts = [":".join(operand.source for operand in term) for term in ordered]
-        parts += [operand.source for operand in self.offsets]
+        parts = [*map(spelt, ordered), *(part.source for part in self.offsets)]
+        parts += [term.source for term in self.random]
         right = " + ".join(parts if self.intercept else ["0", *parts])
         text = f"{self.response.source} ~ {right or '1'}"
-        return Formula(text, self.response, self.intercept, ordered, self.offsets)
+        return replace(self, text=text, terms=ordered)
 
 
 @functools.lru_cache(maxsize=256)
@@ -74,6 +89,12 @@ class _FormulaParser(TokenCursor):
         self.intercept = True
         # Whether the terms being read are added, and how many 0s and 1s have been read.
         self.adding, self.constants = True, 0
+        # Random terms by the codes of their operands, and the tokens that each was read from.
+        self.random = {term.operand.code: term for term in (previous.random if previous else ())}
+        self.spans: dict[str, tuple[int, int]] = {}
+        # Where the bar is, while the left side of a random term is being read.
+        self.bar: int | None = None
+        self.has_bars = any(bar in self.texts for bar in _BARS)
 
     def formula(self) -> Formula:
         tokens = self.tokens
@@ -92,13 +113,106 @@ class _FormulaParser(TokenCursor):
         if self.ahead():
             raise self.error(self.at, "This term cannot be read: a sign must come before it.")
         terms = self.algebra.written(found)
+        random = self.random_among(terms, response)
+        terms = [term for term in terms if term[0].code not in self.random]
         offsets = [term for term in terms if any(p.code.startswith(_OFFSET) for p in term)]
         if any(len(term) > 1 for term in offsets):
             raise FormulaError("offset() must be a term by itself, not part of an interaction.")
         kept = tuple(sorted((term for term in terms if term not in offsets), key=len))
         if any(operand.code == response.code for term in kept for operand in term):
             raise FormulaError(f"The outcome {response.label!r} is also among the predictors.")
-        return Formula(self.text, response, self.intercept, kept, tuple(t[0] for t in offsets))
+        fixed = tuple(term[0] for term in offsets)
+        return Formula(self.text, response, self.intercept, kept, fixed, random)
+
+    def random_among(
+        self, terms: Sequence[WrittenTerm], response: Operand
+    ) -> tuple[RandomTerm, ...]:
+        """Return the random terms, refusing any that cannot stand with the rest."""
+        found: dict[str, RandomTerm] = {}
+        seen: set[tuple[frozenset[str], frozenset[str]]] = set()
+        for term in terms:
+            for code in (operand.code for operand in term if operand.code in self.random):
+                found[code] = random = self.random[code]
+                inside = [part for effect in (*random.terms, random.by) for part in effect]
+                if len(term) > 1:
+                    message = "A random term cannot be part of an interaction. For an effect of x "
+                    raise self.random_error(code, message + "that varies, write x + (x | g).")
+                if any(part.code.startswith(_OFFSET) for part in inside):
+                    raise self.random_error(code, "offset() cannot be inside a random term.")
+                if any(part.code == response.code for part in inside):
+                    message = f"The outcome {response.label!r} cannot be inside a random term."
+                    raise self.random_error(code, message)
+                for effect, label in random.effects.items():
+                    if (key := (effect, frozenset(random.columns))) in seen:
+                        raise self.random_error(code, _twice(label, random))
+                    seen.add(key)
+        return tuple(found.values())
+
+    def random_error(self, code: str, message: str) -> FormulaError:
+        first, last = self.spans.get(code, (0, len(self.tokens) - 1))
+        return underlined_error(self.text, self.tokens[first].start, self.tokens[last].end, message)
+
+    def random_terms(self, bar: int) -> TermSet:
+        """Read from within a bracket that holds a bar to past its end."""
+        first, outside = self.at - 1, (self.intercept, self.adding, self.constants)
+        if self.bar is not None:
+            raise self.error(bar, "A random term cannot be inside another. Write (1 | a/b).")
+        if self.at == bar:
+            raise self.error(bar, "The effects that vary come before the bar, as in (1 | g).")
+        self.intercept, self.adding, self.bar = True, True, bar
+        effects = tuple(sorted(self.algebra.written(self.sum()), key=len))
+        if self.at != bar:
+            raise self.error(self.at, "This term cannot be read: a sign must come before it.")
+        if not (effects or self.intercept):
+            raise self.error(bar, "No effect is left before this bar. For an intercept, write 1.")
+        intercept, self.at, self.bar = self.intercept, bar + 1, None
+        self.intercept, self.adding, self.constants = outside
+        correlated = self.texts[bar] == "|" or not effects
+        found = [RandomTerm(intercept, effects, by, correlated) for by in self.groupings()]
+        for term in found:
+            code = term.operand.code
+            is_repeated = self.adding and code in self.spans
+            self.random[code] = term
+            if self.adding:
+                self.spans[code] = (first, self.at - 1)
+            else:
+                self.spans.pop(code, None)
+            if is_repeated:
+                raise self.random_error(code, _twice(next(iter(term.effects.values())), term))
+        return self.algebra.terms((term.operand,) for term in found)
+
+    def groupings(self) -> list[WrittenTerm]:
+        """Read a/b:c, which is a and a:b:c, and the bracket that ends it."""
+        found: list[WrittenTerm] = []
+        nested: dict[str, Operand] = {}
+        while True:
+            column = self.grouping_column()
+            nested.setdefault(column.label, column)
+            sign, self.at = self.ahead(), self.at + 1
+            if sign not in (":", "/", ")"):
+                raise self.error(self.at - 1, _STRAY_BAR if sign in _BARS else _NOT_A_GROUPING)
+            if sign != ":":
+                found.append(tuple(nested.values()))
+            if sign == ")":
+                return list(dict.fromkeys(found))
+
+    def grouping_column(self) -> Operand:
+        """Read g, `g`, Q("g") or C(g)."""
+        start, is_call = self.at, self.ahead(1) == "("
+        if is_call and not (self.ahead() in (*_AS_FACTOR, "Q") and self.ahead(3) == ")"):
+            raise self.error(start, _NOT_A_GROUPING)
+        at, self.at = (start + 2, start + 4) if is_call else (start, start + 1)
+        token, is_quoted = self.tokens[at], is_call and self.texts[start] == "Q"
+        if token.kind not in (("string",) if is_quoted else ("name", "quoted")):
+            raise self.error(at, _NOT_A_GROUPING)
+        name = token.text if token.kind == "name" else token.text[1:-1]
+        if name not in self.columns:
+            raise self.error(
+                at, f"The data have no column {name!r}.{suggestion(name, self.columns)}"
+            )
+        operand = column_operand(name)
+        source = self.text[self.tokens[start].start : self.tokens[self.at - 1].end]
+        return operand._replace(source=source) if is_call and not is_quoted else operand
 
     def sum(self) -> TermSet:
         terms: TermSet = {}
@@ -108,7 +222,9 @@ class _FormulaParser(TokenCursor):
                 self.at += 1
             removes = self.ahead() == "-"
             self.at += int(removes)
-            if self.ahead() in ("", ")", "+", "-"):
+            if self.ahead() in _BARS and self.bar is None:
+                raise self.error(self.at, _STRAY_BAR)
+            if self.ahead() in ("", ")", "+", "-", *_BARS):
                 raise self.error(self.at - 1, "A term must follow this sign.")
             start, self.adding = self.at, adding != removes
             found, self.adding = self.product(0), adding
@@ -117,14 +233,26 @@ class _FormulaParser(TokenCursor):
                 and self.texts[first - 1] == "~"
                 and "." in self.texts[start : self.at]
             ):
-                # Outside any bracket, a dot brings the earlier formula's offsets too.
-                offsets = self.algebra.terms((operand,) for operand in self.previous.offsets)
-                found = self.algebra.add(dict(found), offsets)
+                # Outside any bracket, a dot brings the earlier formula's offsets and random terms.
+                whole = [*self.previous.offsets, *(term.operand for term in self.previous.random)]
+                found = self.algebra.add(dict(found), self.algebra.terms((o,) for o in whole))
             if not removes:
                 self.algebra.add(terms, found)
-            elif not [key for key in found if terms.pop(key, None)]:
+                continue
+            absent = {key: term for key, term in found.items() if not terms.pop(key, None)}
+            for first_operand, *_ in self.algebra.written(absent):
+                if first_operand.code in self.random:
+                    raise self.no_such_random_term(start, first_operand, terms)
+            if len(absent) == len(found):
                 self.check_removable(start)
+        if self.ahead() in _BARS and self.bar is None:
+            raise self.error(self.at, _STRAY_BAR)
         return terms
+
+    def no_such_random_term(self, start: int, absent: Operand, terms: TermSet) -> FormulaError:
+        present = [t[0].source for t in self.algebra.written(terms) if t[0].code in self.random]
+        message = f"There is no term {absent.source} to remove."
+        return self.error(start, message + (f" There is {' + '.join(present)}." if present else ""))
 
     def check_removable(self, start: int) -> None:
         """Refuse to remove what is not there, where that would hide a mistake."""
@@ -167,16 +295,21 @@ class _FormulaParser(TokenCursor):
 
     def operand(self) -> TermSet:
         text, start = self.ahead(), self.at
-        if text in ("", ")", *_ALGEBRA):
+        if text in ("", ")", *_ALGEBRA, *_BARS):
             raise self.error(start, "This term cannot be read: a variable is missing here.")
         self.at += 1
         if text == "(":
+            ends = (i for i, t in outermost(self.tokens, self.at) if t.text in (")", *_BARS))
+            if self.has_bars and self.texts[end := next(ends)] != ")":
+                return self.random_terms(end)
             terms = self.sum()
             if self.ahead() != ")":
                 raise self.error(self.at, "This term cannot be read: a sign must come before it.")
             self.at += 1
             return terms
         if text == ".":
+            if self.bar is not None:
+                raise self.error(start, "A dot cannot be inside a random term; name the effects.")
             return self.dot_terms()
         self.at = self.end_of_operand(start)
         if self.at > start + 1 or self.tokens[start].kind != "number":
@@ -191,14 +324,14 @@ class _FormulaParser(TokenCursor):
         """Return where a variable or call ends, refusing an operator whose reach would surprise."""
         unbracketed, end = [], len(self.tokens)
         for at, token in outermost(self.tokens, start):
-            if token.text in ("|", "||"):
-                raise self.error(at, _RANDOM_EFFECTS)
-            if token.text in (*_ALGEBRA, ")"):
+            if token.text in _BARS and at != self.bar:
+                raise self.error(at, _STRAY_BAR)
+            if token.text in (*_ALGEBRA, ")", *_BARS):
                 end = at
                 break
             unbracketed.append(at)
         is_first = self.tokens[start - 1].text in ("~", "(")
-        is_last = end == len(self.tokens) or self.tokens[end].text == ")"
+        is_last = end == len(self.tokens) or self.tokens[end].text in (")", *_BARS)
         # A comparison reaches to both sides, and a negation to the right only.
         reaching = (*_COMPARISONS, "!") if not is_last else () if is_first else _COMPARISONS
         for at in unbracketed:
@@ -212,7 +345,7 @@ class _FormulaParser(TokenCursor):
         if self.previous:
             self.intercept = self.intercept and (self.previous.intercept or not self.adding)
         elif not self.dot:
-            taken = self.reserved | self.outcomes_and_offsets()
+            taken = self.reserved | self.outcomes_and_offsets() | groupings_in(self.text)
             names = [name for name in self.columns if name not in taken]
             self.dot = self.algebra.terms((column_operand(name),) for name in names)
         return self.dot
@@ -230,6 +363,13 @@ class _FormulaParser(TokenCursor):
         return names | quoted | {n.partition(".")[0] for n in names if n not in self.columns}
 
 
+def _twice(effect: str, term: RandomTerm) -> str:
+    return (
+        f"{effect!r} varies over {':'.join(term.columns)!r} twice. Keep one; note that (x | g) "
+        "has an intercept, and (0 + x | g) has none."
+    )
+
+
 def _word(token: re.Match[str]) -> str:
     return token[0][1:-1] if token.lastgroup in ("quoted", "string") else token[0]
 
@@ -238,6 +378,27 @@ def names_in(text: str) -> set[str]:
     """Return every word of a formula that could name a column, and "." if it has a dot."""
     tokens = (token for token in TOKEN.finditer(text) if token.lastgroup != "number")
     return {_word(token) for token in tokens if token.lastgroup != "symbol" or token[0] == "."}
+
+
+def groupings_in(text: str) -> set[str]:
+    """Return the words that follow the bar of a random term."""
+    words: set[str] = set()
+    # For each open bracket: whether it belongs to a call, and whether it is past such a bar.
+    opened, before = [(True, False)], None
+    tokens = list(TOKEN.finditer(text))
+    for token, after in zip(tokens, [*(token[0] for token in tokens[1:]), ""], strict=False):
+        in_call, is_past = opened[-1]
+        if token[0] in CLOSERS:
+            is_call = before in ("name", "quoted") or token[0] != "("
+            opened.append((is_call or (in_call and len(opened) > 1), is_past))
+        elif token[0] in CLOSERS.values() and len(opened) > 1:
+            opened.pop()
+        elif token[0] in _BARS and not in_call:
+            opened[-1] = (False, True)
+        elif is_past and token.lastgroup != "symbol" and after != "(":
+            words.add(_word(token))
+        before = token.lastgroup
+    return words
 
 
 def factors_in(text: str) -> set[str]:
