@@ -11,6 +11,8 @@ ROWS = {
     "Womenlf": 263,
     "housing": 72,
     "infert": 248,
+    "cbpp": 56,
+    "toenail": 1908,
 }
 
 

@@ -26,6 +26,13 @@ _TABLES = {
         "the R package MASS (GPL-2 or GPL-3), with race as labels",
         {"race": pd.CategoricalDtype(["white", "black", "other"])},
     ),
+    "cbpp": _Entry(
+        "New cases (incidence) of contagious bovine pleuropneumonia in 15 herds of zebu in "
+        "Ethiopia, in up to four periods. herd; size: its animals at the start of the period.",
+        "Lesnoff and others (2004), Preventive Veterinary Medicine 64, 27-40",
+        "the R package lme4 (GPL-2 or later)",
+        {"period": pd.CategoricalDtype([1, 2, 3, 4])},
+    ),
     "endometrial": _Entry(
         "79 patients with endometrial cancer. HG: high histological grade; NV: neovasculation; "
         "PI: pulsatility index; EH: endometrium height. NV separates HG.",
@@ -56,6 +63,13 @@ _TABLES = {
         "Fisher (1936), Annals of Eugenics 7, 179-188",
         "R's datasets package (GPL-2 or GPL-3)",
     ),
+    "toenail": _Entry(
+        "1,908 visits by 294 patients (ID) in a randomised trial of two drugs for toenail "
+        "infection. outcome: moderate or severe separation of the nail; treatment: 0 for "
+        "itraconazole, 1 for terbinafine; month and number of the visit.",
+        "De Backer and others (1998), Journal of the American Academy of Dermatology 38, 57-63",
+        "the R package mice (GPL-2 or later)",
+    ),
     "Womenlf": _Entry(
         "263 married Canadian women in 1977. partic: work outside the home; hincome: husband's "
         "income in thousands of dollars; children in the household; region.",
@@ -81,7 +95,7 @@ def names() -> list[str]:
     --------
     >>> import statlr
     >>> statlr.datasets.names()
-    ['birthwt', 'endometrial', 'housing', 'infert', 'iris', 'Womenlf']
+    ['birthwt', 'cbpp', 'endometrial', 'housing', 'infert', 'iris', 'toenail', 'Womenlf']
     """
     return list(_TABLES)
 
