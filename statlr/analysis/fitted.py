@@ -109,8 +109,13 @@ class Risks(Predictions, Protocol):
     def variances(self, parameters: Covariance, outcomes: slice = ...) -> Array: ...
     def link_variances(self, parameters: Covariance) -> Array: ...
     def totals(self, weights: Array) -> Array: ...
-    def slope_totals(self, weights: Array, changes: Sequence[tuple[Array, Matrix]]) -> Array:
-        """Total the risks' derivatives, given columns' numbers and their derivatives per spread."""
+    def slope_totals(
+        self, weights: Array, changes: Sequence[tuple[Array, Matrix]], random: Array | None = None
+    ) -> Array:
+        """Total the risks' derivatives, given columns' numbers and their derivatives per spread.
+
+        `random` is the derivative of `Rows.random`, if that has any.
+        """
 
 
 class Information(Protocol):

@@ -114,7 +114,22 @@ class RowRisks(PredictedRows):
         )
         return np.column_stack([family.probabilities(self._eta) @ weights, gradients])
 
-    def slope_totals(self, weights: Array, changes: Sequence[tuple[Array, Matrix]]) -> Array:
+    def _slopes(
+        self, weights: Array, speed: Array, random: Array | None
+    ) -> Callable[[Array], tuple[Array, Array]]:
+        """For an outcome, give the weighted pullback, and the total slope with `speed` held."""
+        family = self.maximum.model.family
+
+        def terms(selector: Array) -> tuple[Array, Array]:
+            pulled, change = family.pullback_with_change(self._eta, selector, speed)
+            pulled *= weights
+            return pulled, np.r_[np.vdot(pulled, speed), self._gradient(change * weights)]
+
+        return terms
+
+    def slope_totals(
+        self, weights: Array, changes: Sequence[tuple[Array, Matrix]], random: Array | None = None
+    ) -> Array:
         maximum, coordinates = self.maximum, self.maximum.coordinates
         layout, columns = coordinates.full.layout, coordinates.full.columns
         shape = layout.predictors, self.given.matrix.width
@@ -122,20 +137,19 @@ class RowRisks(PredictedRows):
         def along(theta: Array) -> Array:
             expanded = np.zeros(shape)
             expanded[:, columns] = layout.expand(coordinates.to_reported(theta))
-            return np.asarray(sum(matrix.times(expanded[:, moved]) for moved, matrix in changes))
+            parts = (matrix.times(expanded[:, moved]) for moved, matrix in changes)
+            return np.asarray(sum(parts, np.zeros((layout.predictors, len(weights)))))
 
         def total(selector: Array) -> Array:
-            pulled, change = maximum.model.family.pullback_with_change(self._eta, selector, speed)
-            pulled *= weights
+            pulled, sums = terms(selector)
             by_column = np.zeros(shape)
             for moved, matrix in changes:
                 by_column[:, moved] += matrix.transposed_times(pulled)
             direct = layout.pull(by_column[:, columns])
-            gradient = direct @ coordinates.functionals + self._gradient(change * weights)
-            sums = np.r_[np.vdot(pulled, speed), gradient]
+            sums[1 : maximum.rank + 1] += direct @ coordinates.functionals
             return np.where(coordinates.estimable(direct), sums, np.nan)
 
-        speed = along(maximum.theta)
+        terms = self._slopes(weights, along(maximum.theta), random)
         sums = self._for_each_outcome(total)
         # Across a separating boundary the probability jumps, and has no slope.
         jumps = maximum.separation and np.abs(along(maximum.separation.direction)).max() > TIE
