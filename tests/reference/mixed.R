@@ -135,11 +135,10 @@ by_glmer <- list(
   toenail_5 = quadrature("toenail", nails, 5), toenail_25 = quadrature("toenail", nails, 25)
 )
 
-# Here the cut points come after the slopes.
+# Here the cut points come after the slopes. Tighter controls only add noise to clmm's Hessian.
 tastings <- "rating ~ temp + contact + (1 | judge)"
 ordinal <- function(link, nodes) {
-  fit <- ordinal::clmm(factor(rating) ~ temp + contact + (1 | judge), transform(wine, judge = factor(judge)), link = link, nAGQ = nodes,
-    control = ordinal::clmm.control(gradTol = 1e-10, maxIter = 200, rel.tol = 1e-13))
+  fit <- ordinal::clmm(factor(rating) ~ temp + contact + (1 | judge), transform(wine, judge = factor(judge)), link = link, nAGQ = nodes)
   order <- c(5:6, 1:4)
   case("wine", tastings, model = "ologit", link = link, quadrature = nodes, list(
     loglik = c(logLik(fit)), coef = unname(coef(fit))[order], se = errors(vcov(fit))[order], sd = I(c(fit$ST$judge)),
