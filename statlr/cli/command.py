@@ -24,7 +24,7 @@ from statlr.estimators.kinds import KINDS
 from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
 from statlr.families.links import LINKS
 from statlr.formula.functions.builtins import builtin
-from statlr.formula.parsing.parser import factors_in, names_in, parse
+from statlr.formula.parsing.parser import factors_in, groupings_in, names_in, parse
 from statlr.io import readers
 from statlr.io.readers.numerals import parse_number
 from statlr.io.readers.options import cell_text
@@ -106,6 +106,8 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("output").add_argument
     about = "also write a report (.html, .docx, .md, .tex) or the model (.json)"
     add("-o", "--output", type=Path, metavar="FILE", help=about)
+    about = "also store the groups' labels and effects, which can identify people, in the .json"
+    add("--save-random-effects", action="store_true", help=about)
     add("--title", help="the report's title")
     for name, metavar, about in (
         ("--label", "COLUMN=TEXT", "a readable name in the report, in place of the file's own"),
@@ -123,6 +125,8 @@ def _parser() -> argparse.ArgumentParser:
         add(f"--{name}", metavar="COLUMN")
     add("--fractional", action="store_true", default=None, help="the outcome is a share, 0 to 1")
     add("--cluster", action="append", metavar="COLUMN", help="repeatable, for two-way clusters")
+    about = "the nodes for each random effect; 1 is Laplace's approximation. By default, enough"
+    add("--quadrature", type=int, metavar="NODES", help=about)
     add("--link", choices=LINKS)
     add("--vcov", choices=COVARIANCES)
     add("--method", choices=SOLVERS)
@@ -181,10 +185,12 @@ def _reading(options: argparse.Namespace) -> readers.ReadOptions:
     words -= {"", "."}
     wanted = {word for word in words if builtin(word) is None or callable(builtin(word))}
     groups = {*roles.cluster, *filter(None, [roles.matched_sets])}
+    random = groupings_in(options.formula)
     return readers.ReadOptions(
         wanted=wanted | {*roles.names},
         request=request,
-        groups=factors_in(options.formula) | groups,
+        groups=factors_in(options.formula) | groups | random,
+        random=random,
         amounts={*roles.names} - groups,
         **{name: given[name] for name in given.keys() & _READ_OPTIONS},
     )
@@ -211,6 +217,10 @@ def _run(options: argparse.Namespace) -> None:
         checked_path(output)
     elif options.title or options.label or options.unit:
         raise StatlrError("--title, --label and --unit are for a report; add -o report.html.")
+    if options.save_random_effects and (output is None or is_report):
+        raise StatlrError("--save-random-effects is for a stored model; add -o model.json.")
+    if options.save_random_effects and not groupings_in(options.formula):
+        raise StatlrError("--save-random-effects needs a random term, such as (1 | g).")
     units = {name: _value(step) for name, step in options.unit}
     particular = keywords.keys() - SHARED_KEYWORDS
     implied = (name for name, kind in KINDS.items() if particular <= set(kind.keywords))

@@ -36,6 +36,8 @@ class ReadOptions:
     # The columns whose values only tell groups apart, and those that must hold numbers.
     groups: Collection[str]
     amounts: Collection[str]
+    # Those of `groups` over which effects vary.
+    random: Collection[str] = ()
 
     # How to read the file, where it does not say itself.
     sep: str | None = None

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from statlr.errors import DataError
+from statlr.errors import DataError, warn
 from statlr.io.readers.data_rows import data_rows
 from statlr.io.readers.numerals import as_numbers, decimal_mark, parse_number
 from statlr.io.readers.options import Dataset, ReadOptions, cell_text
@@ -72,19 +72,26 @@ def _values(
         # Only text keeps such long identifiers apart.
         values = values.map(str if name in options.groups else float, na_action="ignore")
     if name in options.groups and values.dtype.kind in "if":
-        _check_still_distinct(name, cells, values)
+        return _kept_distinct(name, cells, values, name in options.random)
     return values
 
 
-def _check_still_distinct(name: str, cells: list[Any], values: "pd.Series[Any]") -> None:
+def _kept_distinct(
+    name: str, cells: list[Any], values: "pd.Series[Any]", may_be_padded: bool
+) -> "pd.Series[Any]":
+    """Refuse labels that one number would merge, or keep them as text if zeros pad them."""
     first_spelling: dict[Any, str] = {}
     for at, value in values[values.duplicated(keep=False)].dropna().items():
         spelling = str(cells[at])  # type: ignore[call-overload]
         if (other := first_spelling.setdefault(value, spelling)) != spelling:
+            if may_be_padded and all(str(cell).isdecimal() for cell in cells if cell is not None):
+                warn(f"{name!r} has {other!r} and {spelling!r}, which are taken as two groups.")
+                return pd.Series([*(None if c is None else str(c) for c in cells), None])
             raise DataError(
                 f"{name!r} has {other!r} and {spelling!r}, which are one number but two labels. "
                 f"If they differ, give --text {name}; if not, write them alike."
             )
+    return values
 
 
 def from_frame(frame: Any, options: ReadOptions, header: Sequence[str] = ()) -> Dataset:
