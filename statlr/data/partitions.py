@@ -53,7 +53,7 @@ class Partitions(Source[T]):
     def total_by_key(self, keyed: Callable[[T], KeyedRows], function: Callable[[Array], R]) -> R:
         count = min(len(self.parts), _MOST_BUCKETS)
         dealt = self.tasks(lambda piece: _into_buckets(keyed(piece), count))
-        buckets = ([task(_bucket, tables, number) for tables in dealt] for number in range(count))
+        buckets = ([task(part_of, tables, number) for tables in dealt] for number in range(count))
         leaves = [task(functools.partial(_sum_by_key, function), *bucket) for bucket in buckets]
         return cast(R, computed(tree_sum(leaves), leaves))
 
@@ -88,22 +88,28 @@ def tree_sum(tasks: Sequence[Any]) -> Any:
     return tasks[0]
 
 
+def active_client() -> Any:
+    """Return the cluster's client, or None if Dask would compute locally."""
+    import dask
+
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    return client if hasattr(client, "submit") else None
+
+
 def computed(root: Any, leaves: Sequence[Any], *, keep: bool = False) -> Any:
     """Compute on the active client or else locally, showing progress over `leaves`.
 
     With `keep`, the result stays where it was computed, and a task for it is returned.
     """
-    import dask
-
     finish = root.persist if keep else root.compute
     if not is_watched() or len(leaves) < 2:
         return finish()
-    client: Any = getattr(dask.base.get_scheduler(), "__self__", None)
-    if not hasattr(client, "submit"):
+    if (client := active_client()) is None:
         from tqdm.dask import TqdmCallback
 
         with TqdmCallback(**bar_settings("Reading partitions")):
             return finish()
+    import dask
     from distributed import as_completed, futures_of
 
     # A mark shows that its task is done, without keeping the result.
@@ -124,8 +130,9 @@ def _into_buckets(batches: KeyedRows, count: int) -> dict[int, pd.DataFrame]:
     return {number: table[bucket == number] for number in np.unique(bucket).tolist()}
 
 
-def _bucket(buckets: dict[int, pd.DataFrame] | None, number: int) -> pd.DataFrame | None:
-    return (buckets or {}).get(number)
+def part_of(divided: dict[int, T] | None, number: int) -> T | None:
+    """Return one part of a piece that was divided, if there is such a piece and part."""
+    return (divided or {}).get(number)
 
 
 def _sum_by_key(function: Callable[[Array], R], *tables: pd.DataFrame | None) -> R | None:

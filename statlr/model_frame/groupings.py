@@ -9,7 +9,7 @@ import pandas as pd
 
 from statlr.arrays import Array
 from statlr.data.frames import Table
-from statlr.data.groups import code_groups, find_groups
+from statlr.data.groups import Labels, code_groups, find_groups
 from statlr.errors import DataError, FormulaError
 from statlr.formula.design import Design, learn_design
 from statlr.formula.evaluation.expression import Expression
@@ -83,10 +83,7 @@ def learn_groupings(
         names = shared[0].written.columns
         if (name := ":".join(names)) in codes:
             raise FormulaError(f"Two groupings would be named {name!r}; rename a column.")
-        for column in set(names).difference(*(request.written.declared for request in shared)):
-            if table[column].kind == "text":
-                check_distinct_labels(table[column].levels, column)
-        codes[name], labels = code_groups(table, names)
+        codes[name], labels = learn_groups(shared, table)
         grouping = Grouping(name, (), (), len(labels), labels, names)
         for written, terms in shared:
             learned.append(learn_design(terms, written.intercept, table, weights))
@@ -95,6 +92,15 @@ def learn_groupings(
     check_effects(groupings, predictors)
     columns = [_columns(design, values, len(table)) for design, values in learned]
     return tuple(groupings), Grouped(codes, _stacked(columns))
+
+
+def learn_groups(shared: Sequence[RandomRequest], table: Table) -> tuple[Array, Labels]:
+    """Return each row's group and the groups' labels, given the terms on one grouping."""
+    names = shared[0].written.columns
+    for column in set(names).difference(*(request.written.declared for request in shared)):
+        if table[column].kind == "text":
+            check_distinct_labels(table[column].levels, column)
+    return code_groups(table, names)
 
 
 def with_term(grouping: Grouping, design: Design, written: RandomTerm) -> Grouping:

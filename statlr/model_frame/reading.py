@@ -18,6 +18,7 @@ from statlr.model_frame.request import Request, model_frames
 from statlr.model_frame.rows import Rows
 from statlr.model_frame.sample import Data, Sample, Totals
 from statlr.model_frame.scan import Scan, learn_from_scan, scan
+from statlr.model_frame.whole_groups import check_one_grouping, grouped_frames
 from statlr.parallel import single_threaded_blas
 
 # Enough that Newton's method needs three or four passes from the pilot's estimate.
@@ -52,8 +53,7 @@ def _partitioned(request: Request, frame: Frame, earlier: Data | None) -> Sample
     """Scan the partitions once. The rows that this yields stay on a worker, as the pilot."""
     if request.roles.matched_sets is not None:
         raise needs_all_rows("clogit, whose strata can span partitions,")
-    if request.random:
-        raise needs_all_rows("A model with random effects")
+    check_one_grouping(request)
     request = replace(request, is_partitioned=True, inherited=(earlier.request,) if earlier else ())
     pieces = frames_of(frame, request.columns)
     if request.roles.trials is not None:
@@ -74,7 +74,12 @@ def _partitioned(request: Request, frame: Frame, earlier: Data | None) -> Sample
     # A later refit needs the learned outcome to find the rows that have no trials.
     request = replace(request, response=recipe.response)
     pilot: Partitions[Rows] = Partitions([kept], (operator.itemgetter(1),))
-    data = Data(frame, request, model_frames(frame, request, recipe), pilot)
+    frames = (
+        grouped_frames(pieces, request, recipe)
+        if request.random
+        else model_frames(frame, request, recipe)
+    )
+    data = Data(frame, request, frames, pilot)
     return Sample(recipe, accounting, totals, outcomes, data)
 
 

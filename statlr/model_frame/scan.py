@@ -27,6 +27,7 @@ from statlr.model_frame.request import Request
 from statlr.model_frame.response import Response
 from statlr.model_frame.rows import Rows
 from statlr.model_frame.sample import Totals
+from statlr.model_frame.whole_groups import SeenGroups
 
 _MOST_BALANCED_OUTCOMES = 32
 
@@ -42,6 +43,7 @@ class Scan(NamedTuple):
     sketches: dict[str, Sketches]
     # Rows, each with how many of the partition's it stands for.
     examples: list[tuple[pd.DataFrame, Array]]
+    groups: SeenGroups | None = None
 
 
 def scan(request: Request, frame: Frame, wanted: int) -> Scan:
@@ -75,7 +77,10 @@ def scan(request: Request, frame: Frame, wanted: int) -> Scan:
     examples = frame.rows(kept if selection.positions is None else selection.positions[kept])
     sampling = float((weights if rows.trials is None else weights / rows.trials).sum())
     outcomes, kept_rows = dict(zip(labels, totals, strict=True)), [(examples, stands_for[kept])]
-    return Scan(selection.accounting, Totals.of(rows), outcomes, sampling, sketches, kept_rows)
+    seen = SeenGroups.of(request, frame, selection) if request.random else None
+    return Scan(
+        selection.accounting, Totals.of(rows), outcomes, sampling, sketches, kept_rows, seen
+    )
 
 
 def _local_response(blank: Response, table: Table) -> Response:
@@ -125,6 +130,9 @@ def learn_from_scan(request: Request, found: Scan) -> tuple[Recipe, Rows]:
     )
     recipe, examples = learn(taught, frame, taught.usable(table))
     rows, multiplier = examples.rows, np.concatenate(stands_for)
+    if found.groups is not None:
+        recipe = found.groups.taught(request, recipe)
+        rows = replace(rows, groupings={g.name: g.codes(examples.table) for g in recipe.random})
     if request.roles.prob_weights is not None:
         scale = found.totals.observations / found.sampling_weight
         multiplier *= scale / recipe.weight_scale
