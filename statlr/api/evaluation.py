@@ -23,6 +23,9 @@ class Evaluation(Performance):
         The probability from which an event was called.
     on_training_rows : bool
         Whether no new rows were given, in which case the measures are optimistic.
+    random : str or None
+        How random effects entered the predictions: "average", "fitted" or "zero". None for a fit
+        that has none.
 
     See Also
     --------
@@ -39,13 +42,19 @@ class Evaluation(Performance):
     """
 
     def __init__(
-        self, analysis: Analysis, newdata: Any, threshold: float, declared: Declared
+        self,
+        analysis: Analysis,
+        newdata: Any,
+        threshold: float,
+        declared: Declared,
+        random: str = "average",
     ) -> None:
         check_threshold(analysis, threshold)
-        samples, sampling, self._dropped = rows_to_test(analysis, newdata, declared)
-        cases = cases_of(analysis.fitted, samples, newdata is not None)
+        samples, sampling, self._dropped = rows_to_test(analysis, newdata, declared, random)
+        cases = cases_of(analysis, samples, newdata is not None, random)
         super().__init__(cases, analysis.recipe.response, threshold, sampling)
         self.on_training_rows = newdata is None
+        self.random = random if analysis.recipe.random else None
 
     def __repr__(self) -> str:
         return repr(self._summary())
@@ -60,5 +69,5 @@ class Evaluation(Performance):
         measures = {name: getattr(self, name) for name in MEASURES}
         measures["low"], measures["high"] = self.auc_interval
         rows = self._response, self._sampling, self.n, self._dropped, self.on_training_rows
-        findings = EvaluationFindings(*rows, self.threshold, self.confusion, measures)
+        findings = EvaluationFindings(*rows, self.threshold, self.confusion, measures, self.random)
         return evaluation_summary(findings)

@@ -15,7 +15,9 @@ def binned_residuals(analysis: Analysis, outcome: int, bins: int | None) -> pd.D
     """Return the mean fitted probability and residual in bins of rising risk, and two errors."""
     frame = analysis.sample.whole("Binned residuals")
     rows = frame.rows
-    observed, expected, _ = FittedValues.of(analysis.fitted.predict, rows)
+    # A group's fitted effect follows its outcomes, which would tilt the residuals of a true model.
+    predict = analysis.fitted.risks if analysis.recipe.random else None
+    observed, expected, _ = FittedValues.of(predict or analysis.fitted.predict, rows)
     weights = rows.each_weight
     risk = np.nan_to_num(expected[outcome])
     bins = int(np.clip(np.sqrt(round(weights.sum())), 3, 60)) if bins is None else bins

@@ -28,6 +28,11 @@ def obstacle(analysis: Analysis) -> str | None:
     recipe, fitted = analysis.recipe, analysis.fitted
     if not recipe.response.is_counts or recipe.response.fractional:
         return "The test of dispersion is for events counted out of trials."
+    if recipe.random:
+        return (
+            "The test of dispersion is not available with random effects. Add an effect for each "
+            "row, (1 | row), and compare the two fits with anova."
+        )
     if not recipe.roles.is_simple:
         return (
             "The test of dispersion needs independent, unweighted rows. This fit's standard errors "

@@ -102,6 +102,10 @@ def _rows_at_maximum(analysis: Analysis, purpose: str) -> Rows:
 def _plain_rows(analysis: Analysis, purpose: str) -> tuple[Rows, FittedValues, Array]:
     """Return the rows, for a test that takes each trial as an independent draw from the model."""
     risks = require(analysis.fitted.risks, purpose)
+    if analysis.recipe.random:
+        raise StatlrError(
+            f"{purpose} is not available with random effects: it needs independent rows."
+        )
     if not analysis.recipe.roles.is_simple:
         raise StatlrError(f"{purpose} is not available: it needs independent, unweighted rows.")
     rows, is_robust = _rows_at_maximum(analysis, purpose), analysis.variance.dispersion is None
@@ -196,7 +200,9 @@ def _link(analysis: Analysis) -> Results:
     if not _unexplained_rank(analysis, np.ones(len(rows)), added, added @ added.T):
         raise StatlrError(_CANNOT_FAIL.format("The link test"))
     roles = replace(specification.roles, offset=None)
-    kept = (*analysis.recipe.response.expression.columns, *roles.names)
+    recipe = analysis.recipe
+    slopes = [name for design in recipe.designs[1:] for name in design.variables]
+    kept = (*recipe.response.expression.columns, *roles.names, *recipe.group_columns, *slopes)
     # The unused rows stay, with missing predictors, since a sampled unit counts even when emptied.
     table = used.source.read(dict.fromkeys(kept))
     predictors = np.full((2 * len(links), len(table)), np.nan)

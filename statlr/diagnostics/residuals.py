@@ -1,6 +1,6 @@
 """Residuals and influence, for each row that the fit used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,17 @@ import pandas as pd
 import scipy
 
 from statlr.analysis.analysis import Analysis
-from statlr.analysis.fitted import Influence, OneStep, require
+from statlr.analysis.fitted import Influence, OneStep, RandomEffects, require
 from statlr.analysis.fitted_values import FittedValues, pearson_chi_squared
 from statlr.arrays import Array, ratio, weighted_sum
 from statlr.caching import cached_property
 from statlr.errors import StatlrError, check_choice, checked_seed
 from statlr.model_frame.frame import ModelFrame
+from statlr.model_frame.rows import Rows
 from statlr.parallel import by_blocks
 
 KINDS = ("response", "pearson", "deviance", "standardized", "standardized_pearson", "quantile")
+_SIMULATIONS = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,7 @@ class _RowDiagnostics:
                 root /= np.sqrt(_unexplained(self.one_step.leverage) * self.dispersion)
             return root
         covariance = require(fitted.information, self.purpose).model_covariance
+        require(fitted.influence, self.purpose)
         explained, scale = risks(self.frame.rows).variances(covariance, shown), self.dispersion
         values = self.values
 
@@ -96,6 +99,16 @@ class _RowDiagnostics:
             )
         if self.analysis.recipe.response.fractional:
             raise StatlrError("Quantile residuals need a distribution, and shares are given none.")
+        generator = np.random.default_rng(checked_seed(seed))
+        if effects := self.analysis.fitted.random_effects:
+            lower, upper = _simulated_ranks(effects, self.frame.rows, generator)
+        else:
+            lower, upper = self._cumulative_chances()
+        uniform = lower + (upper - lower) * generator.random(len(lower))
+        return np.asarray(scipy.special.ndtri(np.clip(uniform, 1e-300, 1 - 1e-16)))
+
+    def _cumulative_chances(self) -> tuple[Array, Array]:
+        """Return the probability of an outcome below each row's, and of one no higher."""
         rows, (observed, expected, _) = self.frame.rows, self.values
         if rows.trials is None:
             upper = (expected.cumsum(axis=0) * observed).sum(axis=0)
@@ -105,9 +118,7 @@ class _RowDiagnostics:
             upper = scipy.special.bdtr(events, trials, expected[1])
             fewer = scipy.special.bdtr(np.maximum(events - 1, 0), trials, expected[1])
             lower = np.where(events > 0, fewer, 0)
-        draws = np.random.default_rng(checked_seed(seed)).random(len(rows))
-        uniform = lower + (upper - lower) * draws
-        return np.asarray(scipy.special.ndtri(np.clip(uniform, 1e-300, 1 - 1e-16)))
+        return lower, upper
 
     def with_dfbetas(self) -> Array:
         """Return the influence measures and each coefficient's change, scaled as by R's `dfbetas`."""
@@ -135,6 +146,23 @@ class _RowDiagnostics:
         labels = self.analysis.recipe.response.labels
         names = [name] if len(values) == 1 else [f"{name}_{label}" for label in labels]
         return dict(zip(names, values, strict=True))
+
+
+def _simulated_ranks(
+    effects: RandomEffects, rows: Rows, generator: np.random.Generator
+) -> tuple[Array, Array]:
+    """Rank each outcome among some drawn with new effects: the shares below it, and no higher.
+
+    The outcome counts as one of them, which makes a uniform draw between the two exactly uniform.
+    """
+    single = replace(rows, weights=rows.trials, frequency=None)
+    observed = rows.y if rows.trials is None else np.round(rows.y * rows.trials) / rows.trials
+    lower, upper = np.zeros(len(rows)), np.ones(len(rows))
+    for _ in range(_SIMULATIONS):
+        drawn = effects.simulated(single, generator).y
+        lower += drawn < observed
+        upper += drawn <= observed
+    return lower / (_SIMULATIONS + 1), upper / (_SIMULATIONS + 1)
 
 
 def _unexplained(leverage: Array) -> Array:
@@ -174,8 +202,9 @@ def augment(analysis: Analysis) -> pd.DataFrame:
     table = diagnostics.frame.table
     fitted = diagnostics.values.expected[analysis.recipe.response.reported]
     added = diagnostics.named("fitted", fitted)
-    if analysis.fitted.influence:
+    if analysis.fitted.influence or analysis.recipe.random:
         added |= diagnostics.named("residual", diagnostics.residuals("deviance", 0))
+    if analysis.fitted.influence:
         added |= diagnostics.named("std_residual", diagnostics.residuals("standardized", 0))
         added |= diagnostics.influence_measures()
     else:

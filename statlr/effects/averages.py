@@ -17,7 +17,7 @@ from statlr.data.frames import Table
 from statlr.effects import variables
 from statlr.effects.variables import Setting, Variable
 from statlr.errors import StatlrError, checked_name
-from statlr.formula.design import FactorValues
+from statlr.formula.design import Design, FactorValues
 from statlr.formula.factors import Factor, as_columns
 from statlr.matrix.matrix import Matrix
 from statlr.model_frame.frame import ModelFrame
@@ -27,6 +27,8 @@ from statlr.parallel import on_this_thread, single_threaded_blas, sum_over_block
 
 # Gives, for each outcome, a weighted sum over the rows followed by its gradient.
 Quantity = Callable[["Population"], Array]
+# Some columns of a design, by their numbers, and their derivatives.
+_Changes = list[tuple[Array, Matrix]]
 _MOST_GROUPS, _BLOCK_VALUES = 1000, 2**17
 _PURPOSE = "An effect on the probability scale"
 
@@ -35,7 +37,7 @@ def averages(
     analysis: Analysis, quantities: Sequence[Quantity], at: Any, by: Any
 ) -> tuple[list[Setting], Array]:
     """Return each setting and group, and quantities by those by outcomes by (value, gradient)."""
-    recipe, is_separated = analysis.recipe, analysis.fitted.is_separated
+    recipe, is_separated = analysis.recipe.without_groups(), analysis.fitted.is_separated
     risks_of = require(analysis.fitted.risks, _PURPOSE)
     settings = variables.grid(variables.checked_values(analysis, at))
     fixed = {name: variables.variable(analysis, name) for name in settings[0]}
@@ -142,19 +144,38 @@ class Population:
 
     def slopes(self, variable: Variable) -> Array:
         """Differentiate each probability in a numeric variable, through every term it is in."""
-        totals = self._predicted.slope_totals(self.weights, self._design_derivatives(variable))
+        fixed, *random = (self._design_derivatives(d, variable) for d in self.recipe.designs)
+        in_offset = any(variable.name in offset.columns for offset in self.recipe.offsets)
+        if in_offset or not (fixed or any(random)):
+            raise no_slope(variable.name)
+        moving = self._as_random_columns(random) if any(random) else None
+        totals = self._predicted.slope_totals(self.weights, fixed, moving)
         return self._as_far_as_known(totals / (variable.sd or 1.0))
 
-    def _design_derivatives(self, variable: Variable) -> list[tuple[Array, Matrix]]:
+    def _as_random_columns(self, changes: Sequence[_Changes]) -> Array:
+        """Return the derivative of `Rows.random`, given those of the random terms' designs."""
+        parts = [np.zeros((len(d.names), len(self.table))) for d in self.recipe.designs[1:]]
+        for part, change in zip(parts, changes, strict=True):
+            for columns, matrix in change:
+                part[columns] += matrix.to_columns()
+        return np.vstack(parts)
+
+    def _design_derivatives(self, design: Design, variable: Variable) -> _Changes:
         """Apply the product rule: for each numeric factor, its columns with it differentiated.
 
         The derivatives are for one standard deviation of the variable, which frees them of its units.
         """
-        design, result = self.recipe.design, []
+        result = []
         derivatives: list[Array] = []
         for number, factor in enumerate(design.factors):
             if variable.name in factor.expression.columns and factor.levels is None:
-                values = [*self._values]
+                values = [
+                    *(
+                        self._values
+                        if design is self.recipe.design
+                        else design.known_values(self.table)
+                    )
+                ]
                 values[number] = _derivatives(factor, self.table, variable, values[number])
                 values[number] = [slope * (variable.sd or 1.0) for slope in values[number]]
                 derivatives += values[number]
@@ -163,8 +184,7 @@ class Population:
                     [c for term, span in terms if number in term.factors for c in span]
                 )
                 result.append((columns, design.matrix(values, len(self.table)).select(columns)))
-        in_offset = any(variable.name in offset.columns for offset in self.recipe.offsets)
-        if in_offset or not result or not all(np.isfinite(slope).all() for slope in derivatives):
+        if not all(np.isfinite(slope).all() for slope in derivatives):
             raise no_slope(variable.name)
         return result
 

@@ -16,6 +16,7 @@ from statlr.effects.averages import Population, Quantity, averages, no_slope
 from statlr.effects.variables import Setting, Variable, shown
 from statlr.errors import StatlrError, check_choice, warn
 from statlr.families.links import LINKS
+from statlr.inference.conditioning import labelled
 from statlr.inference.estimates import COLUMNS, BackTransform, Estimates, Labels
 
 SCALES = ("difference", "ratio")
@@ -37,7 +38,7 @@ def marginal_effects(
     (effects,) = effects_on_scales(analysis, requested, at, by, (scale,), compare)
     table = effects.table(level)
     table.attrs["scale"] = scale
-    return table
+    return labelled(analysis, table, "average")
 
 
 def effects_on_scales(
@@ -50,7 +51,7 @@ def effects_on_scales(
 ) -> list[Estimates]:
     """Return the effects on each scale, from one pass over the rows."""
     if not isinstance(requested, Mapping):
-        every = analysis.recipe.design.variables
+        every = variables.names(analysis.recipe)
         requested = dict.fromkeys(every if requested is None else as_list(requested))
     if not requested:
         raise StatlrError("There is no variable whose effect could be found.")
@@ -66,7 +67,8 @@ def effects_on_scales(
     conditions, sums = averages(analysis, list(places), at, by)
     for description, (place, reference) in zip(descriptions, ends, strict=True):
         # Even a slope that is estimated as zero has a gradient, unless the term is flat in every row.
-        if reference < 0 and not sums[place].any():
+        is_fixed = description["variable"] in analysis.recipe.design.variables
+        if reference < 0 and is_fixed and not sums[place].any():
             raise no_slope(description["variable"])
     means = _as_estimates(analysis, sums[:, :, analysis.recipe.response.reported])
     # The places of each effect's two means, for every condition and outcome.
@@ -100,14 +102,15 @@ def margins(
     risks = replace(risks, labels=_labels(analysis, [{}], conditions))
     risks = _compared(analysis, _checked(analysis, risks), [{}], conditions, compare)
     if compare:
-        return risks.table(level)
+        return labelled(analysis, risks.table(level), "average")
     # Intervals on a link's scale keep the limits between 0 and 1.
     link = analysis.specification.link if analysis.recipe.response.is_binary else LINKS["logit"]
     rest = (sums[..., 0] @ (1 - np.eye(sums.shape[1])))[:, reported].ravel()
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         eta = np.log(risks.values / rest) if link.ratio else link.quantile(risks.values)
         linked = risks.transformed(eta, 1 / link.pdf(eta), BackTransform(link.cdf, link.pdf))
-    return linked.table(level, shown=("estimate", "std_error", "conf_low", "conf_high"))
+    table = linked.table(level, shown=("estimate", "std_error", "conf_low", "conf_high"))
+    return labelled(analysis, table, "average")
 
 
 def _changes(

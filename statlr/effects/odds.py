@@ -16,6 +16,7 @@ from statlr.effects.variables import Setting, Variable, shown
 from statlr.errors import StatlrError, listing
 from statlr.formula.qualifiers import qualifiers
 from statlr.inference.coefficients import linear_estimates, tidy
+from statlr.inference.conditioning import labelled
 from statlr.inference.estimates import COLUMNS, EXPONENTIAL, Columns, Estimates
 from statlr.inference.intervals import IntervalMethod, MethodChoice, interval_method
 
@@ -97,7 +98,9 @@ def odds_ratios(
     if not units and not at:
         table = as_odds_ratios(tidy(analysis, level, method, EXPONENTIAL)[ratios])
         contrast = [phrases[column] for column in ratio_columns]
-        return table.assign(contrast=contrast) if any(contrast) else table
+        return labelled(
+            analysis, table.assign(contrast=contrast) if any(contrast) else table, "within"
+        )
     if not isinstance(units, Mapping | None):
         raise StatlrError("units= takes a dict, such as {'age': 10} or {'age': (20, 30)}.")
     units = dict(units or {})
@@ -131,11 +134,13 @@ def odds_ratios(
     chosen = interval_method(analysis, method)
     log_ratios = LogRatios.of(analysis, [label for label, _ in labels], np.array(changes))
     table = log_ratios.exponentiated(level, chosen, log_ratios.inferred(chosen, level))
-    return as_odds_ratios(table).assign(contrast=[labels[at][1] for at in log_ratios.places])
+    table = as_odds_ratios(table).assign(contrast=[labels[at][1] for at in log_ratios.places])
+    return labelled(analysis, table, "within")
 
 
 def check_units(analysis: Analysis, units: Mapping[str, Any]) -> None:
     for name, unit in units.items():
+        variables.check_is_fixed(analysis, name)
         variable, values = variables.variable(analysis, name), as_list(unit)
         if variable.levels is not None:
             raise StatlrError(f"{name!r} is discrete, so it has no units; use contrasts({name!r}).")

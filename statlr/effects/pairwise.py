@@ -23,6 +23,7 @@ from statlr.effects.odds import (
     under_conditions,
 )
 from statlr.errors import StatlrError, check_choice
+from statlr.inference.conditioning import labelled
 from statlr.inference.distributions import critical_value, two_sided_p
 from statlr.inference.intervals import MethodChoice, interval_method
 
@@ -41,6 +42,7 @@ def contrasts(
     check_has_odds(analysis)
     require(analysis.fitted.information, "contrasts")
     check_choice("adjust", adjust, ("tukey", "holm", "bonferroni", "none", None))
+    variables.check_is_fixed(analysis, name)
     levels = variables.variable(analysis, name).levels
     fixed = variables.checked_values(analysis, at)
     if levels is None or not 2 <= len(levels) <= _MOST_COMPARED_LEVELS:
@@ -93,6 +95,7 @@ def contrasts(
     named = "holm (intervals: bonferroni)" if adjust == "holm" else adjust or "none"
     kind = str(table.columns.name).split()[-1]
     result.columns.name = f"{100 * level:g}% {kind}, adjustment: {named}"
+    result = labelled(analysis, result, "within")
     return result.set_axis(result.index.set_names([*result.index.names[:-1], name]))
 
 

@@ -17,6 +17,7 @@ from statlr.data.frames import Table
 from statlr.errors import DataError, StatlrError, checked_name, listing, suggestion
 from statlr.formula.design import Design
 from statlr.model_frame.frame import ModelFrame
+from statlr.model_frame.recipe import Recipe
 
 Setting = dict[str, Any]
 
@@ -78,20 +79,30 @@ class Variable:
         return [self.mean] if self.levels is None else list(self.levels.values())
 
 
+def names(recipe: Recipe) -> list[str]:
+    """List the variables of the fixed terms, and then those that only a random slope reads."""
+    return list(dict.fromkeys(name for design in recipe.designs for name in design.variables))
+
+
+def check_is_fixed(analysis: Analysis, name: str) -> None:
+    if variable(analysis, name).name not in analysis.recipe.design.variables:
+        raise StatlrError(f"{name!r} is in no fixed term, so it has no odds ratio to estimate.")
+
+
 def variable(analysis: Analysis, name: str) -> Variable:
     return _variable(analysis, checked_name(name))
 
 
 @remembered
 def _variable(analysis: Analysis, name: str) -> Variable:
-    design = analysis.recipe.design
-    if name not in design.variables:
+    designs, known = analysis.recipe.designs, names(analysis.recipe)
+    if name not in known:
         raise StatlrError(
-            f"The model has no variable {name!r}; it has {listing(design.variables, 20)}."
-            f"{suggestion(name, design.variables)}"
+            f"The model has no variable {name!r}; it has {listing(known, 20)}."
+            f"{suggestion(name, known)}"
         )
     frames = analysis.sample.frames(f"Describing {name!r}")
-    blanks, found, moments = frames.total(lambda frame: _describe(design, frame, name))
+    blanks, found, moments = frames.total(lambda frame: _describe(designs, frame, name))
     levels = dict.fromkeys(level for part in blanks for level in part.levels)
     blank = replace(blanks[0], levels=tuple(levels))
     if blank.kind == "other" and not found:
@@ -124,11 +135,11 @@ def _merged(found: Sequence[Mapping[Any, _Level]], in_offset: bool) -> dict[Labe
 
 
 def _describe(
-    design: Design, frame: ModelFrame, name: str
+    designs: Sequence[Design], frame: ModelFrame, name: str
 ) -> tuple[list[Column], list[Any], list[Any]]:
     """Return, each in a list so that partitions add: the type, any levels, and any moments."""
     column, weights = frame.table[name], frame.rows.weights
-    levels = _levels(design, frame.table, name)
+    levels = _levels(designs, frame.table, name)
     moments = []
     if column.kind == "number":
         known = slice(None) if column.missing is None else ~column.missing
@@ -143,10 +154,11 @@ def _describe(
     return [blank], [] if levels is None else [levels], moments
 
 
-def _levels(design: Design, table: Table, name: str) -> dict[Any, _Level] | None:
+def _levels(designs: Sequence[Design], table: Table, name: str) -> dict[Any, _Level] | None:
     """Return a label and an example value for each level, keyed by its order; None if continuous."""
     column = table[name]
-    users = [factor for factor in design.factors if name in factor.expression.columns]
+    factors = [f for design in designs for f in design.factors if name in f.expression.columns]
+    users = [f for at, f in enumerate(factors) if f.label not in [g.label for g in factors[:at]]]
     alone = [f for f in users if f.levels is not None and f.expression.columns == (name,)]
     if column.kind == "number" and len(alone) < len(users):
         if any(name in factor.expression.labelled for factor in users):
@@ -170,6 +182,7 @@ def _levels(design: Design, table: Table, name: str) -> dict[Any, _Level] | None
             (value if column.kind == "text" else code,): _Level(value, value)
             for code, value in zip(codes.tolist(), values, strict=True)
         }
+    design = next(design for design in designs if alone[0] in design.factors)
     first = _reference_code(design, design.factors.index(alone[0]))
     is_shared = len(set(keys)) < len(keys)
 
@@ -193,7 +206,7 @@ def _reference_code(design: Design, factor: int) -> int:
 def partners(design: Design, name: str) -> list[str]:
     """Return the other variables that share a term with this one."""
     by_term = (design.variables_of(term.factors) for term in design.terms)
-    together = dict.fromkeys(other for names in by_term if name in names for other in names)
+    together = dict.fromkeys(other for term in by_term if name in term for other in term)
     return [other for other in together if other != name]
 
 
@@ -211,7 +224,7 @@ def grid(choices: Mapping[str, Sequence[Any]]) -> list[Setting]:
 def checked_values(analysis: Analysis, at: Mapping[str, Any] | str | None) -> dict[str, list[Any]]:
     """Return the values that `at=` asks for, by variable. "mean" stands for the mean."""
     if isinstance(at, str) and at == "mean":
-        every = (variable(analysis, name) for name in analysis.recipe.design.variables)
+        every = (variable(analysis, name) for name in names(analysis.recipe))
         return {found.name: [found.mean] for found in every if found.levels is None}
     if not isinstance(at, Mapping | None):
         raise StatlrError("at= takes a dict, such as {'age': [20, 30]}, or 'mean'.")

@@ -35,6 +35,8 @@ class EvaluationFindings(NamedTuple):
     confusion: pd.DataFrame
     # The `MEASURES`, and the ends of the AUC's interval as "low" and "high".
     measures: dict[str, float]
+    # The choice of `random=`, if the fit has random effects.
+    random: str | None = None
 
 
 class CorrectedPerformance(NamedTuple):
@@ -72,7 +74,7 @@ def corrected_performance(plan: ReportPlan) -> CorrectedPerformance | None:
         )
         return CorrectedPerformance(table, replicates, repeats_a_search, {}, {})
     frames, sampling, _ = rows_to_test(analysis, None, Declared())
-    apparent = Performance(cases_of(analysis.fitted, frames, False), response, sampling=sampling)
+    apparent = Performance(cases_of(analysis, frames, False), response, sampling=sampling)
     groups = int(np.clip(analysis.sample.totals.observations // FEWEST_TO_SUMMARISE, 2, 10))
     curves = roc_curves(apparent), calibration_curves(apparent, groups)
     return CorrectedPerformance(table, replicates, repeats_a_search, *curves)

@@ -11,7 +11,7 @@ from statlr.arrays import Array
 from statlr.errors import ConvergenceError, StatlrError, check_choice, suggestion, warn
 from statlr.inference.distributions import critical_value, two_sided_p
 from statlr.inference.estimates import Columns, Estimates
-from statlr.sampling.bootstrap import Bootstrap, replicate_coefficients
+from statlr.sampling.bootstrap import Bootstrap, replicates
 
 MethodChoice = str | Bootstrap | None
 
@@ -79,7 +79,7 @@ class Percentiles:
 
     def _replicates(self, analysis: Analysis, weights: Array | None) -> list[Array]:
         """Return each function's values, in the resamples that can estimate it."""
-        draws = replicate_coefficients(analysis.fitted, analysis.sample, self.bootstrap)
+        draws = replicates(analysis.fitted, analysis.sample, self.bootstrap).coefficients
         found = []
         for function in np.eye(draws.shape[1]) if weights is None else weights:
             used = (function != 0) & ~analysis.fitted.parameters.aliased
@@ -91,12 +91,12 @@ class Percentiles:
     def limits(
         self, analysis: Analysis, estimates: Estimates, weights: Array | None, level: float
     ) -> Columns:
-        replicates, drawn = self._replicates(analysis, weights), self.bootstrap.replicates
-        limits, tails = np.full((2, len(replicates)), np.nan), [(1 - level) / 2, (1 + level) / 2]
-        for at, values in enumerate(replicates):
+        found, drawn = self._replicates(analysis, weights), self.bootstrap.replicates
+        limits, tails = np.full((2, len(found)), np.nan), [(1 - level) / 2, (1 + level) / 2]
+        for at, values in enumerate(found):
             if len(values) and not np.isnan(estimates.values[at]):
                 limits[:, at] = np.quantile(values, tails, method="inverted_cdf")
-        if lost := drawn - min(filter(None, map(len, replicates)), default=drawn):
+        if lost := drawn - min(filter(None, map(len, found)), default=drawn):
             warn(f"Up to {lost:,} of {drawn:,} resamples lack a level, and are left out.")
         return {"conf_low": limits[0], "conf_high": limits[1]}
 

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from statlr.analysis.analysis import Analysis
-from statlr.analysis.fitted import Risks, require
+from statlr.analysis.fitted import Predictions, Risks, require
 from statlr.analysis.variance import Variance
 from statlr.arrays import Array
 from statlr.data.frames import Frame, is_partitioned
 from statlr.data.selection import Selection
 from statlr.errors import StatlrError, check_choice, check_fraction, warn
 from statlr.families.links import LINKS, Link
+from statlr.inference.conditioning import recipe_for, risks_for
 from statlr.inference.distributions import critical_value
 from statlr.inference.estimates import labelled_table
-from statlr.model_frame.recipe import with_trials
+from statlr.model_frame.recipe import Recipe, with_trials
 from statlr.model_frame.rows import Rows
 from statlr.parallel import by_blocks, single_threaded_blas
 
@@ -35,16 +36,23 @@ class _Targets:
     inestimable: Array | None = None
 
     @classmethod
-    def of(cls, analysis: Analysis, newdata: Any, unseen: str) -> "_Targets":
+    def of(
+        cls,
+        analysis: Analysis,
+        recipe: Recipe,
+        predict: Callable[[Rows], Predictions],
+        newdata: Any,
+        unseen: str,
+    ) -> "_Targets":
         check_choice("unseen", unseen, ("raise", "nan"))
         if newdata is None:
             frame = analysis.sample.frames("Predicting without new data").whole("This prediction")
             return cls(frame.source.index, frame.rows, frame.positions)
-        table = Frame(newdata).read(analysis.recipe.predictor_columns)
-        selection, rows = analysis.recipe.predictable(table, unseen == "nan")
+        table = Frame(newdata).read(recipe.predictor_columns)
+        selection, rows = recipe.predictable(table, unseen == "nan")
         if rows is None:
             return cls(table.index, None, np.zeros(0, dtype=np.intp))
-        if (inestimable := analysis.fitted.predict(rows).inestimable()) is not None:
+        if (inestimable := predict(rows).inestimable()) is not None:
             warn(
                 f"{inestimable.sum():,} rows, first {selection.table.row_label(inestimable)}, are "
                 "predicted as NaN: they depend on aliased coefficients, which the fit cannot estimate."
@@ -62,9 +70,11 @@ class _Targets:
         return result
 
 
-def _lazily(function: Callable[..., Any], analysis: Analysis, newdata: Any, *options: Any) -> Any:
+def _lazily(
+    function: Callable[..., Any], analysis: Analysis, recipe: Recipe, newdata: Any, *options: Any
+) -> Any:
     """For a Dask frame, return the function mapped over its partitions; otherwise None."""
-    request, columns = None, analysis.recipe.predictor_columns
+    request, columns = None, recipe.predictor_columns
     if newdata is None and (data := analysis.sample.data) and data.source.is_partitioned:
         newdata, request, columns = data.source.native, data.request, data.request.columns
     if not is_partitioned(newdata):
@@ -84,20 +94,23 @@ def _lazily(function: Callable[..., Any], analysis: Analysis, newdata: Any, *opt
 
 
 def predict(
-    analysis: Analysis, newdata: Any, kind: str, threshold: float, unseen: str
+    analysis: Analysis, newdata: Any, kind: str, threshold: float, unseen: str, random: str
 ) -> "pd.Series[Any] | pd.DataFrame":
     check_choice("type", kind, ("prob", "link", "class"))
     response, fitted = analysis.recipe.response, analysis.fitted
     check_threshold(analysis, threshold)
     if kind == "class" and response.fractional:
         raise StatlrError("A share has no class to predict; type='prob' gives its expected value.")
-    if (lazy := _lazily(predict, analysis, newdata, kind, threshold, unseen)) is not None:
+    recipe, options = recipe_for(analysis, random), (kind, threshold, unseen, random)
+    if (lazy := _lazily(predict, analysis, recipe, newdata, *options)) is not None:
         return lazy  # type: ignore[no-any-return]
     labels = fitted.link_labels if kind == "link" else list(response.labels)
+    predict_rows = fitted.predict if random == "fitted" else risks_for(analysis, random, "random=")
     with single_threaded_blas():
-        wanted, values = _Targets.of(analysis, newdata, unseen), np.zeros((len(labels), 0))
+        wanted = _Targets.of(analysis, recipe, predict_rows, newdata, unseen)
+        values = np.zeros((len(labels), 0))
         if wanted.rows is not None:
-            predicted = fitted.predict(wanted.rows)
+            predicted = predict_rows(wanted.rows)
             values = predicted.links() if kind == "link" else predicted.probabilities()
     if analysis.specification.nonproportional and (crossed := int(np.isnan(values[0]).sum())):
         warn(f"{crossed:,} rows are predicted as NaN: their cumulative probabilities cross.")
@@ -131,12 +144,17 @@ def classify(probabilities: Array, threshold: float, is_binary: bool) -> Array:
     return np.asarray(codes, dtype=np.intp)
 
 
-def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str) -> pd.DataFrame:
+def predict_interval(
+    analysis: Analysis, newdata: Any, level: float, unseen: str, random: str
+) -> pd.DataFrame:
     """Return probabilities with delta-method errors; with several outcomes, columns for each."""
     response, variance = analysis.recipe.response, analysis.variance
-    risks_of = require(analysis.fitted.risks, "An interval for a probability")
+    recipe = recipe_for(analysis, random)
+    risks_of = risks_for(analysis, random, "An interval for a probability")
     require(analysis.fitted.information, "An interval for a probability")
-    if (lazy := _lazily(predict_interval, analysis, newdata, level, unseen)) is not None:
+    if (
+        lazy := _lazily(predict_interval, analysis, recipe, newdata, level, unseen, random)
+    ) is not None:
         return lazy  # type: ignore[no-any-return]
     critical, link = critical_value(level, variance.record.df), analysis.specification.link
     names, labels = (
@@ -144,10 +162,13 @@ def predict_interval(analysis: Analysis, newdata: Any, level: float, unseen: str
         response.labels[response.reported],
     )
     with single_threaded_blas():
-        wanted, values = _Targets.of(analysis, newdata, unseen), np.zeros((4 * len(labels), 0))
+        wanted = _Targets.of(analysis, recipe, risks_of, newdata, unseen)
+        values = np.zeros((4 * len(labels), 0))
         if wanted.rows is not None:
             risks = risks_of(wanted.rows)
-            if response.is_binary:
+            if response.is_binary and recipe.random:
+                columns = _of_averages(risks, variance, critical, link)
+            elif response.is_binary:
                 columns = _on_link_scale(risks, variance, critical, link)
             else:
                 columns = _on_log_odds(risks, variance, critical)
@@ -169,6 +190,20 @@ def _on_link_scale(risks: Risks, variance: Variance, critical: float, link: Link
         eta, error = links[:, at], errors[:, at]
         limits = _limits(eta, critical * error, link)
         return np.vstack([link.cdf(eta), link.pdf(eta) * error, *limits])
+
+    return columns
+
+
+def _of_averages(risks: Risks, variance: Variance, critical: float, link: Link) -> _Columns:
+    """An average is no function of one linear predictor, so it is taken to the link's scale."""
+    errors = variance.row_errors(lambda parameters: risks.variances(parameters, slice(1, None)))
+    rests, chances = risks.probabilities()
+
+    def columns(at: slice) -> Array:
+        chance, error = chances[None, at], errors[:, at]
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            eta = np.log(chance / rests[at]) if link.ratio else link.quantile(chance)
+            return np.vstack([chance, error, *_limits(eta, critical * error / link.pdf(eta), link)])
 
     return columns
 

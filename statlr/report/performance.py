@@ -19,6 +19,11 @@ _EVALUATED = {
     "Loss": "log loss {log_loss}, Brier score {brier}",
     "Calibration": "intercept {calibration_intercept}, slope {calibration_slope}",
 }
+_RANDOM = {
+    "average": "Predictions are averaged over the random effects, as for new groups.",
+    "fitted": "Predictions use each fitted group's own effects, and average over any other's.",
+    "zero": "Predictions take the random effects as zero.",
+}
 _CORRECTED = {
     "auc": "Area under the ROC curve",
     "brier": "Brier score",
@@ -28,7 +33,7 @@ _CORRECTED = {
 
 
 def evaluation_summary(findings: EvaluationFindings) -> Summary:
-    response, sampling, observations, dropped, on_training_rows, threshold, confusion, _ = findings
+    response, sampling, observations, dropped, on_training_rows, threshold, confusion, *_ = findings
     shown = {
         name: "undefined" if math.isnan(value) else for_console(for_print(value, 3, noise=1e-7))
         for name, value in findings.measures.items()
@@ -55,6 +60,7 @@ def evaluation_summary(findings: EvaluationFindings) -> Summary:
         "data.": on_training_rows,
         "Rates, ranking and calibration are means over outcomes, each against the rest; see "
         "by_outcome.": not response.is_binary,
+        _RANDOM.get(findings.random or "", ""): findings.random,
         f"Intervals allow for {allowed}.": allowed and not sampling.unknown,
         f"No intervals are given. {sampling.unknown}": sampling.unknown,
     }

@@ -1,11 +1,12 @@
 """Resampling with replacement. A resample is a vector of weights on the fitted rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from statlr.analysis.fitted import Fitted, require
+from statlr.analysis.fitted import Fitted, Refits, require
 from statlr.arrays import Array
 from statlr.caching import remembered
 from statlr.errors import ConvergenceError, DataError, StatlrError, check_positive, checked_seed
@@ -23,6 +24,9 @@ class Bootstrap:
     matched sets are drawn whole. As a model's `vcov=`, it gives standard errors from the spread of
     the refitted coefficients. As the `method=` of a table, it gives intervals from their
     percentiles.
+
+    With random effects the bootstrap is parametric: the rows and groups stay, and each resample
+    draws new effects and outcomes from the fitted model. It takes that model as true.
 
     Parameters
     ----------
@@ -74,9 +78,13 @@ def units_to_draw(sample: Sample, rows: Rows, groups: Array | None) -> int:
     return units_drawn(sample, sample.recipe.roles.groups, used)
 
 
+def _generator(seed: int, replicate: int) -> np.random.Generator:
+    return np.random.default_rng([checked_seed(seed), replicate])
+
+
 def resample(rows: Rows, groups: Array | None, units: int, seed: int, replicate: int) -> Array:
     """Return what one resample multiplies each row's weight by. Some `units` may hold no row."""
-    generator = np.random.default_rng([checked_seed(seed), replicate])
+    generator = _generator(seed, replicate)
     if groups is None and (frequency := rows.frequency) is not None:
         sizes = np.trim_zeros(np.r_[frequency, units - frequency.sum()], "b")
         return np.asarray(generator.multinomial(units, sizes / units)[: len(rows)] / frequency)
@@ -84,28 +92,54 @@ def resample(rows: Rows, groups: Array | None, units: int, seed: int, replicate:
     return counts[: len(rows)] if groups is None else counts[groups]
 
 
-@remembered
-def replicate_coefficients(fitted: Fitted, sample: Sample, bootstrap: Bootstrap) -> Array:
-    """Return resamples by coefficients, with NaN for what a resample cannot estimate."""
+class Replicates(NamedTuple):
+    """What each resample estimates, with NaN for what it cannot."""
+
+    coefficients: Array
+    # Resamples by effects by effects, for any random effects.
+    covariances: Array
+
+
+def _resamples(fitted: Fitted, sample: Sample, seed: int) -> Callable[[int], Refits | None]:
+    """Return what gives each resample's refits, or None for one that is empty."""
     frame, refits = sample.whole("The bootstrap"), require(fitted.refits, "The bootstrap")
+    if effects := fitted.random_effects:
+        return lambda replicate: refits.on(
+            effects.simulated(frame.rows, _generator(seed, replicate))
+        )
     groups = group_codes(frame, sample.recipe.roles.groups)
-    units, columns = units_to_draw(sample, frame.rows, groups), fitted.parameters.columns
+    units = units_to_draw(sample, frame.rows, groups)
     if groups is None and sample.totals.observations <= fitted.rank:
         raise DataError("The bootstrap resamples rows, so it needs more rows than coefficients.")
     if groups is not None and not groups.any():
         raise DataError("The bootstrap needs at least two clusters or strata.")
 
-    def coefficients(replicate: int) -> Array:
-        drawn = resample(frame.rows, groups, units, bootstrap.seed, replicate)
+    def reweighted(replicate: int) -> Refits | None:
+        drawn = resample(frame.rows, groups, units, seed, replicate)
+        return refits.reweighted(drawn) if drawn.any() else None
+
+    return reweighted
+
+
+@remembered
+def replicates(fitted: Fitted, sample: Sample, bootstrap: Bootstrap) -> Replicates:
+    """Refit to resampled rows or, with random effects, to outcomes drawn from the model."""
+    resampled, columns = _resamples(fitted, sample, bootstrap.seed), fitted.parameters.columns
+
+    def covariance(fit: Fitted) -> Array:
+        return effects.covariance if (effects := fit.random_effects) else np.zeros((0, 0))
+
+    def estimates(replicate: int) -> tuple[Array, Array]:
         try:
-            refit = refits.reweighted(drawn).fit() if drawn.any() else None
+            refit = None if (refits := resampled(replicate)) is None else refits.fit()
         except ConvergenceError:
             refit = None
         if refit is None:
-            return np.full(len(columns), np.nan)
+            return np.full(len(columns), np.nan), covariance(fitted) * np.nan
         # A level that is absent changes what its neighbours' coefficients mean.
         is_new = [column not in fitted.basis.aliased for column in refit.basis.aliased]
         involved = np.asarray(refit.basis.relations_in_design[is_new].any(axis=0))
-        return np.where(involved[columns], np.nan, refit.parameters.values)
+        return np.where(involved[columns], np.nan, refit.parameters.values), covariance(refit)
 
-    return np.array(sample.each_refit(coefficients, range(bootstrap.replicates), "Bootstrap"))
+    found = sample.each_refit(estimates, range(bootstrap.replicates), "Bootstrap")
+    return Replicates(*map(np.array, zip(*found, strict=True)))

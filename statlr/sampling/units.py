@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from statlr.data.sources import InMemory, KeyedRows, Source
 from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.recipe import Recipe
 from statlr.model_frame.roles import Roles
+from statlr.model_frame.rows import Rows
 from statlr.model_frame.sample import Sample
 
 T = TypeVar("T")
@@ -35,13 +36,37 @@ class Sampling:
     dispersion: float | None = None
     # Why the variance of a measure cannot be found, if it cannot.
     unknown: str | None = None
+    # The columns of each grouping that has random effects, if those are the clusters.
+    groupings: tuple[Way, ...] = ()
 
     @classmethod
     def of(cls, recipe: Recipe, frame: Frame, dispersion: float | None) -> "Sampling":
         """Describe the rows that a recipe reads, under a variance's `dispersion` of their trials."""
-        roles = recipe.roles
-        whole_rows = recipe.response.is_counts and (dispersion != 1 or not roles.is_simple)
-        return cls(roles, frame, whole_rows, dispersion if whole_rows and roles.is_simple else None)
+        roles = with_groups_as_clusters(recipe)
+        return cls.under(recipe, roles, frame, dispersion, grouping_ways(recipe))
+
+    @classmethod
+    def under(
+        cls,
+        recipe: Recipe,
+        roles: Roles,
+        frame: Frame,
+        dispersion: float | None,
+        groupings: tuple[Way, ...],
+    ) -> "Sampling":
+        """Describe rows whose weights and clusters may not be the recipe's."""
+        is_simple = roles.is_simple and not recipe.random
+        whole_rows = recipe.response.is_counts and (dispersion != 1 or not is_simple)
+        known = dispersion if whole_rows and is_simple else None
+        return cls(roles, frame, whole_rows, known, None, groupings)
+
+    @property
+    def clusters(self) -> tuple[Way, ...]:
+        return self.groupings or tuple((name,) for name in self.roles.cluster)
+
+    @property
+    def ways(self) -> list[tuple[Way, int]]:
+        return _with_overlaps(self.clusters)
 
     @property
     def is_simple(self) -> bool:
@@ -50,9 +75,41 @@ class Sampling:
 
 def ways_of(clusters: Sequence[str]) -> list[tuple[Way, int]]:
     """Return each way of grouping rows, with its sign: two ways count their overlap twice."""
-    if len(clusters) < 2:
-        return [(tuple(clusters), 1)]
-    return [*(((name,), 1) for name in clusters), (tuple(clusters), -1)]
+    return _with_overlaps([(name,) for name in clusters])
+
+
+def _with_overlaps(ways: Sequence[Way]) -> list[tuple[Way, int]]:
+    """Include and exclude. A way that is nested in another cancels with their overlap."""
+    signed = [
+        (tuple(dict.fromkeys(itertools.chain(*chosen))), 1 if count % 2 else -1)
+        for count in range(1, len(ways) + 1)
+        for chosen in itertools.combinations(ways, count)
+    ]
+    return signed or [((), 1)]
+
+
+def grouping_ways(recipe: Recipe) -> tuple[Way, ...]:
+    """Return the columns of each grouping, but for those that the formula nests in another."""
+    ways = [grouping.columns for grouping in recipe.random]
+    return tuple(way for way in ways if not any({*outer} < {*way} for outer in ways))
+
+
+def with_groups_as_clusters(recipe: Recipe) -> Roles:
+    columns = tuple(dict.fromkeys(itertools.chain(*grouping_ways(recipe))))
+    return replace(recipe.roles, cluster=columns) if columns else recipe.roles
+
+
+def outermost(rows: Rows) -> str | None:
+    """Name the grouping within whose groups those of every other lie; None if they are crossed."""
+
+    def lies_within(inner: Array, outer: Array) -> bool:
+        owner = np.empty(inner.max() + 1, dtype=outer.dtype)
+        owner[inner] = outer
+        return bool((owner[inner] == outer).all())
+
+    codes = rows.groupings
+    holders = (a for a in codes if all(lies_within(codes[b], codes[a]) for b in codes if b != a))
+    return next(holders, None)
 
 
 def tables_of(frame: Frame, names: Sequence[str], function: Callable[[Table], T]) -> Source[T]:
@@ -173,12 +230,12 @@ def effective_sizes(sampling: Sampling, entries: Source[Entries], cells: int) ->
         return piece._replace(values=np.array([weights, events - weights * shares[piece.cell]]))
 
     centred = entries.map(departures)
-    ways = ways_of(sampling.roles.cluster)
+    ways, singly = sampling.ways, slice(len(sampling.clusters) or 1)
     sums = np.array([squared_totals(centred, way, cells) for way, _ in ways])
     units = sums[:, 0].min(axis=0)
     # Subtracting the overlap of two ways can leave less than one way shows by itself.
     squared_weights, variance = np.maximum(
-        np.tensordot([sign for _, sign in ways], sums[:, 1:], 1), sums[:2, 1:].max(axis=0)
+        np.tensordot([sign for _, sign in ways], sums[:, 1:], 1), sums[singly, 1:].max(axis=0)
     )
     with np.errstate(divide="ignore", invalid="ignore"):
         worst, size = weights**2 / squared_weights, events * (weights - events) / variance

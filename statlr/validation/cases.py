@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statlr.analysis.fitted import Fitted, Risks, require
+from statlr.analysis.analysis import Analysis
+from statlr.analysis.fitted import Risks
 from statlr.arrays import Array
 from statlr.data.sources import Source
 from statlr.errors import DataError
+from statlr.inference.conditioning import risks_for
 from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.rows import Rows
 from statlr.parallel import by_blocks
@@ -71,9 +73,11 @@ class Cases:
         return by_blocks(against_the_rest, len(self.outcome))
 
 
-def cases_of(fitted: Fitted, frames: Source[ModelFrame], are_new: bool) -> Source[Cases]:
+def cases_of(
+    analysis: Analysis, frames: Source[ModelFrame], are_new: bool, random: str = "average"
+) -> Source[Cases]:
     """Predict for every row of some model frames."""
-    risks_of = require(fitted.risks, "Measuring predictions")
+    risks_of = risks_for(analysis, random, "Measuring predictions")
 
     def predicted(frame: ModelFrame) -> Cases:
         cases = Cases.of(risks := risks_of(frame.rows), frame.rows)

@@ -6,7 +6,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.data.sources import Source
-from statlr.sampling.units import Entries, Sampling, Way, sampled_units, squared_totals, ways_of
+from statlr.sampling.units import Entries, Sampling, Way, sampled_units, squared_totals
 from statlr.validation.cases import Cases
 
 # Cases, with what each entry's whole weight adds to the error.
@@ -32,7 +32,7 @@ def auc_error(influence: EntryInfluence, sampling: Sampling, counts: Array) -> A
             lambda piece: piece[1] ** 2 @ (factors[piece[0].outcome] / piece[0].counts)
         )
         return AucError(float(np.sqrt(variance)))
-    ways = ways_of(sampling.roles.cluster)
+    ways = sampling.ways
     variances, units = np.array([_grouped(influence, sampling, way, counts) for way, _ in ways]).T
     variance = variances @ [sign for _, sign in ways]
     df = float(units.min() - 1)

@@ -10,10 +10,11 @@ from statlr.analysis.analysis import Analysis
 from statlr.data.frames import Frame, Table
 from statlr.data.sources import Source
 from statlr.errors import DataError, StatlrError, listing
+from statlr.inference.conditioning import recipe_for
 from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.request import Request, model_frames
 from statlr.model_frame.roles import Roles
-from statlr.sampling.units import Sampling, tables_of
+from statlr.sampling.units import Sampling, grouping_ways, tables_of, with_groups_as_clusters
 
 
 class Declared(NamedTuple):
@@ -31,9 +32,12 @@ class HeldOut(NamedTuple):
     dropped: int
 
 
-def rows_to_test(analysis: Analysis, newdata: Any, declared: Declared) -> HeldOut:
+def rows_to_test(
+    analysis: Analysis, newdata: Any, declared: Declared, random: str = "average"
+) -> HeldOut:
     """Return the fitted rows, or the usable ones of new data."""
     recipe, dispersion = analysis.recipe, analysis.variance.dispersion
+    reading = recipe_for(analysis, random, default="average")
     if newdata is None:
         if any(given is not default for given, default in zip(declared, Declared(), strict=True)):
             raise StatlrError(
@@ -42,12 +46,15 @@ def rows_to_test(analysis: Analysis, newdata: Any, declared: Declared) -> HeldOu
         data = analysis.sample.data_for("evaluate without new data")
         return HeldOut(data.frames, Sampling.of(recipe, data.source, dispersion), 0)
     frame = Frame(newdata)
-    roles, unknown_weights = _weighted(recipe.roles, declared, frame)
+    roles, unknown_weights = _weighted(with_groups_as_clusters(recipe), declared, frame)
     roles, unknown_clusters = _clustered(roles, declared.cluster, frame)
     is_as_fitted = declared._replace(cluster=True) == Declared()
-    recipe = replace(recipe, roles=roles, weight_scale=recipe.weight_scale if is_as_fitted else 1.0)
-    frames = model_frames(frame, Request.of(recipe), recipe)
-    sampling = Sampling.of(recipe, frame, dispersion)
+    reading = replace(
+        reading, roles=roles, weight_scale=recipe.weight_scale if is_as_fitted else 1.0
+    )
+    frames = model_frames(frame, Request.of(reading), reading)
+    groupings = grouping_ways(recipe) if declared.cluster is True and roles.cluster else ()
+    sampling = Sampling.under(recipe, roles, frame, dispersion, groupings)
     dropped = frames.total(lambda piece: piece.accounting.given - piece.accounting.used)
     return HeldOut(frames, replace(sampling, unknown=unknown_weights or unknown_clusters), dropped)
 

@@ -29,7 +29,7 @@ def compare_auc(
         _check_alike(*frames)
     performances = []
     for fit, frame, rows in zip(fits, frames, tested, strict=True):
-        cases = cases_of(fit.fitted, InMemory(frame), newdata is not None)
+        cases = cases_of(fit, InMemory(frame), newdata is not None)
         performances.append(Performance(cases, fit.recipe.response, sampling=rows.sampling))
     one, other = performances
     leads = _says_more(tested[0].sampling, tested[1].sampling)
@@ -59,9 +59,15 @@ def _says_more(one: Sampling, other: Sampling) -> bool:
     """Tell whether the first allows for all the dependence between rows that the second does."""
     if unknown := one.unknown or other.unknown:
         raise DataError(unknown)
-    left, right = (set(sampling.roles.cluster) for sampling in (one, other))
-    if not (left <= right or right <= left):
+    left, right = _covers(one, other), _covers(other, one)
+    if not (left or right):
         raise StatlrError(
-            "The two fits have different clusters. Give them the same, with update(cluster=...)."
+            "The two fits have different clusters. Give them the same, with update(cluster=...), "
+            "or pass the rows as newdata and name their clusters in cluster=."
         )
-    return (len(left), one.whole_rows) >= (len(right), other.whole_rows)
+    return (left, one.whole_rows) >= (right, other.whole_rows)
+
+
+def _covers(one: Sampling, other: Sampling) -> bool:
+    """Tell whether rows that share a cluster of the second always share one of the first."""
+    return all(any({*outer} <= {*inner} for outer in one.clusters) for inner in other.clusters)

@@ -17,11 +17,13 @@ from statlr.errors import (
     check_choice,
     check_fraction,
     check_positive,
+    listing,
 )
 from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.rows import Rows
 from statlr.sampling.bootstrap import group_codes, resample, units_to_draw
 from statlr.sampling.folds import check_fold_count, labelled_folds, random_folds, training_sets
+from statlr.sampling.units import outermost
 from statlr.validation.cases import Cases
 from statlr.validation.performance import Performance, check_has_events
 from statlr.validation.stepwise import Candidates, select
@@ -63,6 +65,8 @@ class _Validation:
             )
         times = None if time is None else frame.table[time].coded().values
         codes = group_codes(frame, grouping)
+        if analysis.recipe.random and not named:
+            codes = _outermost_groups(frame.rows)
         if codes is None or grouping == analysis.recipe.roles.cluster:
             units = units_to_draw(analysis.sample, frame.rows, codes)
         else:
@@ -74,6 +78,9 @@ class _Validation:
         failed = np.full((len(tested), len(metrics)), np.nan)
         used = self.rows.y[training > 0]
         if not len(used) or (used.min() == used.max() and used[0] % 1 == 0):
+            return failed
+        # One group cannot show a variance.
+        if any(not np.ptp(codes[training > 0]) for codes in self.rows.groupings.values()):
             return failed
 
         try:
@@ -115,11 +122,20 @@ class _Validation:
         return results
 
 
+def _outermost_groups(rows: Rows) -> Array:
+    if (name := outermost(rows)) is None:
+        raise StatlrError(
+            f"The groupings {listing(rows.groupings)} are crossed, so resampling cannot keep them "
+            "all whole. Name in groups= the column whose groups the new rows will not share."
+        )
+    return rows.groupings[name]
+
+
 def _resampled_rows(analysis: Analysis) -> tuple[ModelFrame, Refits]:
     """Return the rows to resample, and their refits. Independent trials are drawn one by one."""
     frame, refits = analysis.sample.whole("Validation"), require(analysis.fitted.refits, _PURPOSE)
     rows = frame.rows
-    if rows.trials is None or not analysis.trusts_likelihood:
+    if rows.trials is None or analysis.recipe.random or not analysis.trusts_likelihood:
         return frame, refits
     counts = np.round(rows.each_weight[:, None] * np.c_[1 - rows.y, rows.y])
     row, outcome = np.nonzero(counts)

@@ -32,7 +32,8 @@ def split(
     stratify : str, default=None
         A column, usually the outcome, whose values are to have the same shares in both parts.
     groups : str, default=None
-        A column whose rows must stay together, such as a patient's identifier.
+        A column whose rows must stay together, such as a patient's identifier. For a model with
+        random effects, name the outermost grouping to test it on new groups.
     seed : int, default=0
         The same seed gives the same parts.
 

@@ -74,6 +74,8 @@ def _widened(analysis: Analysis, scope: str) -> Formula:
     offered = parse(text, analysis.sample.data_for("step").source.names, (), start)
     if not set(offered.offsets) <= set(start.offsets):
         raise StatlrError("scope= lists terms to select among; put an offset in the fit itself.")
+    if not {term.source for term in offered.random} <= {term.source for term in start.random}:
+        raise StatlrError("step selects among fixed terms; put a random term in the fit itself.")
     known = {frozenset(operand.code for operand in term) for term in start.terms}
     added = [term for term in offered.terms if {operand.code for operand in term} not in known]
     return start.with_terms([*start.terms, *added])

@@ -5,9 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from statlr.analysis.variance import VarianceRecord
+from statlr.arrays import Array
 from statlr.errors import StatlrError
-from statlr.sampling.bootstrap import Bootstrap, group_codes, replicate_coefficients, units_to_draw
+from statlr.sampling.bootstrap import Bootstrap, group_codes, replicates, units_to_draw
 from statlr.variance.base import Empirical
+
+
+def _steps(covariances: Array, gradients: Array) -> Array:
+    """Return the steps in the variance parameters that, to first order, give each resample's change.
+
+    A root's signs are arbitrary, so it is the covariances that are compared. The delta method then
+    returns their spread, but for what has no gradient because it lies at the boundary.
+    """
+    changes = (covariances - covariances.mean(axis=0)).reshape(len(covariances), -1)
+    gradients = gradients.reshape(changes.shape[1], -1)
+    sizes = np.linalg.norm(gradients, axis=1)
+    moves = sizes > 0
+    inverse = np.linalg.pinv(gradients[moves] / sizes[moves, None], 1e-12)
+    return np.asarray(changes[:, moves] / sizes[moves] @ inverse.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,17 +32,26 @@ class Resampled(Empirical):
     def measured(self) -> VarianceRecord:
         sample, parameters, bootstrap = self.sample, self.fitted.parameters, self.bootstrap
         roles, kept = sample.recipe.roles, ~parameters.aliased
-        draws = replicate_coefficients(self.fitted, sample, bootstrap)[:, kept]
+        coefficients, covariances = replicates(self.fitted, sample, bootstrap)
+        draws, effects = coefficients[:, kept], self.fitted.random_effects
         if unusable := int((~np.isfinite(draws)).any(axis=1).sum()):
             raise StatlrError(
                 f"{unusable:,} of {len(draws):,} resamples are separated or lack a level or group, so "
                 "the bootstrap variance is infinite. Merge rare levels, drop the term, or take "
                 "percentile intervals from confint(method='bootstrap')."
             )
-        deviations = (draws - draws.mean(axis=0)) @ np.linalg.inv(parameters.gradients[kept]).T
+        gradients, count = parameters.gradients[kept], draws.shape[1]
+        # The directions that move no coefficient, which are those of any variance parameters.
+        others = np.linalg.qr(gradients.T, "complete")[0][:, count:]
+        to_parameters = np.linalg.inv(np.vstack([gradients, others.T]))[:, :count]
+        deviations = (draws - draws.mean(axis=0)) @ to_parameters.T
+        if effects:
+            deviations += _steps(covariances, effects.covariance_gradients @ others) @ others.T
         matrix = deviations.T @ deviations / (len(draws) - 1)
         resampled = "".join(f" of {name}" for name in roles.groups)
         description = f"bootstrap, {len(draws):,} resamples{resampled}, seed {bootstrap.seed}"
+        if effects:
+            return VarianceRecord(matrix, f"parametric {description}")
         groups = group_codes(sample.whole(), roles.groups)
         clusters = np.inf if groups is None else int(groups.max()) + 1
         if roles.prob_weights is None:

@@ -28,6 +28,10 @@ class DiagnosticMethods:
         Quantile residuals are randomised so as to be standard normal if the model is right, which
         makes them the easiest to read in a plot. They need binary, counted or ordered outcomes.
 
+        With random effects, p is taken at each group's fitted effects, and there are no
+        standardised residuals. A quantile residual then ranks the outcome among 250 that are
+        simulated with new effects. Each is standard normal, but those of a group are correlated.
+
         Parameters
         ----------
         kind : str, default="deviance"
@@ -124,6 +128,8 @@ class DiagnosticMethods:
             - `leverage`, `cooks_distance`: as in `influence`.
             - With more than two outcomes, `fitted_<outcome>` and `std_residual_<outcome>` for each,
               in place of `fitted` and `std_residual`.
+            - With random effects, `fitted` at each group's own effects, `residual` and
+              `response_residual`.
 
         See Also
         --------
@@ -190,6 +196,10 @@ class DiagnosticMethods:
 
         A small p-value is evidence that the model is wrong in the way that the check looks for. A
         large one does not show that it is right.
+
+        With random effects, "link" and "linearity" refit with the same random terms, and the three
+        tests that need independent rows are not available. Events per parameter then overstates
+        what is known of a predictor that is constant within groups.
 
         Parameters
         ----------

@@ -35,6 +35,9 @@ class EffectMethods:
         reported through the formula rather than by coefficient. That is the way to read a spline or
         an interaction.
 
+        With random effects the ratios are within-group: they compare rows whose groups have the
+        same effects, with any random slope at its mean. `marginal_effects` averages over groups.
+
         Parameters
         ----------
         level : float, default=0.95
@@ -100,7 +103,8 @@ class EffectMethods:
         """Compare every pair of a factor's levels, by their odds ratio.
 
         The coefficients compare each level with the first only. This gives the other pairs too, and
-        adjusts the p-values and intervals for the number of comparisons.
+        adjusts the p-values and intervals for the number of comparisons. With random effects, the
+        ratios are within-group.
 
         Parameters
         ----------
@@ -171,6 +175,9 @@ class EffectMethods:
         So an effect of 0.05 is five percentage points. Effects go through the formula, and take in
         any squares, splines and interactions. The means use the fit's weights. Standard errors come
         from the delta method, and treat the predictors as fixed.
+
+        With random effects, each p is averaged over their distribution, and the errors allow for
+        the uncertainty of their variances. A variable also acts through any random slope on it.
 
         Parameters
         ----------
@@ -254,7 +261,8 @@ class EffectMethods:
 
             margin = mean(p with x set to the value in every row)
 
-        The mean uses the fit's weights. Standard errors come from the delta method.
+        The mean uses the fit's weights. Standard errors come from the delta method. With random
+        effects, each p is averaged over their distribution, even under `by` a grouping column.
 
         Parameters
         ----------

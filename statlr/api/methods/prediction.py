@@ -23,6 +23,7 @@ class PredictionMethods:
         type: str = "prob",
         threshold: float = 0.5,
         unseen: str = "raise",
+        random: str = "fitted",
     ) -> Any:
         """Predict the probability, the linear predictor or the class of each row.
 
@@ -48,6 +49,11 @@ class PredictionMethods:
             more outcomes, the class is the likeliest.
         unseen : {"raise", "nan"}, default="raise"
             Whether a factor's level that the fit never saw raises an error, or gives NaN.
+        random : {"fitted", "average", "zero"}, default="fitted"
+            For a fit with random effects. "fitted" uses each group's own effects, and averages over
+            those of a group that is new or missing. "average" averages over all the effects, as
+            for a new group, and "zero" gives the median group; these two need no grouping column.
+            The linear predictor takes any effect that is not known as zero.
 
         Returns
         -------
@@ -72,10 +78,15 @@ class PredictionMethods:
         >>> fit.predict(new, type="class").tolist()
         [1, 0]
         """
-        return prediction.predict(self._analysis, newdata, type, threshold, unseen)
+        return prediction.predict(self._analysis, newdata, type, threshold, unseen, random)
 
     def predict_interval(
-        self, newdata: Any = None, *, level: float = 0.95, unseen: str = "raise"
+        self,
+        newdata: Any = None,
+        *,
+        level: float = 0.95,
+        unseen: str = "raise",
+        random: str = "fitted",
     ) -> pd.DataFrame:
         """Predict each row's probability, with a confidence interval.
 
@@ -91,6 +102,10 @@ class PredictionMethods:
             The confidence level, between 0 and 1.
         unseen : {"raise", "nan"}, default="raise"
             Whether a factor's level that the fit never saw raises an error, or gives NaN.
+        random : {"fitted", "average", "zero"}, default="fitted"
+            As in `predict`. The interval for an average allows for the uncertainty of the
+            variances. There is none for a fitted group's own probability, so with rows of such
+            groups choose "average" or "zero".
 
         Returns
         -------
@@ -113,7 +128,7 @@ class PredictionMethods:
         0            0.226      0.089     0.097      0.442
         1            0.233      0.063     0.132      0.377
         """
-        return prediction.predict_interval(self._analysis, newdata, level, unseen)
+        return prediction.predict_interval(self._analysis, newdata, level, unseen, random)
 
     def evaluate(
         self,
@@ -124,12 +139,13 @@ class PredictionMethods:
         freq_weights: str | None = None,
         prob_weights: str | None = None,
         cluster: bool | str | Sequence[str] = True,
+        random: str = "average",
     ) -> Evaluation:
         """Measure how well the fit predicts, on new rows or on the fitted ones.
 
         On the fitted rows the measures are optimistic. New rows are taken to be sampled as the
-        fitted ones were, and intervals allow for that; the last four keywords say where they were
-        not.
+        fitted ones were, and intervals allow for that; the weights and `cluster` say where they
+        were not.
 
         Parameters
         ----------
@@ -146,8 +162,11 @@ class PredictionMethods:
         prob_weights : str, default=None
             A column of sampling weights, in place of the fit's.
         cluster : bool, str or sequence of str, default=True
-            True for the fit's cluster columns, without which there are no intervals; False for
-            independent rows; or the names of one or two other columns.
+            True for the fit's cluster or grouping columns, without which there are no intervals;
+            False for independent rows; or the names of one or two other columns.
+        random : {"average", "fitted", "zero"}, default="average"
+            For a fit with random effects, as in `predict`. The default measures predictions for
+            new groups. "fitted" is for new rows of the groups that were fitted.
 
         Returns
         -------
@@ -175,7 +194,7 @@ class PredictionMethods:
         (0.655, 0.483)
         """
         declared = Declared(weights, freq_weights, prob_weights, cluster)
-        return Evaluation(self._analysis, newdata, threshold, declared)
+        return Evaluation(self._analysis, newdata, threshold, declared, random)
 
     def validate(
         self,
@@ -200,6 +219,10 @@ class PredictionMethods:
         Cross-validation instead holds out each fold in turn, and averages the measures on them. Any
         stepwise selection, or choice of a penalty's strength, is repeated in every refit.
 
+        With random effects, whole groups of the outermost grouping are drawn or held out, and
+        predictions are averaged over the effects, so the measures are those for new groups. Crossed
+        groupings have no outermost one, so name in `groups` the one whose groups will be new.
+
         Parameters
         ----------
         method : {"bootstrap", "cv"}, default=None
@@ -212,7 +235,7 @@ class PredictionMethods:
         stratify : bool, default=True
             Whether each fold is to have about the same shares of the outcomes.
         groups : str, default=None
-            A column whose rows stay together. If None, the fit's clusters do.
+            A column whose rows stay together. If None, the fit's clusters or outermost groups do.
         time : str, default=None
             A column that puts the rows in order of time. They are cut into one more period than
             there are folds, and each period is predicted from those before it.
@@ -278,7 +301,7 @@ class PredictionMethods:
         folds : int, default=5
             The number of folds in the cross-validation.
         groups : str, default=None
-            A column whose rows stay together. If None, the fit's clusters do.
+            A column whose rows stay together. If None, the fit's clusters or outermost groups do.
         seed : int, default=0
             The same seed gives the same resamples.
 

@@ -56,6 +56,7 @@ class MixedRisks(RowRisks):
                 for values, group in zip(modes.values, codes, strict=True)
             ]
             rows = with_effects(estimate, rows, at_modes)
+        assert rows.random is not None or not averaged
         super().__init__(estimate.fixed, rows)
         self.estimate, self._unknown, self._uses_modes = (
             estimate,
@@ -65,7 +66,8 @@ class MixedRisks(RowRisks):
 
     def _columns(self, random: Array | None, at: slice) -> Array:
         """Return effects by rows: what each multiplies, or zero if it is not averaged over."""
-        assert random is not None
+        if random is None:
+            return np.zeros(self._unknown[:, at].shape)
         columns = random[self.estimate.layout.column, at] * self._unknown[:, at]
         return np.asarray(self.maximum.model.offset_sign * columns)
 
@@ -165,7 +167,7 @@ class MixedRisks(RowRisks):
         self, weights: Array, speed: Array, random: Array | None
     ) -> Callable[[Array], tuple[Array, Array]]:
         columns = self._columns(self.given.random, slice(None))
-        moving = np.zeros_like(columns) if random is None else self._columns(random, slice(None))
+        moving = self._columns(random, slice(None))
         here, widening = self._average(self._eta, columns), 2 * self._covariance(moving, columns)
         pace = np.abs(speed).max(axis=0) + np.abs(self.estimate.root.T @ moving).sum(axis=0)
         step = _STEP / np.maximum(pace, 1)
