@@ -26,7 +26,6 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     ),
     r"Use the (\w+)= keyword": r"Use \1=",
     r"\b(use|or|Use) (mnlogit|ologit)\b": r"\1 --model \2",
-    r"\bor clogit;": "or --strata;",
     r"clogit's strata=": "strata=",
     r"^(\w+) has no keyword '(\w+)'; it takes .*": r"--model \1 has no keyword '\2', so leave out \2=.",
     r"\b(Ridge|Lasso|ElasticNet)\((\.\.\.)?\)": lambda found: repr(found[1].lower()),

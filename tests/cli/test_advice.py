@@ -50,7 +50,7 @@ def saved(run, births):
         ),
         (["low ~ town"], "if they do differ, write C(town)", None),
         (["low ~ age", "--freq-weights", "share"], "use --prob-weights", None),
-        (["low ~ age + (1 | set)"], "use --cluster or --strata", None),
+        (["low ~ age + 1 | set"], "brackets of its own", None),
         (["low ~ age + strata(set)"], "--strata", None),
         (["low ~ age", "--penalty", "lasso", "--cluster", "set"], "--cluster", None),
         (["low ~ age", "--penalty", "lasso", "--lam", "-1"], "--lam -1.0 must", None),
