@@ -6,15 +6,17 @@ from typing import Any, Literal, TypeAlias
 
 from statlr.analysis.specification import Specification
 from statlr.arrays import as_list
-from statlr.errors import StatlrError, check_choice
+from statlr.errors import StatlrError, check_choice, check_positive
 from statlr.estimators.firth import BiasReduced
 from statlr.estimators.kinds import KINDS
 from statlr.estimators.maximum_likelihood import MaximumLikelihood
+from statlr.estimators.mixed.fit import Mixed
 from statlr.estimators.penalised import Penalised
 from statlr.estimators.penalties import ElasticNet
 from statlr.families.links import LINKS
 from statlr.formula.parsing.parser import Formula
 from statlr.model_frame.roles import ROLE_KEYWORDS, Roles
+from statlr.sampling.bootstrap import Bootstrap
 from statlr.solvers.base import Solver
 from statlr.solvers.gradient import GradientAscent
 from statlr.solvers.newton import Newton
@@ -42,7 +44,9 @@ DEFAULTS: dict[str, Any] = {
     "missing": "drop",
     "nonproportional": (),
     "fractional": False,
+    "quadrature": None,
 }
+_MIXED_REMEDY = "merge the levels or drop the terms that predict perfectly"
 
 
 def roles_in(given: Mapping[str, Any]) -> Roles:
@@ -54,8 +58,6 @@ def specify(model: str, formula: Formula, given: Mapping[str, Any]) -> Specifica
     roles, options = roles_in(given), DEFAULTS | dict(given)
     options["nonproportional"] = tuple(as_list(options["nonproportional"] or ()))
     options["cluster"] = roles.cluster
-    if formula.random:
-        raise StatlrError("Fitting random effects is not available.")
     method, penalty, fractional = options["method"], options.get("penalty"), options["fractional"]
     check_choice("link", options["link"], LINKS)
     check_choice("missing", options["missing"], ("drop", "raise"))
@@ -70,7 +72,12 @@ def specify(model: str, formula: Formula, given: Mapping[str, Any]) -> Specifica
     solver = SOLVERS[method] if isinstance(method, str) else options["method"]
     kind = KINDS[model](options["link"], options["nonproportional"])
     estimator = MaximumLikelihood(kind, solver)
-    if isinstance(penalty, ElasticNet):
+    if formula.random:
+        _check_with_random_effects(model, options, solver)
+        estimator = Mixed(kind, solver, options["quadrature"])
+    elif options["quadrature"] is not None:
+        raise StatlrError("quadrature= is for a formula with random effects, such as (1 | group).")
+    elif isinstance(penalty, ElasticNet):
         if _refused_by_shrinkage(options):
             raise StatlrError(
                 "A shrunk fit has its own solver and no standard errors, so it takes no method=, "
@@ -100,8 +107,35 @@ def specify(model: str, formula: Formula, given: Mapping[str, Any]) -> Specifica
         link,
         estimator,
         NoVariance if isinstance(penalty, ElasticNet) else variance,
-        _remedy(model, options, solver),
+        _MIXED_REMEDY if formula.random else _remedy(model, options, solver),
     )
+
+
+def _check_with_random_effects(model: str, options: Mapping[str, Any], solver: Solver) -> None:
+    if model == "clogit":
+        raise StatlrError(
+            "Random effects are not available in clogit. Its strata already absorb any intercept "
+            "that they share; for groups of strata, use cluster=."
+        )
+    if options["quadrature"] is not None:
+        check_positive("quadrature", options["quadrature"], whole=True)
+    vcov = options.get("vcov")
+    given = {
+        "penalty=": options.get("penalty") is not None,
+        "prob_weights=": options.get("prob_weights"),
+        "cluster=": options["cluster"],
+        f"vcov={vcov!r}": not isinstance(vcov, Bootstrap)
+        and vcov not in (None, "model", "bootstrap"),
+        "fractional=True": options["fractional"],
+        "nonproportional=": options["nonproportional"],
+        "A method= other than Newton's": not isinstance(solver, Newton) or solver.expected,
+    }
+    for keyword, is_given in given.items():
+        if is_given:
+            raise StatlrError(
+                f"{keyword} is not available with random effects. Leave it out, or leave out the "
+                "random terms."
+            )
 
 
 def _against_firth(model: str, options: Mapping[str, Any]) -> str | None:

@@ -30,6 +30,7 @@ def logit(
     vcov: Vcov = None,
     missing: str = "drop",
     subset: str | None = None,
+    quadrature: int | None = None,
 ) -> Fit:
     """Fit a logistic regression to a binary outcome, events out of trials, or a share.
 
@@ -47,6 +48,7 @@ def logit(
         The outcome, a tilde, and the predictors, as in R: `"low ~ age + race"`. `a * b` is both
         terms and their interaction, `ns(age, df=3)` is a curve, and `.` is every other column. Text
         and categorical columns become factors. Write counts as `"cbind(events, failures) ~ dose"`.
+        `(1 | hospital)` adds a random intercept, and `(1 + age | hospital)` a random slope too.
         A formula can call your functions, so never fit one that comes from a stranger.
     data : data frame
         A pandas, Polars or Dask frame, an Arrow table or a dict of arrays.
@@ -94,6 +96,10 @@ def logit(
         A condition in the formula's language, such as `"age >= 18"`, for the rows to use. With
         `prob_weights`, use this rather than filtering the data, so that the standard errors still
         reflect the whole sample.
+    quadrature : int, default=None
+        With random effects in the formula, such as `(1 | hospital)`: the nodes for each effect with
+        which the likelihood is integrated. 1 is Laplace's approximation, which is R's default. If
+        None, nodes are added until the estimates stop moving, where the effects allow that.
 
     Returns
     -------
@@ -159,6 +165,7 @@ def mnlogit(
     vcov: Vcov = None,
     missing: str = "drop",
     subset: str | None = None,
+    quadrature: int | None = None,
 ) -> Fit:
     """Fit a multinomial logistic regression to an outcome whose values have no order.
 
@@ -202,6 +209,10 @@ def mnlogit(
         A condition in the formula's language, such as `"age >= 18"`, for the rows to use. With
         `prob_weights`, use this rather than filtering the data, so that the standard errors still
         reflect the whole sample.
+    quadrature : int, default=None
+        With random effects in the formula, such as `(1 | hospital)`: the nodes for each effect with
+        which the likelihood is integrated. 1 is Laplace's approximation, which is R's default. If
+        None, nodes are added until the estimates stop moving, where the effects allow that.
 
     Returns
     -------
@@ -248,6 +259,7 @@ def ologit(
     vcov: Vcov = None,
     missing: str = "drop",
     subset: str | None = None,
+    quadrature: int | None = None,
 ) -> Fit:
     """Fit a proportional-odds regression to an ordered outcome.
 
@@ -295,6 +307,10 @@ def ologit(
         A condition in the formula's language, such as `"age >= 18"`, for the rows to use. With
         `prob_weights`, use this rather than filtering the data, so that the standard errors still
         reflect the whole sample.
+    quadrature : int, default=None
+        With random effects in the formula, such as `(1 | hospital)`: the nodes for each effect with
+        which the likelihood is integrated. 1 is Laplace's approximation, which is R's default. If
+        None, nodes are added until the estimates stop moving, where the effects allow that.
 
     Returns
     -------

@@ -14,6 +14,7 @@ from statlr.estimators.problem import KEPT_FOR_REFITS, Problem, in_basis
 from statlr.estimators.separation import Separation, find_separation
 from statlr.estimators.start import starting_point
 from statlr.likelihood.firth import Firth
+from statlr.likelihood.mixed.marginal import Marginal
 from statlr.likelihood.summed import Summed
 from statlr.matrix.linalg import Symmetric, cholesky
 from statlr.solvers.base import Solution, Solver
@@ -38,7 +39,7 @@ class HeldMaxima:
         return Summed(problem.model.on(basis.columns), data, problem.information_cost)
 
     @property
-    def objective(self) -> Summed | Firth:
+    def objective(self) -> Summed | Firth | Marginal:
         return self.plain.observed()
 
     @cached_property

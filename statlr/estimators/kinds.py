@@ -33,7 +33,7 @@ class Kind:
     title: ClassVar[str] = "{} regression"
     scale: ClassVar[Scale] = "binary"
     # Its own keywords; the first names the event, the reference or the order.
-    keywords: ClassVar[tuple[str, ...]] = ("event", "trials", "fractional", "link")
+    keywords: ClassVar[tuple[str, ...]] = ("event", "trials", "fractional", "link", "quadrature")
     # Cut points and matched sets act as intercepts, whatever the formula says.
     implies_intercept: ClassVar[bool] = False
     intercept_block: ClassVar[str] = "intercept"
@@ -72,7 +72,8 @@ class Kind:
 
 
 class MultinomialKind(Kind):
-    title, scale, keywords = "multinomial {} regression", "nominal", ("reference",)
+    title, scale = "multinomial {} regression", "nominal"
+    keywords = ("reference", "quadrature")
 
     def model(self, recipe: Recipe) -> Model:
         family = Multinomial(len(recipe.response.labels), recipe.response.reference)
@@ -104,7 +105,7 @@ class MultinomialKind(Kind):
 
 class OrdinalKind(Kind):
     title, scale = "ordinal {} regression", "ordinal"
-    keywords = ("order", "link", "nonproportional")
+    keywords = ("order", "link", "nonproportional", "quadrature")
     implies_intercept, intercept_block = True, "cut point"
 
     def model(self, recipe: Recipe) -> Model:

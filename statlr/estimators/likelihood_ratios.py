@@ -93,7 +93,7 @@ class LikelihoodRatios:
         def with_target(pair: tuple[Rows, Rows]) -> tuple[Rows, Array]:
             rows = large.working_rows(pair[0])
             target = small_model.linear_predictors(
-                small.working_rows(pair[1]), generic_multipliers(small.rank)
+                small.working_rows(pair[1]), generic_multipliers(small_model.layout.size)
             )
             if rows.offset is not None:
                 target -= model.offset_sign * rows.offset

@@ -24,6 +24,7 @@ from statlr.estimators.separation import (
 )
 from statlr.estimators.start import starting_point
 from statlr.likelihood.firth import Firth
+from statlr.likelihood.mixed.marginal import Marginal
 from statlr.likelihood.model import Model
 from statlr.likelihood.summed import Summed
 from statlr.matrix.linalg import Symmetric, cholesky, inverse_root_of
@@ -49,13 +50,15 @@ _PILOT_SOLVER = Newton(tol=0.02)
 DEFAULT_SOLVER = Newton()
 
 
-def limit_likelihood(objective: Summed | Firth, separation: Separation | None) -> Restricted:
+def limit_likelihood(
+    objective: Summed | Firth | Marginal, separation: Separation | None
+) -> Restricted:
     """Return the limit of a likelihood, if it is separated, in the coordinates that it determines."""
     plain = objective.plain if isinstance(objective, Firth) else objective
-    size = plain.model.layout.size
+    size = plain.size
     if separation is None:
         return Restricted(objective, np.zeros(size), coordinate_axes(size, np.arange(size)))
-    limit = replace(plain, model=plain.model.with_direction(separation.direction))
+    limit = plain.limit(separation.direction)
     return Restricted(limit, np.zeros(size), coordinate_axes(size, separation.unbounded.free))
 
 

@@ -24,18 +24,28 @@ class Binomial:
     def terms(
         self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
     ) -> RowTerms:
-        eta = eta[0]
-        log_cdf, log_sf = self.link.lower.log(-eta), self.link.upper.log(eta)
-        loglik = weighted_sum(y * log_cdf + (1 - y) * log_sf, weights)
+        logs, score, curvature = self.by_row(eta[0], y, order, expected)
+        loglik = weighted_sum(logs, weights)
         if not order:
             return RowTerms(loglik)
+        curvatures = [(0, 0, weigh(curvature, weights))] if order == 2 else []
+        return RowTerms(loglik, weigh(score, weights)[None], curvatures)
+
+    def by_row(
+        self, eta: Array, y: Array, order: int, expected: bool
+    ) -> tuple[Array, Array, Array]:
+        """Return each row's log-likelihood, score and curvature. Those past `order` are empty."""
+        log_cdf, log_sf, unused = self.link.lower.log(-eta), self.link.upper.log(eta), np.zeros(0)
+        logs = y * log_cdf + (1 - y) * log_sf
+        if not order:
+            return logs, unused, unused
         rise, rise_slope = self.link.lower.hazard(-eta, log_cdf)
         fall, fall_slope = self.link.upper.hazard(eta, log_sf)
-        score = weigh(y * rise - (1 - y) * fall, weights)[None]
+        score = y * rise - (1 - y) * fall
         if order == 1:
-            return RowTerms(loglik, score)
+            return logs, score, unused
         curvature = rise * fall if expected else y * rise * rise_slope + (1 - y) * fall * fall_slope
-        return RowTerms(loglik, score, [(0, 0, weigh(curvature, weights))])
+        return logs, score, curvature
 
     def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:
         ((_, _, curvature),) = self.terms(eta, y, None, 2, expected).curvature

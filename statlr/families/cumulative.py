@@ -54,11 +54,18 @@ class Cumulative:
         self, upper: Array, lower: Array, weights: Array | None, order: int
     ) -> tuple[float, IntervalTerms]:
         """Return the log-likelihood of rows that fell between these ends, and its derivatives."""
+        logs, terms = self.by_interval(upper, lower, order)
+        loglik = weighted_sum(logs, weights)
+        weighted = IntervalTerms(*(weigh(term, weights) for term in terms))
+        return -np.inf if np.isnan(loglik) else loglik, weighted
+
+    def by_interval(self, upper: Array, lower: Array, order: int) -> tuple[Array, IntervalTerms]:
+        """Return the same for each row, without weights. If any is impossible, all terms are zero."""
         is_upper, tail, inner, outer = self._nearer_tail(upper, lower)
-        log_inner, log_outer, unused = tail.log(inner), tail.log(outer), np.zeros(len(upper))
-        loglik = weighted_sum(_log_difference(log_inner, log_outer), weights)
-        if not order or not np.isfinite(loglik):
-            return -np.inf if np.isnan(loglik) else loglik, IntervalTerms(*[unused] * 5)
+        log_inner, log_outer, unused = tail.log(inner), tail.log(outer), np.zeros(upper.shape)
+        logs = _log_difference(log_inner, log_outer)
+        if not order or not np.isfinite(logs.sum()):
+            return logs, IntervalTerms(*[unused] * 5)
         inner_hazard, inner_slope = tail.hazard(inner, log_inner)
         outer_hazard, outer_slope = tail.hazard(outer, log_outer)
         # The probability beyond the interval over that within it.
@@ -70,18 +77,18 @@ class Cumulative:
             outer_bend = gain * (gain + outer_hazard - outer_slope)
             terms[2] = np.where(is_upper, outer_bend, inner_bend)
             terms[3:] = np.where(is_upper, inner_bend, outer_bend), -loss * gain
-        return loglik, IntervalTerms(*(weigh(term, weights) for term in terms))
+        return logs, IntervalTerms(*terms)
 
     def _with_ends(self, eta: Array, end: float = END) -> Array:
         edge = np.full((1, eta.shape[1]), end)
         return np.concatenate([-edge, eta, edge])
 
-    def _around(self, eta: Array, y: Array, end: float = END) -> Array:
+    def around(self, eta: Array, y: Array, end: float = END) -> Array:
         """Return the predictors just above and just below each row's outcome."""
         return np.take_along_axis(self._with_ends(eta, end), _ends_of(y), 0)
 
-    def _scattered(self, y: Array, upper: Array, lower: Array) -> Array:
-        """Undo `_around`: return predictors by rows, with zeros for all the others."""
+    def scattered(self, y: Array, upper: Array, lower: Array) -> Array:
+        """Undo `around`: return predictors by rows, with zeros for all the others."""
         padded = np.zeros((self.outcomes + 1, len(y)))
         np.put_along_axis(padded, _ends_of(y), [upper, lower], 0)
         return padded[1:-1]
@@ -90,9 +97,9 @@ class Cumulative:
         self, eta: Array, y: Array, weights: Array | None, order: int, expected: bool
     ) -> RowTerms:
         """The curvature is always the expected one; the model sums the observed one itself."""
-        upper, lower = self._around(eta, y)
+        upper, lower = self.around(eta, y)
         loglik, terms = self.interval_terms(upper, lower, weights, min(order, 1))
-        score = self._scattered(y, terms.upper, terms.lower)
+        score = self.scattered(y, terms.upper, terms.lower)
         return RowTerms(loglik, score, self._expected(eta, weights) if order == 2 else ())
 
     def _expected(self, eta: Array, weights: Array | None) -> Iterator[tuple[int, int, Array]]:
@@ -105,11 +112,11 @@ class Cumulative:
 
     def curvature_roots(self, eta: Array, y: Array, expected: bool) -> Array:
         """These are always of the observed curvature, which joins two predictors of each row."""
-        upper, lower = self._around(eta, y)
+        upper, lower = self.around(eta, y)
         *_, above, below, across = self.interval_terms(upper, lower, None, 2)[1]
         values, vectors = np.linalg.eigh(np.array([[above, across], [across, below]]).T)
         roots = vectors.T * np.sqrt(values.T.clip(0))[:, None]
-        return np.array([self._scattered(y, *root) for root in roots])
+        return np.array([self.scattered(y, *root) for root in roots])
 
     def probabilities(self, eta: Array) -> Array:
         return np.exp(self.log_probabilities(eta))
@@ -128,7 +135,7 @@ class Cumulative:
         return pulled, pulled * self.link.pdf_slope(eta) * speed
 
     def margins(self, eta: Array, y: Array) -> Array:
-        upper, lower = self._around(eta, y, 0)
+        upper, lower = self.around(eta, y, 0)
         return np.array([upper, -lower])
 
     def limit(self, eta: Array, drift: Array) -> Array:
@@ -153,13 +160,11 @@ class CumulativeLogistic(Cumulative):
     def log_interval(self, upper: Array, lower: Array) -> Array:
         return _logistic_interval(upper, lower)[0]
 
-    def interval_terms(
-        self, upper: Array, lower: Array, weights: Array | None, order: int
-    ) -> tuple[float, IntervalTerms]:
-        log_chance, upper_odds, lower_odds, gap = _logistic_interval(upper, lower)
-        loglik, unused = weighted_sum(log_chance, weights), np.zeros(len(upper))
-        if not order or not np.isfinite(loglik):
-            return -np.inf if np.isnan(loglik) else loglik, IntervalTerms(*[unused] * 5)
+    def by_interval(self, upper: Array, lower: Array, order: int) -> tuple[Array, IntervalTerms]:
+        logs, upper_odds, lower_odds, gap = _logistic_interval(upper, lower)
+        unused = np.zeros(upper.shape)
+        if not order or not np.isfinite(logs.sum()):
+            return logs, IntervalTerms(*[unused] * 5)
         narrowness = (1 - gap) / gap
         rise = np.where(upper > 0, upper_odds, 1) / (1 + upper_odds) + narrowness
         fall = np.where(lower > 0, 1, lower_odds) / (1 + lower_odds) + narrowness
@@ -167,7 +172,7 @@ class CumulativeLogistic(Cumulative):
         if order == 2:
             bend = narrowness / gap
             terms[2:] = *(odds / (1 + odds) ** 2 + bend for odds in (upper_odds, lower_odds)), -bend
-        return loglik, IntervalTerms(*(weigh(term, weights) for term in terms))
+        return logs, IntervalTerms(*terms)
 
 
 def _ends_of(y: Array) -> Array:

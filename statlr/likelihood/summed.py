@@ -22,6 +22,13 @@ class Summed:
     information_is_hessian = True
 
     @property
+    def size(self) -> int:
+        return self.model.layout.size
+
+    def limit(self, direction: Array) -> "Summed":
+        return replace(self, model=self.model.with_direction(direction))
+
+    @property
     def is_concave(self) -> bool:
         return self.model.family.is_concave
 

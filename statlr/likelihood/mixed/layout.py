@@ -28,10 +28,12 @@ class RandomLayout:
     to_design: Array
     # Parameters by effects by effects: what one unit of each adds to the working root.
     axes: Array
+    # Flags the parameters that give an effect a variance of its own.
+    diagonal: Array
 
     @classmethod
     def of(cls, groupings: Sequence[Grouping], predictors: int, to_design: Array) -> "RandomLayout":
-        """`to_design` is over the columns, and is lower triangular within each block."""
+        """`to_design` is over the columns, and joins only those of one block."""
         slots, first, blocks = [], 0, 0
         for number, grouping in enumerate(groupings):
             block_of = {at: blocks + b for b, block in enumerate(grouping.blocks) for at in block}
@@ -40,7 +42,9 @@ class RandomLayout:
             first, blocks = first + len(grouping.effects), blocks + len(grouping.blocks)
         number, column, predictor, block = np.array(slots).T
         by_effect = to_design[np.ix_(column, column)] * (predictor == predictor[:, None])
-        return cls(number, column, predictor, block, by_effect, _triangular_axes(block))
+        return cls(
+            number, column, predictor, block, by_effect, *_triangular_axes(block, range(len(block)))
+        )
 
     @property
     def size(self) -> int:
@@ -52,9 +56,8 @@ class RandomLayout:
 
     def root(self, parameters: Array) -> Array:
         """Return the root of the working effects' covariance."""
-        return np.dot(parameters, self.axes.reshape(self.size, self.effects**2)).reshape(  # type: ignore[no-any-return]
-            self.effects, self.effects
-        )
+        flat = parameters @ self.axes.reshape(self.size, self.effects**2)
+        return np.asarray(flat.reshape(self.effects, self.effects))
 
     def pull(self, gradient: Array) -> Array:
         """Turn a derivative in the working root into one in the parameters."""
@@ -68,29 +71,44 @@ class RandomLayout:
         """The derivative of `design_root` in each parameter."""
         return np.asarray(self.to_design @ self.axes)
 
-    def leading(self, first: Sequence[int], without: Collection[int] = ()) -> "RandomLayout":
+    def leading(
+        self, parameters: Array, first: Sequence[int], without: Collection[int] = ()
+    ) -> tuple["RandomLayout", Array]:
         """Return the layout whose design root is triangular with these effects first.
 
-        The first parameter is then in proportion to the first effect's SD. The effects in
-        `without` have no variance.
+        Its first parameter is in proportion to the first effect's SD, and the effects in `without`
+        have no variance. With it come its parameters for the covariance that these ones give.
         """
-        gone = list(without)
-        order = [*gone, *first, *(j for j in range(self.effects) if j not in {*gone, *first})]
-        rotation = np.zeros((self.effects, self.effects))
+        kept = [*first, *(j for j in range(self.effects) if j not in {*without, *first})]
+        rotation, triangle = np.zeros((2, self.effects, self.effects))
         for block in np.unique(self.block):
-            members = [j for j in order if self.block[j] == block]
-            axes, triangle = np.linalg.qr(self.to_design[np.ix_(members, members)].T)
-            rotation[np.ix_(members, members)] = axes * np.sign(triangle.diagonal())
-        return replace(self, axes=rotation @ _triangular_axes(self.block, order[len(gone) :]))
+            members = [j for j in (*without, *kept) if self.block[j] == block]
+            rotation[np.ix_(members, members)] = _lower_times_rotation(
+                self.to_design[np.ix_(members, members)]
+            )[1].T
+            members = [j for j in members if j in kept]
+            root = (rotation.T @ self.root(parameters))[members]
+            triangle[np.ix_(members, members)] = _lower_times_rotation(root)[0]
+        axes, diagonal = _triangular_axes(self.block, kept)
+        return replace(self, axes=rotation @ axes, diagonal=diagonal), np.tensordot(axes, triangle)
 
 
-def _triangular_axes(block: Array, order: Sequence[int] | None = None) -> Array:
-    """Return a unit matrix for each entry of a root that is triangular in this order, by rows."""
-    order = range(len(block)) if order is None else order
+def _lower_times_rotation(matrix: Array) -> tuple[Array, Array]:
+    """Factor into a lower triangle with no negative diagonal, and orthonormal rows."""
+    axes, triangle = np.linalg.qr(matrix.T)
+    signs = np.where(triangle.diagonal() < 0, -1, 1)
+    return triangle.T * signs, (axes * signs).T
+
+
+def _triangular_axes(block: Array, order: Sequence[int]) -> tuple[Array, Array]:
+    """Return a unit matrix for each entry of a root that is triangular in this order, by rows.
+
+    With them come flags for those on the diagonal.
+    """
     entries = [
         (j, k) for at, j in enumerate(order) for k in order[: at + 1] if block[j] == block[k]
     ]
     axes = np.zeros((len(entries), len(block), len(block)))
     for number, entry in enumerate(entries):
         axes[number][entry] = 1
-    return axes
+    return axes, np.array([j == k for j, k in entries], dtype=bool)

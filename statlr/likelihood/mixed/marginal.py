@@ -1,0 +1,164 @@
+"""The likelihood of the coefficients and variance parameters, with the effects integrated out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.data.sources import Source
+from statlr.likelihood.mixed.integrand import Integrand, Mode, ModeNotFound, Start
+from statlr.likelihood.mixed.layout import RandomLayout
+from statlr.likelihood.mixed.pieces import Piece
+from statlr.likelihood.mixed.rules import Rule
+from statlr.likelihood.mixed.structure import product
+from statlr.likelihood.model import Model
+from statlr.matrix.linalg import Symmetric, root_of
+from statlr.parallel import sum_over
+from statlr.solvers.objective import NOTHING, Derivatives
+
+R = TypeVar("R")
+
+# How near the modes are found: for a step, and for what is differenced or reported.
+_NEAR, EXACT = 1e-7, 3e-13
+# The gradient is exact, so differences over this step leave errors near 1e-7 of the information.
+_STEP = 3e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """An `Objective` in the working coefficients, followed by the variance parameters."""
+
+    model: Model
+    layout: RandomLayout
+    data: Source[list[Piece]]
+    rule: Rule
+    # The directions, one to a row, along which the coefficients' score is differenced.
+    difference_axes: Array
+    # Whether order 2 gives the Gauss-Newton matrix, which is cheap and never indefinite.
+    is_rough: bool = False
+    # By piece, the last modes that were found. Dask reads its partitions afresh, and keeps none.
+    starts: dict[int, Start] = field(default_factory=dict)
+
+    information_is_hessian = True
+    # Other maxima are sought only by starting the variances away from zero.
+    is_concave = True
+
+    @property
+    def size(self) -> int:
+        return self.model.layout.size + self.layout.size
+
+    @property
+    def information_cost(self) -> float:
+        return float(self.size)
+
+    def limit(self, direction: Array) -> "Marginal":
+        return replace(self, model=self.model.with_direction(direction[: self.model.layout.size]))
+
+    def with_own_starts(self) -> "Marginal":
+        """Return a copy for one search, whose results then do not depend on any other."""
+        return replace(self, starts=dict(self.starts))
+
+    def _integrand(self, piece: Piece, theta: Array) -> Integrand:
+        coefficients, variances = np.split(theta, [self.model.layout.size])
+        ends = piece.responses.ends(self.model.linear_predictors(piece.rows, coefficients))
+        if not piece.responses.are_valid(ends):
+            raise ModeNotFound("The cut points are out of order.")
+        return Integrand(piece, ends, piece.selector @ self.layout.root(variances)[:, piece.order])
+
+    def at_modes(self, theta: Array, tol: float, function: Callable[[Integrand, Mode], R]) -> R:
+        """Add a function over the pieces, each at the mode of its effects."""
+
+        def visit(piece: Piece, number: int) -> R:
+            integrand = self._integrand(piece, theta)
+            mode = integrand.mode(self.starts.get(number), tol)
+            if self.data.in_memory:
+                self.starts[number] = _start_from(piece, mode)
+            return function(integrand, mode)
+
+        return self.data.total(
+            lambda pieces: sum_over(lambda at: visit(pieces[at], at), len(pieces))
+        )
+
+    def evaluate(self, theta: Array, order: int) -> Derivatives:
+        def derivatives(integrand: Integrand, mode: Mode) -> tuple[float, Array, Array]:
+            loglik, score = self._scored(integrand, mode)
+            if order < 2:
+                return loglik, score, NOTHING
+            if self.is_rough:
+                return loglik, score, self._gauss_newton(theta, integrand, mode)
+            return loglik, score, self._falls(theta, integrand.piece, mode, score)
+
+        try:
+            tol = _NEAR if order == 1 or self.is_rough else EXACT
+            loglik, score, matrix = self.at_modes(theta, tol, derivatives)
+        except ModeNotFound:
+            self.starts.clear()
+            unit = Symmetric(np.eye(self.size)) if order == 2 else None
+            return Derivatives(-np.inf, np.zeros(self.size), unit)
+        if order < 2:
+            return Derivatives(loglik, score)
+        if not self.is_rough:
+            matrix = np.linalg.solve(self._nearby(theta) - theta, matrix)
+        return Derivatives(loglik, score, Symmetric((matrix + matrix.T) / 2))
+
+    def _scored(self, integrand: Integrand, mode: Mode) -> tuple[float, Array]:
+        piece, (loglik, score, loading) = integrand.piece, self.rule.integrate(integrand, mode)
+        by_column = piece.rows.matrix.transposed_times(piece.responses.scattered(score))
+        by_root = np.empty((self.layout.effects, self.layout.effects))
+        by_root[:, piece.order] = piece.selector.T @ loading.sum(axis=-1)
+        parts = self.model.layout.pull(by_column), self.layout.pull(by_root)
+        return float(loglik.sum()), np.concatenate(parts)
+
+    def _nearby(self, theta: Array) -> Array:
+        axes, coefficients = np.eye(self.size), self.model.layout.size
+        axes[:coefficients, :coefficients] = self.difference_axes
+        return np.asarray(theta + _STEP * axes)
+
+    def _falls(self, theta: Array, piece: Piece, mode: Mode, score: Array) -> Array:
+        """Return how the score falls from `theta` to each of the nearby points."""
+        start, falls = _start_from(piece, mode), []
+        for point in self._nearby(theta):
+            integrand = self._integrand(piece, point)
+            falls.append(score - self._scored(integrand, integrand.mode(start, EXACT))[1])
+        return np.array(falls)
+
+    def _gauss_newton(self, theta: Array, integrand: Integrand, mode: Mode) -> Array:
+        """Take what each parameter does to the predictors as a column, and partial out the effects."""
+        piece, model, (point, curvature, factor) = integrand.piece, self.model, mode
+        rows, size = piece.rows, model.layout.size
+        shift = point.shift[0] if len(point.shift) == 1 else point.shift
+        offset = shift if rows.offset is None else shift + rows.offset
+        plain = model.evaluate(replace(rows, offset=offset), theta[:size], 2).information
+        columns = piece.selector @ self.layout.axes[:, :, piece.order] @ point.by_cell
+        information, across = np.zeros((self.size, self.size)), []
+        for at, axis in enumerate(np.eye(self.size)):
+            if at < size:
+                moved = piece.responses.ends(rows.matrix.times(model.layout.expand(axis[:size])), 0)
+                by_shift = (point.terms.curvature * moved[:, None]).sum(axis=0)
+                sums = piece.channel_sums(by_shift)
+            else:
+                sums = product(curvature, columns[at - size, :, None])[:, 0]
+            information[at, size:] = columns.reshape(len(columns), sums.size) @ sums.ravel()
+            across.append(integrand.to_effects(sums))
+        information[:size, :size], information[size:, :size] = plain, information[:size, size:].T
+        information -= np.array(across) @ np.array(list(map(factor.solve, across))).T
+        return information
+
+    def violated(self, theta: Array) -> None:
+        return None
+
+    def information_root(self, theta: Array) -> Array:
+        return root_of(np.asarray(self.evaluate(theta, 2).information))
+
+    def units(self) -> int:
+        """Crossed groups tie all rows together, so the sum is not offered in parts."""
+        return 1
+
+    def subset(self, units: Array) -> "Marginal":
+        return self
+
+
+def _start_from(piece: Piece, mode: Mode) -> Start:
+    return Start(mode.point.effects, mode.factor if piece.structure.is_dear else None)

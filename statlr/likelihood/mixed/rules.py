@@ -1,0 +1,162 @@
+"""Rules that integrate a piece's likelihood over its random effects."""
+
+import functools
+import itertools
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from statlr.arrays import Array
+from statlr.likelihood.mixed.integrand import (
+    Averages,
+    Integral,
+    Integrand,
+    Mode,
+    Start,
+    log_density,
+)
+from statlr.likelihood.mixed.structure import Tree, TreeFactor, product, transposed
+
+_SLAB_VALUES = 2**16
+_FEWEST_OUTER_NODES = 5
+# Under quadrature the mode only centres the nodes, so the integral barely depends on it.
+_INNER_TOLERANCE = 1e-9
+
+
+class Rule(Protocol):
+    @property
+    def nodes(self) -> int:
+        """For each effect."""
+
+    def integrate(self, integrand: Integrand, mode: Mode) -> Integral: ...
+
+
+@dataclass(frozen=True)
+class Laplace:
+    """Takes the integrand for a normal density, for any groupings."""
+
+    nodes = 1
+
+    def integrate(self, integrand: Integrand, mode: Mode) -> Integral:
+        point, _, factor = mode
+        loglik = np.array([log_density(point) - factor.log_determinant / 2])
+        loading = point.sums[:, None] * point.by_cell
+        averages = Averages(loglik, point.terms.score, loading, point.slope, factor.covariance())
+        return integrand.integral(mode, averages)
+
+
+@functools.cache
+def _grid(nodes: int, effects: int) -> tuple[Array, Array]:
+    """Return Gauss-Hermite nodes, as effects by nodes, and the log of weight over density."""
+    places, weights = np.polynomial.hermite_e.hermegauss(nodes)
+    logs = np.log(weights / weights.sum()) + places**2 / 2
+    numbers = np.array(list(itertools.product(range(nodes), repeat=effects))).T
+    return places[numbers], logs[numbers].sum(axis=0)
+
+
+@dataclass(frozen=True)
+class Quadrature:
+    """Adaptive Gauss-Hermite quadrature, for one grouping (Pinheiro and Bates, 1995)."""
+
+    nodes: int
+
+    def integrate(self, integrand: Integrand, mode: Mode) -> Integral:
+        piece, loading, (point, _, factor) = integrand.piece, integrand.loading, mode
+        assert isinstance(factor, TreeFactor)
+        centre, root = point.by_cell, factor.inverse_root()
+        height = piece.cells.sums(point.terms.logs) - (centre**2).sum(axis=0) / 2
+        total, score, sums, moments = self._weighted_sums(integrand, centre, root, height)
+        loglik = height + np.log(total * root.diagonal().prod(axis=1))
+        # Each is a mean over the nodes z: of z, of z z', and of the channels' scores times 1 and z.
+        mean, squares = moments[0, 1:] / total, moments[1:, 1:] / total
+        sums, sums_by_node = sums[:, 0] / total, sums[:, 1:] / total
+        by_loading = sums[:, None] * centre + product(sums_by_node, transposed(root))
+        slope = np.dot(loading.T, sums) - centre - product(root, mean[:, None])[:, 0]
+        spread = product(loading.T[:, :, None], sums_by_node)
+        spread -= centre[:, None] * mean + product(root, squares)
+        # What stretching the nodes would gain, which is nothing once they are enough.
+        stretch = product(transposed(root), spread) + np.eye(len(root))[:, :, None]
+        is_upper = np.triu(np.ones((len(root), len(root)), dtype=bool))[:, :, None]
+        stretch = np.where(is_upper, stretch, transposed(stretch))
+        covariance = product(product(root, stretch), transposed(root))
+        score /= piece.cells.repeated(total)
+        return integrand.integral(
+            mode, Averages(loglik, score, by_loading, slope.ravel(), covariance)
+        )
+
+    def _weighted_sums(
+        self, integrand: Integrand, centre: Array, root: Array, height: Array
+    ) -> tuple[Array, Array, Array, Array]:
+        """Sum over the nodes, each weighted by the density there over that at the mode."""
+        piece, (places, log_weights) = integrand.piece, _grid(self.nodes, len(root))
+        powers = np.vstack([np.ones(len(log_weights)), places])
+        pairs = (powers[:, None] * powers).reshape(len(powers) ** 2, -1)
+        effects = np.concatenate([centre[:, None], root], axis=1)
+        channels = product(integrand.loading[:, :, None], effects)
+        priors = (product(transposed(effects), effects) / 2).reshape(len(pairs), -1)
+        priors[0] += height
+        score, sums = np.zeros(integrand.ends.shape), np.zeros(channels.shape)
+        moments, slab = np.zeros(priors.shape), _SLAB_VALUES // len(piece.rows) + 1
+        for start in range(0, len(log_weights), slab):
+            at = slice(start, start + slab)
+            shift = piece.shift(powers[:, at].T @ channels)
+            terms = piece.terms(piece.responses.shifted(integrand.ends[:, None], shift), 1)
+            logs = piece.cells.sums(terms.logs) - pairs[:, at].T @ priors + log_weights[at, None]
+            weights = np.exp(np.maximum(logs, -300, out=logs), out=logs)
+            score += np.einsum("jkn,kn->jn", terms.score, piece.cells.repeated(weights))
+            sums += powers[:, at] @ (piece.sums(terms.score) * weights)
+            moments += pairs[:, at] @ weights
+        return moments[0], score, sums, moments.reshape(len(powers), len(powers), -1)
+
+
+@dataclass(frozen=True)
+class NestedQuadrature:
+    """Quadrature over an outer intercept, at each of whose nodes the inner ones are integrated.
+
+    The outer nodes are centred on the inner integrals' own peak. With many small inner groups,
+    that lies many standard errors from the joint mode.
+    """
+
+    nodes: int
+
+    def integrate(self, integrand: Integrand, mode: Mode) -> Integral:
+        piece, factor = integrand.piece, mode.factor
+        assert isinstance(factor, TreeFactor)
+        runs = factor.tree.outward[0]
+        assert runs is not None
+        within = replace(piece, structure=Tree(runs.items, (None,)))
+        inner_mode, outer_mode = (mode.point.effects[span] for span in factor.tree.spans)
+
+        def given(outer: Array) -> tuple[Integral, Array]:
+            """Integrate at one value of each outer effect, and return the slope in it too."""
+            by_cell = runs.repeated(outer)
+            ends = piece.responses.shifted(
+                integrand.ends, piece.shift(integrand.loading[:, 1:] * by_cell)
+            )
+            inner = Integrand(within, ends, integrand.loading[:, :1])
+            start = inner_mode - factor.loadings[0][0] * (by_cell - mode.point.by_cell[1])
+            found = Quadrature(self.nodes).integrate(
+                inner, inner.mode(Start(start), _INNER_TOLERANCE)
+            )
+            sums = piece.sums(found.score)
+            loading = np.concatenate([found.loading, (sums * by_cell)[:, None]], axis=1)
+            integral = Integral(runs.sums(found.loglik) - outer**2 / 2, found.score, loading)
+            return integral, runs.sums(integrand.loading[:, 1] @ sums) - outer
+
+        # A fixed number of steps keeps the integral a smooth function of the parameters.
+        scale = factor.pivots[1] ** -0.5
+        centre = outer_mode + given(outer_mode)[1] * scale**2
+        below, above = given(centre - scale)[1], given(centre + scale)[1]
+        scale = np.maximum((below - above) / (2 * scale), 0.5) ** -0.5
+        centre += (below + above) / 2 * scale**2
+
+        (places,), log_weights = _grid(max(self.nodes, _FEWEST_OUTER_NODES), 1)
+        loglik, score, loading = np.full(len(centre), -np.inf), np.zeros(1), np.zeros(1)
+        for place, log_weight in zip(places, log_weights, strict=True):
+            found = given(centre + scale * place)[0]
+            loglik = np.logaddexp(loglik, found.loglik + log_weight)
+            share = runs.repeated(np.exp(found.loglik + log_weight - loglik))
+            loading = loading + share * (found.loading - loading)
+            score = score + piece.cells.repeated(share) * (found.score - score)
+        return Integral(loglik + np.log(scale), score, loading)
