@@ -9,6 +9,7 @@ SUITES = (
     "inference",
     "classification",
     "models",
+    "random_effects",
     "large",
     "methods",
     "shapes",

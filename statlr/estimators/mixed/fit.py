@@ -139,13 +139,12 @@ class _RandomEffects:
     @property
     def effects(self) -> Sequence[Effect]:
         layout, recipe = self.fit.estimate.layout, self.fit.sample.recipe
-        terms: list[tuple[str, str]] = [
-            (grouping.name, term) for grouping in recipe.random for term in grouping.effects
-        ]
+        groups = [grouping.name for grouping in recipe.random for _ in grouping.effects]
+        terms = [term for grouping in recipe.random for term in grouping.effects]
         is_by_outcome = self.fit.maximum.model.has_reference
         outcomes = self.fit.estimator.kind.equations(recipe) if is_by_outcome else [None]
         slots = zip(layout.column, layout.predictor, layout.block.tolist(), strict=True)
-        return [Effect(*terms[j], outcomes[at], block) for j, at, block in slots]
+        return [Effect(groups[j], terms[j], outcomes[at], block) for j, at, block in slots]
 
     @property
     def nodes(self) -> int:
