@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import statlr
@@ -18,6 +19,25 @@ BIRTH_FORMULA = "low ~ age + lwt + race + smoke + ht + ui"
 def from_r(name):
     """Return the values that `reference/<name>.R` wrote."""
     return json.loads((REFERENCE / f"{name}.json").read_text())
+
+
+@functools.cache
+def mixed_table(name):
+    return pd.DataFrame(from_r("mixed")["tables"][name])
+
+
+@functools.cache
+def mixed_fit(source, name):
+    """Fit one of the models with random effects that `reference/mixed.R` describes."""
+    case = from_r("mixed")[source][name]
+    model, data = getattr(statlr, case["model"]), mixed_table(case["table"])
+    return model(case["formula"], data, **case.get("keywords", {}))
+
+
+def alike_groups():
+    """Twelve groups with the same rows, so that nothing varies between them."""
+    rows = pd.DataFrame({"x": [-1] * 4 + [1] * 4, "y": [0, 0, 0, 1, 0, 1, 1, 1]})
+    return pd.concat([rows.assign(g=group) for group in range(12)], ignore_index=True)
 
 
 def close(actual, expected, tolerance=1e-8, absolute=None):

@@ -52,6 +52,7 @@ class Stored(NamedTuple):
     constant: Array | None = None
     # The columns of the default table of coefficients, if it is by profile likelihood.
     profile: dict[str, Array] | None = None
+    group_structure: tuple[Array, Array] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,6 +28,12 @@ def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:
 
     Fits that are not nested get no test; prefer the one with the lower AIC or BIC.
 
+    With random effects, the smaller fit's must be among the larger's: the same groups and columns,
+    and no correlation that the larger lacks. A variance cannot be below zero, so a test that drops
+    one refers to an equal mixture of chi-squareds on `df` - 1 and `df`. That is conservative if
+    several are dropped. Fits must be integrated alike; if one needs Laplace's approximation, give
+    them all `quadrature=1`.
+
     Parameters
     ----------
     *fits : Fit
@@ -41,10 +47,11 @@ def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:
     pandas.DataFrame
         A row for each fit, indexed by its formula, with these columns:
 
-        - `n_coef`: the number of coefficients estimated.
+        - `n_coef`: the number of coefficients estimated, with any variances and correlations.
         - `loglik`, `deviance`, `aic`, `bic`: as on the fit.
         - `nested`: whether this fit and the one before are nested.
         - `df`, `statistic`, `p_value`: the test between them, or NaN.
+        - `boundary`: only if a fit has random effects; whether the test drops a variance.
 
     See Also
     --------

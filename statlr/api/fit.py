@@ -12,6 +12,7 @@ from statlr.api.methods.effects import EffectMethods
 from statlr.api.methods.inference import InferenceMethods
 from statlr.api.methods.prediction import PredictionMethods
 from statlr.api.methods.properties import Properties
+from statlr.api.methods.random import RandomEffectMethods
 from statlr.errors import StatlrError
 from statlr.inference import notes
 from statlr.io.storage import writing
@@ -22,12 +23,19 @@ if TYPE_CHECKING:
     from statlr.api.plots import Plots
 
 
-class Fit(Properties, InferenceMethods, EffectMethods, PredictionMethods, DiagnosticMethods):
+class Fit(
+    Properties,
+    InferenceMethods,
+    EffectMethods,
+    PredictionMethods,
+    DiagnosticMethods,
+    RandomEffectMethods,
+):
     """A fitted model, as `logit`, `mnlogit`, `ologit` and `clogit` return it.
 
     Start with `summary`. For what the model says, see `odds_ratios` and `marginal_effects`; for
     tests, `anova` and `test`; for predictions, `predict` and `evaluate`; and for checks,
-    `goodness_of_fit` and `plot`.
+    `goodness_of_fit` and `plot`. With random effects, see `variance_components` too.
 
     A fit never changes, and every table that it returns is your copy to alter. Whatever its model
     cannot do raises a `StatlrError` that says why. You never make a `Fit` directly.
@@ -165,7 +173,8 @@ class Fit(Properties, InferenceMethods, EffectMethods, PredictionMethods, Diagno
 
         It describes the sample, and gives crude and adjusted odds ratios, effects on the risk, the
         quality of the predictions, checks in plain words and a methods paragraph. It holds no
-        individual rows.
+        individual rows. With random effects, a section shows how much the groups differ, and names
+        none of them.
 
         Parameters
         ----------

@@ -32,6 +32,15 @@ HINTS = {
     "get_influence": "use fit.influence()",
     "t_test f_test wald_test wald_test_terms": "use fit.test('a = b'), or fit.anova() for terms",
     "score pred_table": "use fit.evaluate().accuracy or fit.evaluate().confusion",
+    "ranef": "use fit.random_effects()",
+    "fixef fe_params": "use fit.coef",
+    "VarCorr cov_re vcomp": "use fit.variance_components()",
+    "isSingular": "see fit.notes, which names a variance or a correlation at its boundary",
+    "nAGQ= intpoints=": "pass quadrature=, the number of nodes; 1 is Laplace's approximation",
+    "re_formula= vc_formula= vc_formulas= random=": (
+        "write random effects in the formula, as in 'y ~ x + (1 + x | group)'"
+    ),
+    "REML= reml=": "random effects are always fitted by maximum likelihood, so leave it out",
     "classes_": "use fit.outcomes",
     "weights= var_weights= sample_weight=": (
         "say what the weights are: freq_weights='column' for repeated rows, prob_weights='column' "
@@ -42,7 +51,10 @@ HINTS = {
         "the function sets the family. logit is binomial; pass link='probit' for another link, "
         "or vcov='quasi' for the quasi-binomial"
     ),
-    "groups=": "pass cluster='column' for correlated rows, or clogit's strata='column' for matched sets",
+    "groups=": (
+        "add (1 | column) to the formula for random effects; or pass cluster='column' for "
+        "correlated rows, or clogit's strata='column' for matched sets"
+    ),
     "exposure=": "add offset(log(column)) to the formula",
     "na_action= na.action=": "pass missing='drop' or missing='raise'",
     "fit_intercept=": "there is an intercept unless the formula has '- 1'",

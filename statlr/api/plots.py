@@ -8,11 +8,12 @@ import numpy as np
 from statlr.analysis.analysis import Analysis
 from statlr.api.evaluation import Evaluation
 from statlr.diagnostics.binned_residuals import binned_residuals
-from statlr.findings import plots
+from statlr.findings import plots, variation
 from statlr.inference.distributions import critical_value
 from statlr.inference.intervals import profile_curve
-from statlr.report.names import Names
+from statlr.report.names import Names, ratio_name
 from statlr.report.plots import estimates, predictions
+from statlr.report.plots.groups import caterpillar
 from statlr.report.plots.style import Axes
 from statlr.validation import resampling as validation
 from statlr.validation.held_out import Declared
@@ -83,9 +84,64 @@ class Plots:
         >>> ax = fit.plot.forest(["smoke", "race"], labels={"smoke": "Smoking"})
         """
         places, values, interval = plots.forest_rows(self._analysis, terms, level, method)
-        ratio = self._analysis.specification.link.ratio
+        ratio = ratio_name(self._analysis)
         names = Names(labels or {}, {}).coefficients(self._analysis, as_ratios=bool(ratio))
         return estimates.forest(ax, [names[at] for at in places], values, ratio, interval)
+
+    def random_effects(
+        self,
+        group: str | None = None,
+        term: str | None = None,
+        *,
+        outcome: Any = None,
+        named: bool = True,
+        labels: Mapping[str, str] | None = None,
+        level: float = 0.95,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw a caterpillar plot: one random effect in every group, from the lowest up.
+
+        Up to 40 groups are named. Of more than 150, those at 150 evenly spaced ranks are drawn,
+        the lowest and the highest among them.
+
+        Parameters
+        ----------
+        group : str, default=None
+            The grouping, as `Fit.variance_components` names it. If None, the first with `term`.
+        term : str, default=None
+            The effect, such as "Intercept". If None, the grouping's first.
+        outcome : label, default=None
+            In `mnlogit`, the outcome whose effect is drawn. If None, the first.
+        named : bool, default=True
+            False leaves out the groups' labels, which can identify people.
+        labels : dict of str to str, default=None
+            Readable names for columns of the data.
+        level : float, default=0.95
+            The level of the intervals, between 0 and 1.
+        ax : matplotlib.axes.Axes, default=None
+            The axes to draw on. If None, a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        See Also
+        --------
+        Fit.random_effects : The numbers, for every group.
+
+        Examples
+        --------
+        >>> import statlr
+        >>> herds = statlr.datasets.load("cbpp")
+        >>> fit = statlr.logit("incidence ~ C(period) + (1 | herd)", herds, trials="size")
+        >>> ax = fit.plot.random_effects()
+        """
+        at = variation.chosen_effect(self._analysis, group=group, term=term, outcome=outcome)
+        ranked = variation.ranked_effects(self._analysis, at, level, named=named)
+        return caterpillar(
+            ax, ranked, Names(labels or {}, {}), self._analysis.specification.link.name
+        )
 
     def effects(
         self,

@@ -31,7 +31,7 @@ def obstacle(analysis: Analysis) -> str | None:
     if recipe.random:
         return (
             "The test of dispersion is not available with random effects. Add an effect for each "
-            "row, (1 | row), and compare the two fits with anova."
+            "row, (1 | row), and test it with variance_components()."
         )
     if not recipe.roles.is_simple:
         return (

@@ -42,6 +42,7 @@ class Link:
     lower: Tail  # F(-t)
     ratio: str | None = None  # what an exponentiated slope is, if it is anything
     far: float = FAR  # a predictor this far out gives probabilities of exactly 0 and 1
+    variance: float = np.inf  # of the distribution, which is that of the latent errors
 
     @classmethod
     def heavy_tailed(
@@ -153,6 +154,7 @@ LINKS = {
             _LOGISTIC,
             _LOGISTIC,
             ratio="odds ratio",
+            variance=np.pi**2 / 3,
         ),
         Link(
             "probit",
@@ -163,6 +165,7 @@ LINKS = {
             lambda p: scipy.special.ndtri(p),
             _NORMAL,
             _NORMAL,
+            variance=1.0,
         ),
         Link(
             "cloglog",
@@ -173,6 +176,7 @@ LINKS = {
             lambda p: np.log(-np.log1p(-p)),
             _SHORT_GUMBEL,
             _LONG_GUMBEL,
+            variance=np.pi**2 / 6,
         ),
         Link(
             "loglog",
@@ -183,6 +187,7 @@ LINKS = {
             lambda p: -np.log(-np.log(p)),
             _LONG_GUMBEL,
             _SHORT_GUMBEL,
+            variance=np.pi**2 / 6,
         ),
         Link.heavy_tailed(
             "cauchit",

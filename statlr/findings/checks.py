@@ -87,9 +87,10 @@ def _linearity_tests(analysis: Analysis, plan: ReportPlan) -> tuple[dict[str, fl
     if not (lines := sum(is_linear(design, name) for name in numbers)):
         return None
     analysis.sample.whole("A test of linearity")
-    most = int(_LINEARITY_WORK / max(analysis.fitted.rank * lines, 1))
+    most = int(_LINEARITY_WORK / max(analysis.fitted.rank * lines * plan.refit_cost, 1))
     if most < analysis.sample.accounting.used and analysis.fitted.information:
-        if most < _FEWEST_ROWS_FOR_LINEARITY:
+        # A sample of rows would leave too few in each group.
+        if most < _FEWEST_ROWS_FOR_LINEARITY or analysis.recipe.random:
             raise StatlrError(
                 "a refit for each predictor would take long; see the fit's goodness_of_fit()."
             )

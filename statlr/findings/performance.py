@@ -61,7 +61,7 @@ def corrected_performance(plan: ReportPlan) -> CorrectedPerformance | None:
         raise StatlrError("the fit has not converged.")
     repeats_a_search = analysis.stepped is not None or analysis.specification.estimator.is_tuned
     work = max(analysis.sample.accounting.used * (analysis.fitted.rank + 5 * outcomes), 4e4)
-    affordable = _BOOTSTRAP_WORK / (40 * work if repeats_a_search else work)
+    affordable = _BOOTSTRAP_WORK / ((40 * work if repeats_a_search else work) * plan.refit_cost)
     replicates = int(np.clip(affordable, _FEWEST_REPLICATES, _REPLICATES))
     table = validate(analysis, "bootstrap", replicates, None, True, None, None, 0)
     if replicates < _REPLICATES:

@@ -24,6 +24,8 @@ _MOST_LEVELS, _MOST_VARIABLES, MOST_OUTCOMES = 25, 60, 8
 _MOST_PROFILE_WORK = 1e9
 # Rows times values for each row, over all the predictions of one section.
 _MOST_PREDICTION_WORK = 1e10
+# What random effects multiply the work by: of a refit at one node, and of an averaged prediction.
+_LAPLACE_COST, _AVERAGING_COST = 10, 20
 
 
 def as_clause(sentence: object) -> str:
@@ -77,13 +79,20 @@ class ReportPlan:
             else:
                 yield variable
 
+    @property
+    def refit_cost(self) -> float:
+        """Roughly how many refits without random effects one refit of this model is worth."""
+        if not (random := self.analysis.fitted.random_effects):
+            return 1
+        return _LAPLACE_COST * len(random.effects) + 2 * math.pow(random.nodes, len(random.effects))
+
     @cached_property
     def uses_profiles(self) -> bool:
         """Whether profile intervals and likelihood-ratio tests are both valid and affordable."""
         analysis, fitted = self.analysis, self.analysis.fitted
         if not (analysis.trusts_likelihood and fitted.converged):
             return False
-        work = require(fitted.refits, "A report").size * fitted.rank**2
+        work = require(fitted.refits, "A report").size * fitted.rank**2 * self.refit_cost
         if work * (8 if analysis.specification.estimator.penalty else 1) > _MOST_PROFILE_WORK:
             reason = "take long at this size"
         elif analysis.sample.frames().in_memory or fitted.prefers_profile:
@@ -98,6 +107,7 @@ class ReportPlan:
         """How many times one section has time to predict every row."""
         design, outcomes = self.analysis.recipe.design, len(self.analysis.recipe.response.labels)
         width = sum(factor.width for factor in design.factors) + len(design.terms) + 5 * outcomes
+        width *= _AVERAGING_COST if self.analysis.recipe.random else 1
         return _MOST_PREDICTION_WORK / (self.analysis.sample.accounting.used * width)
 
 

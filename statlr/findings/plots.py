@@ -170,7 +170,7 @@ def decision_surface(analysis: Analysis, iterations: Sequence[int] | None) -> De
 def _two_predictors(analysis: Analysis) -> list[variables.Variable]:
     require(analysis.fitted.risks, "A decision boundary")
     axes = [variables.variable(analysis, name) for name in analysis.recipe.design.variables]
-    is_plane = len(axes) == 2 == len(analysis.recipe.predictor_columns)
+    is_plane = len(axes) == 2 == len(analysis.recipe.without_groups().predictor_columns)
     if not is_plane or any(np.isnan(axis.mean) for axis in axes):
         raise StatlrError(
             "A decision boundary needs a model of exactly two numeric variables and no offset."
@@ -186,6 +186,7 @@ def _surface(analysis: Analysis, grid: dict[str, Array], iteration: int | None) 
             raise StatlrError(f"The fit has iterations 0 to {last}, not {iteration}.")
         fitted = fitted.at_iteration(iteration)
     columns = {name: number_column(values.ravel()) for name, values in grid.items()}
-    rows = analysis.recipe.predictors(Table(columns, pd.RangeIndex(int(np.prod(shape)))))
+    table = Table(columns, pd.RangeIndex(int(np.prod(shape))))
+    rows = analysis.recipe.without_groups().predictors(table)
     risks_of = require(fitted.risks, "A decision boundary")
     return risks_of(rows).log_probabilities().reshape(-1, *shape)

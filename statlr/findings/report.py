@@ -14,7 +14,8 @@ from statlr.findings.effects import Associations, RiskEffects, associations, ris
 from statlr.findings.performance import CorrectedPerformance, corrected_performance
 from statlr.findings.plan import ReportPlan
 from statlr.findings.plots import EffectCurves, report_curves
-from statlr.findings.summary import is_overdispersed
+from statlr.findings.summary import RandomPart, is_overdispersed
+from statlr.findings.variation import GroupVariation, group_variation
 from statlr.inference.notes import notes
 from statlr.inference.statistics import outcome_counts
 from statlr.model_frame.request import NOT_IN_EARLIER_FIT
@@ -25,6 +26,7 @@ _SECTIONS: dict[str, Callable[[ReportPlan], Any]] = {
     "The table of estimates is": associations,
     "The table of risks is": risk_effects,
     "An effect plot is": report_curves,
+    "The section on variation between groups is": group_variation,
     "The section on prediction is": corrected_performance,
     "The section of checks is": model_checks,
 }
@@ -38,11 +40,13 @@ class ReportFindings:
     associations: Associations | None
     risks: RiskEffects | None
     curves: list[EffectCurves] | None
+    variation: GroupVariation | None
     performance: CorrectedPerformance | None
     checks: dict[str, Any] | None
     _: KW_ONLY
     outcome_counts: Array
     notes: list[str]
+    random: RandomPart
     is_overdispersed: bool
     # The labels of the listed variables that an offset reads too.
     in_offset: list[str]
@@ -68,6 +72,7 @@ def report_findings(
             *(plan.attempt(subject, compute, plan) for subject, compute in sections),
             outcome_counts=outcome_counts(analysis),
             notes=notes(analysis, with_rows=False),
+            random=RandomPart.of(analysis),
             is_overdispersed=is_overdispersed(analysis),
             in_offset=[label_of(v.name) for v in plan.variables if v.name in recipe.offset_columns],
             keeps_earlier_rows=bool(lost_elsewhere),

@@ -6,15 +6,30 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from statlr.analysis.analysis import Analysis
+from statlr.analysis.fitted import Effect
 from statlr.arrays import Array
 from statlr.diagnostics.dispersion import Dispersion, dispersion_test
 from statlr.effects.baselines import is_ratio
 from statlr.effects.odds import check_has_odds
 from statlr.inference import coefficients, notes, statistics
+from statlr.inference.integration import are_integrated_alike, integration_method
 from statlr.inference.intervals import MethodChoice
 from statlr.inference.same_rows import data_sets
+from statlr.inference.variance_components import estimated_components
 
 SIGNIFICANT = 0.05
+
+
+class RandomPart(NamedTuple):
+    """What takes no refit to say of the random effects. Both are empty if there are none."""
+
+    # Two effects, which are the same for an SD, and the estimate.
+    components: list[tuple[Effect, Effect, float]]
+    integration: str
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "RandomPart":
+        return cls(estimated_components(analysis), integration_method(analysis))
 
 
 class SummaryFindings(NamedTuple):
@@ -28,6 +43,7 @@ class SummaryFindings(NamedTuple):
     dispersion: Dispersion | None
     is_overdispersed: bool
     notes: list[str]
+    random: RandomPart
 
 
 class ModelColumn(NamedTuple):
@@ -42,6 +58,9 @@ class ModelColumn(NamedTuple):
     bic: float
     # Models have the same number if they have the same rows, outcomes and weights.
     data_set: int
+    random: RandomPart
+    # Whether all the table's models were, so that their likelihoods can be compared.
+    integrated_alike: bool
 
 
 def is_overdispersed(analysis: Analysis) -> bool:
@@ -62,6 +81,7 @@ def summary_findings(analysis: Analysis, level: float, method: MethodChoice) -> 
         dispersion_test(analysis),
         is_overdispersed(analysis),
         notes.notes(analysis, with_rows=False),
+        RandomPart.of(analysis),
     )
 
 
@@ -73,5 +93,8 @@ def model_columns(analyses: Sequence[Analysis], as_ratios: bool | None) -> list[
         outcome = notes.outcome_statement(analysis)
         table = coefficients.intervals(analysis, 0.95, None)
         criteria = statistics.loglik(analysis), statistics.aic(analysis), statistics.bic(analysis)
-        columns.append(ModelColumn(analysis, outcome, table, is_ratio(analysis), *criteria, number))
+        random = RandomPart.of(analysis), are_integrated_alike(analyses)
+        columns.append(
+            ModelColumn(analysis, outcome, table, is_ratio(analysis), *criteria, number, *random)
+        )
     return columns

@@ -10,8 +10,12 @@ from statlr.analysis.fitted import require
 from statlr.errors import StatlrError
 from statlr.inference import statistics
 from statlr.inference.distributions import JointTest
+from statlr.inference.group_structure import random_columns
 from statlr.inference.hypotheses import chosen_test, columns_test
+from statlr.inference.integration import are_integrated_alike, integration_method
+from statlr.inference.nested_effects import contains_effects
 from statlr.inference.same_rows import check_same_rows
+from statlr.inference.variance_components import variance_parameters
 
 
 def compare(analyses: Sequence[Analysis], test: str | None) -> pd.DataFrame:
@@ -19,6 +23,13 @@ def compare(analyses: Sequence[Analysis], test: str | None) -> pd.DataFrame:
         raise StatlrError("compare takes two or more fits.")
     for analysis in analyses:
         require(analysis.fitted.information, "compare")
+    if not are_integrated_alike(analyses):
+        methods = "; ".join(dict.fromkeys(filter(None, map(integration_method, analyses))))
+        raise StatlrError(
+            f"These fits were integrated in different ways ({methods}), which moves a "
+            "log-likelihood as a change of model would. Give them all the same quadrature=, as in "
+            "fit.update(quadrature=1), which every structure of random effects allows."
+        )
     rows = []
     for at, analysis in enumerate(analyses):
         pair = sorted(analyses[max(at - 1, 0) : at + 1], key=lambda fit: fit.fitted.rank)
@@ -27,8 +38,14 @@ def compare(analyses: Sequence[Analysis], test: str | None) -> pd.DataFrame:
         row = {"n_coef": analysis.fitted.rank, **{f.__name__: f(analysis) for f in measures}}
         results = (tested or JointTest(np.nan, np.nan, np.nan))._asdict()
         rows.append({**row, "nested": tested is not None, **results})
+        if any(fit.recipe.random for fit in analyses):
+            rows[-1]["boundary"] = tested is not None and _drops_a_variance(*pair)
     formulas = [analysis.specification.formula.text for analysis in analyses]
     return pd.DataFrame(rows, pd.Index(formulas, name="model"))
+
+
+def _drops_a_variance(smaller: Analysis, larger: Analysis) -> bool:
+    return len(random_columns(smaller.recipe)) < len(random_columns(larger.recipe))
 
 
 def _nested_test(smaller: Analysis, larger: Analysis, test: str | None) -> JointTest | None:
@@ -38,6 +55,8 @@ def _nested_test(smaller: Analysis, larger: Analysis, test: str | None) -> Joint
     if len({(s.model, s.link.name, s.estimator.penalty) for s in (small, large)}) > 1:
         return None
     test, pairs = chosen_test(larger, test), match.paired_rows(larger.sample, smaller.sample)
+    if not contains_effects(larger.recipe, smaller.recipe, pairs):
+        return None
     if not require(larger.fitted.likelihood, "Comparing fits").contains(smaller.fitted, pairs):
         return None
     if not set(small.roles.cluster) <= set(large.roles.cluster) or (
@@ -50,7 +69,13 @@ def _nested_test(smaller: Analysis, larger: Analysis, test: str | None) -> Joint
     names, kept = larger.recipe.design.names, set(smaller.recipe.design.names)
     df = larger.fitted.rank - smaller.fitted.rank
     offsets = {(s.formula.offsets, s.roles.offset) for s in (small, large)}
-    if kept <= set(names) and len(offsets) == 1:
+    varies_alike = variance_parameters(smaller) == variance_parameters(larger)
+    if not varies_alike and test != "lr":
+        raise StatlrError(
+            "Wald and score tests are not available for fits whose random effects differ; use "
+            "test='lr'."
+        )
+    if varies_alike and kept <= set(names) and len(offsets) == 1:
         dropped = [at for at, name in enumerate(names) if name not in kept]
         result = columns_test(larger, dropped, test)
         if result.df == df:
@@ -62,4 +87,5 @@ def _nested_test(smaller: Analysis, larger: Analysis, test: str | None) -> Joint
         )
     for analysis in (smaller, larger):
         analysis.check_likelihood("A likelihood-ratio test")
-    return JointTest.of(max(2 * (larger.fitted.loglik - smaller.fitted.loglik), 0.0), df)
+    referred = JointTest.at_boundary if _drops_a_variance(smaller, larger) else JointTest.of
+    return referred(max(2 * (larger.fitted.loglik - smaller.fitted.loglik), 0.0), df)

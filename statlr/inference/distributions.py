@@ -8,6 +8,8 @@ import scipy
 from statlr.arrays import Array
 from statlr.errors import check_fraction
 
+_SAME_MAXIMUM = 1e-7
+
 
 class JointTest(NamedTuple):
     df: float
@@ -23,6 +25,19 @@ class JointTest(NamedTuple):
             return cls(df, chi_squared, float(scipy.special.chdtrc(df, max(chi_squared, 0))))
         ratio = chi_squared / df
         return cls(df, ratio, float(scipy.special.fdtrc(df, residual_df, max(ratio, 0))))
+
+    @classmethod
+    def at_boundary(cls, chi_squared: float, df: int) -> "JointTest":
+        """Refer a likelihood ratio to an equal mixture of chi-squareds on `df` - 1 and `df`.
+
+        That is its distribution when one variance goes, whatever else does. When several go, the
+        p-value is the largest that their own mixture could give.
+        """
+        # Maxima that agree but for rounding are the same point, where the mixture has its mass.
+        if chi_squared < _SAME_MAXIMUM:
+            return cls(df, 0.0, 1.0)
+        tails = [scipy.special.chdtrc(k, chi_squared) for k in (df - 1, df) if k]
+        return cls(df, chi_squared, float(sum(tails) / 2))
 
 
 def critical_values(level: float, df: Array | float) -> Array:

@@ -92,10 +92,10 @@ class Percentiles:
         self, analysis: Analysis, estimates: Estimates, weights: Array | None, level: float
     ) -> Columns:
         found, drawn = self._replicates(analysis, weights), self.bootstrap.replicates
-        limits, tails = np.full((2, len(found)), np.nan), [(1 - level) / 2, (1 + level) / 2]
+        limits = np.full((2, len(found)), np.nan)
         for at, values in enumerate(found):
-            if len(values) and not np.isnan(estimates.values[at]):
-                limits[:, at] = np.quantile(values, tails, method="inverted_cdf")
+            if not np.isnan(estimates.values[at]):
+                limits[:, at] = percentiles(values, level)
         if lost := drawn - min(filter(None, map(len, found)), default=drawn):
             warn(f"Up to {lost:,} of {drawn:,} resamples lack a level, and are left out.")
         return {"conf_low": limits[0], "conf_high": limits[1]}
@@ -109,6 +109,13 @@ class Percentiles:
                 beyond = min(int((values <= 0).sum()), int((values >= 0).sum()))
                 p_value[at] = min(max(2 * beyond, 1) / len(values), 1)
         return {"statistic": statistic, "p_value": p_value}
+
+
+def percentiles(draws: Array, level: float) -> Array:
+    """Return the limits of the middle share of those draws that are defined."""
+    if not len(draws := draws[~np.isnan(draws)]):
+        return np.full(2, np.nan)
+    return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], method="inverted_cdf")
 
 
 def _varies(estimates: Estimates) -> Array:

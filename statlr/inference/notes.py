@@ -5,10 +5,13 @@ import math
 import numpy as np
 
 from statlr.analysis.analysis import Analysis
+from statlr.analysis.fitted import Effect, RandomEffects
 from statlr.analysis.variance import Trust
 from statlr.arrays import Array
 from statlr.caching import remembered
 from statlr.errors import listing
+from statlr.inference.integration import chose_its_nodes
+from statlr.inference.variance_components import estimated_components
 
 _FEW_CLUSTERS = 20
 
@@ -124,4 +127,58 @@ def notes(analysis: Analysis, *, with_rows: bool = True) -> list[str]:
         result.append(
             f"With only {clusters} clusters, the standard errors are unreliable and probably too small."
         )
-    return [*result, *fitted.notes, *analysis.remarks]
+    return [*result, *_random_notes(analysis), *fitted.notes, *analysis.remarks]
+
+
+def _effect_name(effect: Effect) -> str:
+    return effect.term + ("" if effect.outcome is None else f" for {effect.outcome}")
+
+
+def _random_notes(analysis: Analysis) -> list[str]:
+    """Name what is at its boundary, and an approximation that the caller did not choose."""
+    if not (random := analysis.fitted.random_effects):
+        return []
+    result, constant, tied = [], [], []
+    for one, other, value in estimated_components(analysis):
+        if one == other and not value:
+            constant.append(f"{_effect_name(one)} by {one.group}")
+        elif one != other and abs(value) == 1:
+            tied.append(
+                f"{_effect_name(one)} and {_effect_name(other)} by {one.group} ({value:+.0f})"
+            )
+    if constant:
+        result.append(
+            f"At the boundary: the SD is estimated as zero for {_all_of(constant)}. The groups "
+            "differ in this no more than chance would make them, though the true SD may be above "
+            "zero; variance_components() gives its interval. The other results hold."
+        )
+    if tied:
+        result.append(
+            f"At the boundary: the correlation is estimated as perfect for {_all_of(tied)}. The "
+            "data cannot tell these effects apart; variance_components() gives the interval. The "
+            "other results hold."
+        )
+    elif groups := _singular_groupings(random):
+        result.append(
+            f"At the boundary: one random effect by {_all_of(groups)} is estimated as an exact "
+            "combination of the others. The other results hold."
+        )
+    if random.nodes == 1 and chose_its_nodes(analysis):
+        result.append(
+            "Quadrature is not available for this structure of random effects, so the fit uses "
+            "Laplace's approximation. That can understate the variances when groups have few rows."
+        )
+    return result
+
+
+def _all_of(names: list[str]) -> str:
+    return "; ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def _singular_groupings(random: RandomEffects) -> list[str]:
+    sds, found = np.sqrt(random.covariance.diagonal()), []
+    for group in dict.fromkeys(effect.group for effect in random.effects):
+        kept = np.flatnonzero([effect.group == group for effect in random.effects] & (sds > 0))
+        correlations = random.covariance[np.ix_(kept, kept)] / np.outer(sds[kept], sds[kept])
+        found += [group] if (np.linalg.eigvalsh(correlations) < 1e-8).any() else []
+    return found

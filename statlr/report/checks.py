@@ -93,7 +93,9 @@ def _events(analysis: Analysis, count: float) -> str:
         risk = "" if analysis.specification.estimator.penalty else risk
         return f"{text} That is below the usual guide of {_FEW_EVENTS}{risk}."
     caveats = {
-        "independent observations of equal weight": roles.groups or roles.prob_weights,
+        "independent observations of equal weight": roles.groups
+        or roles.prob_weights
+        or analysis.recipe.random,
         "terms that were chosen beforehand": analysis.stepped,
     }
     assumed = " and ".join(applicable(caveats))

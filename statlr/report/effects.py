@@ -9,7 +9,7 @@ import numpy as np
 from statlr.findings.effects import MOST_PLOTTED, VariableEffect
 from statlr.findings.report import ReportFindings
 from statlr.report.document import Element, Picture, ReportTable, Row
-from statlr.report.names import Names, applicable, in_words
+from statlr.report.names import Names, applicable, in_words, ratio_name
 from statlr.report.numbers import p_value, with_interval
 from statlr.report.plots import estimates
 from statlr.report.plots.style import new_figure
@@ -60,7 +60,8 @@ def associations(findings: ReportFindings, names: Names) -> Iterator[Element]:
     effects, has_crude, test, variable_tests, term_tests = findings.associations
     recipe, link = findings.analysis.recipe, findings.analysis.specification.link
     response, (_, outcomes) = recipe.response, names.outcomes(findings.analysis)
-    measure = f"{link.ratio}s" if link.ratio else f"coefficients on the {link.name} scale"
+    ratio, within = ratio_name(findings.analysis), "within-group " if recipe.random else ""
+    measure = f"{ratio}s" if ratio else f"{within}coefficients on the {link.name} scale"
     method = "profile-likelihood" if findings.uses_profiles else "Wald"
     reference, bands = outcomes[response.labels[response.reference]], None
     if response.scale == "nominal":
@@ -77,11 +78,14 @@ def associations(findings: ReportFindings, names: Names) -> Iterator[Element]:
     for term, p in term_tests.items():
         blanks = [""] * len(header[1:])
         rows.append(Row([names.term(recipe.design, term), *blanks, p_value(p) or "–"]))
-    kept = "that variable and the offset" if recipe.has_offset else "that variable"
+    held = {"the offset": recipe.has_offset, "the random effects": recipe.random}
+    kept = in_words(["that variable", *applicable(held)])
     in_offset = in_words(findings.in_offset)
     remarks = {
         f"Crude estimates are from a model of {kept} alone, on the same rows.": has_crude,
         "Adjusted estimates allow for every other term.": True,
+        "Within-group estimates compare rows that have the same random effects, and are usually "
+        "further from no effect than those of a whole population.": recipe.random,
         "Odds are the expected share over the rest.": link.ratio and response.fractional,
         f"The offset is held fixed, so the effect of {in_offset} is beyond it.": in_offset,
         f"CI: {method} confidence interval. P: {test} test of the whole term, after all terms that "
@@ -101,7 +105,7 @@ def associations(findings: ReportFindings, names: Names) -> Iterator[Element]:
     if labels:
         figure = new_figure(estimates.forest_height(labels))
         values = np.array([effect.intervals[-1] for effect in adjusted[:MOST_PLOTTED]])
-        estimates.forest(figure.subplots(), labels, values, link.ratio, f"95% {method}")
+        estimates.forest(figure.subplots(), labels, values, ratio, f"95% {method}")
         has_levels = any(effect.change.kind == "levels" for effect in effects)
         against = " Each level is compared with its reference." if has_levels else ""
         yield Picture(f"Adjusted {measure}.{against}", figure)
@@ -128,6 +132,8 @@ def risk_table(findings: ReportFindings, names: Names) -> Iterator[Element]:
     remarks = {
         f"Each compares the {mean} predicted {risk} with the variable changed in every row, and "
         "all else as observed. Differences are in percentage points.": True,
+        "Risks are averaged over the random effects, so they describe the population of groups "
+        "and not any one.": analysis.recipe.random,
         "Intervals are by the delta method.": has_limits,
         "An estimate that rests on an infinite coefficient has none, and may be far off.": is_unbounded,
         f"Effects that are not estimable {why_undefined}.": is_undefined,
@@ -146,6 +152,7 @@ def effect_plots(findings: ReportFindings, names: Names) -> Iterator[Element]:
     if fitted.information:
         limits = ", with 95% confidence limits"
         limits += " where they exist" if fitted.is_separated else ""
+    limits = f", averaged over the random effects{limits}" if fitted.random_effects else limits
     for curves in findings.curves or ():
         figure = new_figure(3.8)
         estimates.effect(figure.subplots(), curves, response, names)

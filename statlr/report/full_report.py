@@ -10,7 +10,7 @@ from pathlib import Path
 
 from statlr.findings.plan import as_clause
 from statlr.findings.report import ReportFindings
-from statlr.report import checks, description, effects, performance
+from statlr.report import checks, description, effects, performance, variation
 from statlr.report.document import Code, Element, Heading, Paragraph, Report
 from statlr.report.formats import write
 from statlr.report.names import Names, applicable, in_words, likelihood_name, model_title
@@ -29,6 +29,7 @@ def write_report(
     sections = {
         "Question and data": [description.question, description.rows_used, description.variables],
         "Results": [effects.associations, effects.risk_table, effects.effect_plots],
+        "Variation between groups": [variation.between_groups],
         "Prediction": [performance.corrected_performance],
         "Checks": [checks.model_checks],
         "Methods": [_methods, _call],
@@ -55,6 +56,7 @@ def _methods(findings: ReportFindings, names: Names) -> Iterator[Element]:
         f"We fitted {'an' if title[0] in 'AEIOU' else 'a'} {as_clause(title)}, by maximising the "
         f"{penalised}{conditional}{likelihood_name(analysis, 'likelihood')}{ending}."
     ]
+    sentences += variation.methods_sentences(findings, names)
     by_role = {
         "Rows were matched within {}.": roles.matched_sets,
         "Rows were counted as often as {} says.": roles.freq_weights,

@@ -51,7 +51,7 @@ def model_table(
     # The note is not printed with the returned table, so what differs has a line as well.
     sets = [f"set {model.data_set + 1}" for model in models]
     rows += [row for row in (["Outcome", *outcomes], ["Data", *sets]) if len(set(row[1:])) > 1]
-    rows += _statistics(models)
+    rows += [*_random_rows(models, names), *_statistics(models)]
     has_limits = any(model.analysis.fitted.information for model in models)
     caption = "Odds ratios" if as_ratios else "Coefficients"
     caption += " (95% confidence intervals)." if has_limits else "."
@@ -62,6 +62,23 @@ def model_table(
     result = pd.DataFrame(cells, [row[0] for row in rows], headings)
     result.attrs["note"] = f"{caption} {note}"
     return result
+
+
+def _random_rows(models: Sequence[ModelColumn], names: Names) -> list[list[str]]:
+    """Return the SDs and correlations, the numbers of groups, and any methods that differ."""
+    components, groups = dict[str, list[str]](), dict[str, list[str]]()
+    for number, model in enumerate(models):
+        analysis, random = model.analysis, model.random
+        labelled = zip(names.components(analysis, random), random.components, strict=True)
+        for label, (effect, _, value) in labelled:
+            key = f"{label}, by {names.grouping(effect.group)}"
+            components.setdefault(key, [""] * len(models))[number] = for_print(value)
+        for grouping in analysis.recipe.random:
+            key = f"Groups of {names.grouping(grouping.name)}"
+            groups.setdefault(key, [""] * len(models))[number] = f"{grouping.count:,}"
+    if not models[0].integrated_alike:
+        groups["Integration"] = [model.random.integration for model in models]
+    return [[label, *cells] for label, cells in (components | groups).items()]
 
 
 def _statistics(models: Sequence[ModelColumn]) -> list[list[str]]:
@@ -82,6 +99,8 @@ def _note(models: Sequence[ModelColumn], headings: Sequence[str], agreed: Mappin
         analysis, text = model.analysis, model_title(model.analysis, model.outcome_statement)
         if analysis.fitted.information:
             text += f"; {model.intervals.columns.name} intervals, {analysis.variance.record.description}"
+        if analysis.recipe.random:
+            text += f"; within-group effects, by {model.random.integration}"
         described.setdefault(text, []).append(heading)
     note = " ".join(f"{', '.join(alike)}: {text}." for text, alike in described.items())
     if agreed:
@@ -91,6 +110,8 @@ def _note(models: Sequence[ModelColumn], headings: Sequence[str], agreed: Mappin
             " The sets of data have different rows, outcomes or weights, so likelihoods can be "
             "compared only within one."
         )
+    if not models[0].integrated_alike:
+        note += " Likelihoods that were integrated in different ways cannot be compared."
     stored = [model.data_set for model in models if model.analysis.sample.data is None]
     if any(sets.count(number) > 1 for number in stored):
         note += " A stored model holds no rows, so it is not known that it used the same."

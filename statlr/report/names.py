@@ -6,8 +6,10 @@ from itertools import starmap
 from typing import Any, NamedTuple
 
 from statlr.analysis.analysis import Analysis
+from statlr.analysis.fitted import Effect
 from statlr.errors import StatlrError, suggestion
 from statlr.findings.effects import Change
+from statlr.findings.summary import RandomPart
 from statlr.formula.design import INTERCEPT, Design, Term
 from statlr.formula.qualifiers import qualifiers
 from statlr.report.numbers import exact
@@ -32,6 +34,12 @@ def model_title(analysis: Analysis, outcome: str = "") -> str:
     if penalty := specification.estimator.penalty:
         title += f"{',' if outcome else ''} with {penalty} penalty"
     return title[0].upper() + title[1:]
+
+
+def ratio_name(analysis: Analysis) -> str | None:
+    """Say what an exponentiated slope is, if it is anything."""
+    ratio = analysis.specification.link.ratio
+    return f"within-group {ratio}" if ratio and analysis.recipe.random else ratio
 
 
 def likelihood_name(analysis: Analysis, name: str) -> str:
@@ -92,6 +100,31 @@ class Names(NamedTuple):
 
     def term(self, design: Design, term: Term) -> str:
         return " × ".join(self.factor(design, number) for number in term.factors) or term.label
+
+    def grouping(self, name: str) -> str:
+        return (
+            self.column(name)
+            if name in self.columns
+            else ":".join(map(self.column, name.split(":")))
+        )
+
+    def random_term(self, term: str, outcome: Any = None) -> str:
+        text = "intercept" if term == INTERCEPT else f"slope of {self.column(term)}"
+        return text if outcome is None else f"{text} for {exact(outcome)}"
+
+    def components(self, analysis: Analysis, random: RandomPart) -> list[str]:
+        """Name each SD and correlation of the random effects, without its grouping."""
+        outcomes = self.outcomes(analysis)[1]
+
+        def name(effect: Effect) -> str:
+            return self.random_term(effect.term, outcomes.get(effect.outcome))
+
+        return [
+            f"SD of {name(one)}"
+            if one == other
+            else f"Correlation of {name(one)} and {name(other)}"
+            for one, other, _ in random.components
+        ]
 
     def references(self, design: Design) -> dict[str, str]:
         """Return the reference level of each factor that has one, by the factor's name."""

@@ -85,6 +85,7 @@ def corrected_performance(findings: ReportFindings, names: Names) -> Iterator[El
     fewest = int(defined["resamples"].min())
     details = {
         " of whole clusters": recipe.roles.cluster,
+        " of whole groups": recipe.random,
         ", repeating its selection or tuning in each": repeats_a_search,
         f"; some measures are defined in only {fewest} of them": fewest < replicates,
     }
@@ -93,6 +94,8 @@ def corrected_performance(findings: ReportFindings, names: Names) -> Iterator[El
         f"{''.join(applicable(details))}. The corrected column estimates what to expect in new data "
         "from the same population. Perfect calibration has intercept 0 and slope 1."
     )
+    if recipe.random:
+        note += f" {_RANDOM['average']}"
     if len(recipe.response.labels) > 2:
         note += " Each outcome is set against the rest: the Brier scores are added, and the others averaged."
     header = ["", "Apparent", "Optimism", "Corrected"]

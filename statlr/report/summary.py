@@ -10,7 +10,7 @@ import numpy as np
 from statlr.findings.summary import SummaryFindings
 from statlr.formula.qualifiers import qualifiers
 from statlr.report import numbers
-from statlr.report.names import applicable, likelihood_name, model_title
+from statlr.report.names import Names, applicable, likelihood_name, model_title
 from statlr.report.numbers import fixed_width, for_console, for_print, p_clause
 
 WIDTH, _MOST_NAMED = 80, 6
@@ -136,6 +136,9 @@ def summarise(findings: SummaryFindings) -> Summary:
         ("Outcome", findings.outcome_statement),
         ("Rows", findings.rows_statement),
     ]
+    if groupings := analysis.recipe.random:
+        above.append(("Groups", "; ".join(f"{g.count:,} of {g.name}" for g in groupings)))
+        above.append(("Method", findings.random.integration))
     keywords = specification.keywords
     if named := [f"{name}={keywords[name]}" for name in _USED if keywords.get(name)]:
         above.append(("Using", ", ".join(named)))
@@ -143,6 +146,7 @@ def summarise(findings: SummaryFindings) -> Summary:
     header = ["", "Coef", "SE", "z" if record.df == math.inf else "t", "p"]
     header += [ratio.capitalize()] if ratio else []
     rows = [[*header, f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"], *_rows(findings)]
+    rows += _random_rows(findings, len(rows[0]))
     if analysis.fitted.information or table["conf_low"].notna().any():
         penalised = "penalised " if specification.estimator.penalty else ""
         tests = {
@@ -153,6 +157,9 @@ def summarise(findings: SummaryFindings) -> Summary:
     else:
         # Only the estimates and their ratios are left.
         rows = [row[:2] + row[5:-2] for row in rows]
+    if groupings:
+        scale = f"{ratio}s" if ratio else "coefficients"
+        above.append(("Effects", f"within-group {scale}, with the random effects held fixed"))
     has_intercept = analysis.recipe.design.has_intercept
     cautions = {_NO_INTERCEPT: not has_intercept, OVERDISPERSED: findings.is_overdispersed}
     notes = findings.notes + applicable(cautions) + (_qualified_ratios(findings) if ratio else [])
@@ -196,6 +203,20 @@ def _rows(findings: SummaryFindings) -> list[list[str]]:
     return rows
 
 
+def _random_rows(findings: SummaryFindings, width: int) -> list[list[str]]:
+    """Return the estimates alone, since intervals that suit a variance take refits."""
+    rows: list[list[str]] = []
+    labels = Names({}, {}).components(findings.analysis, findings.random)
+    for label, (effect, _, value) in zip(labels, findings.random.components, strict=True):
+        if (heading := [f"Random effects by {effect.group}"]) not in rows:
+            rows.append(heading)
+        short = (
+            label.replace("Correlation of", "Corr.").replace("slope of ", "").replace(" and ", ", ")
+        )
+        rows.append([f"  {short}", fixed_width(value) or "undefined", *[""] * (width - 2)])
+    return rows
+
+
 def _ratio_cells(logs: list[float]) -> list[str]:
     with np.errstate(over="ignore"):
         ratios = np.exp(logs).tolist()
@@ -209,6 +230,7 @@ def _fit_facts(findings: SummaryFindings) -> Facts:
     analysis, fit, test = findings.analysis, findings.glance, findings.overall_test
     residual_df = f" on {fit['df_resid']:,} df" if analysis.fitted.information else ""
     null = f"null {_brief(fit['null_deviance'])} on {fit['df_null']:,} df"
+    null += ", with the same random effects" if analysis.recipe.random else ""
     criteria = "" if math.isnan(fit["aic"]) else f", AIC {fit['aic']:.2f}, BIC {fit['bic']:.2f}"
     facts = {
         "Deviance": f"{_brief(fit['deviance'])}{residual_df}; {null}",

@@ -26,6 +26,8 @@ MODELS = [statlr.logit, statlr.mnlogit, statlr.ologit, statlr.clogit]
         ("pvalues", "fit.tidy()['p_value']"),
         ("conf_int", "fit.confint("),
         ("predict_proba", "fit.predict()"),
+        ("ranef", "fit.random_effects()"),
+        ("VarCorr", "fit.variance_components()"),
         ("odds_ratio", "Did you mean 'odds_ratios'?"),
     ],
 )
@@ -44,6 +46,9 @@ def test_an_unknown_attribute_names_the_spelling(birth_fit, name, spelling):
         ("cov_type", "vcov='HC0'"),
         ("family", "link='probit'"),
         ("groups", "cluster='column'"),
+        ("groups", "(1 | column)"),
+        ("nAGQ", "quadrature="),
+        ("re_formula", "(1 + x | group)"),
         ("clusters", "Did you mean 'cluster'?"),
     ],
 )

@@ -21,6 +21,7 @@ class InferenceMethods:
 
         The summary says what was modelled and on which rows. It then gives the coefficients with
         their tests and odds ratios, measures of the fit, and any notes that a reader must know.
+        Random effects are listed as estimates; `variance_components` gives their intervals.
 
         Parameters
         ----------
@@ -206,6 +207,8 @@ class InferenceMethods:
         likelihood-ratio statistic is chi-squared, with a degree of freedom for each:
 
             statistic = deviance without the term - deviance with it
+
+        Random effects stay in every model; `variance_components` and `compare` test those.
 
         Parameters
         ----------

@@ -154,6 +154,9 @@ class Properties:
 
             loglik = sum(y * log(p) + (1 - y) * log(1 - p))
 
+        Random effects are integrated out. Every method of doing so is on one scale, which is also
+        that of a fit without them.
+
         Returns
         -------
         float
@@ -197,7 +200,8 @@ class Properties:
     def null_deviance(self) -> float:
         """The deviance of the model with only the intercept and any offset.
 
-        The fall from this to `deviance` is what the predictors explain.
+        The fall from this to `deviance` is what the predictors explain. The null model keeps any
+        random effects, and estimates their variances afresh.
 
         Returns
         -------
@@ -218,7 +222,7 @@ class Properties:
     def aic(self) -> float:
         """Akaike's information criterion, which weighs the fit against its size.
 
-        With k coefficients estimated:
+        With k coefficients estimated, counting any variances and correlations of random effects:
 
             aic = -2 * loglik + 2 * k
 
@@ -242,7 +246,7 @@ class Properties:
     def bic(self) -> float:
         """The Bayesian information criterion, which favours smaller models than AIC.
 
-        With k coefficients estimated:
+        With k as in `aic`:
 
             bic = -2 * loglik + k * log(nobs)
 
@@ -271,6 +275,8 @@ class Properties:
             mcfadden   = 1 - L / L0
             cox_snell  = 1 - exp(2 * (L0 - L) / n)
             nagelkerke = cox_snell / (1 - exp(2 * L0 / n))
+
+        The null model keeps any random effects, so these measure the fixed terms alone.
 
         Returns
         -------
@@ -314,7 +320,8 @@ class Properties:
         Returns
         -------
         int
-            `nobs` less the number of coefficients estimated. Aliased ones do not count.
+            `nobs` less the number of coefficients estimated. Aliased ones do not count; the
+            variances and correlations of random effects do.
 
         Examples
         --------
@@ -460,6 +467,7 @@ class Properties:
         """Compute the log-likelihood of the fitted rows at any coefficients.
 
         No penalty is included. Use it to draw the likelihood, or to check a solver that you wrote.
+        It is not available with random effects, where the likelihood depends on variances too.
 
         Parameters
         ----------

@@ -1,0 +1,196 @@
+"""The standard deviations and correlations of random effects, with intervals and tests."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statlr.analysis.analysis import Analysis
+from statlr.analysis.fitted import Effect, RandomEffects, require
+from statlr.analysis.variance import Gradients
+from statlr.arrays import Array
+from statlr.caching import remembered
+from statlr.errors import ConvergenceError
+from statlr.inference.distributions import JointTest, critical_value
+from statlr.inference.estimates import labelled_table
+from statlr.inference.intervals import (
+    ByProfile,
+    IntervalMethod,
+    MethodChoice,
+    Percentiles,
+    interval_method,
+    percentiles,
+)
+from statlr.sampling.bootstrap import replicates
+
+# A correlation this near to 1 or -1 is at its boundary.
+_PERFECT = 1 - 1e-8
+
+
+class Component(NamedTuple):
+    """The SD of an effect, if the two places are the same, or else the correlation of two."""
+
+    first: int
+    second: int
+
+    @property
+    def is_sd(self) -> bool:
+        return self.first == self.second
+
+    def value(self, covariance: Array) -> Array:
+        """The last two axes are the effects. An effect that does not vary has no correlations."""
+        one, other = (np.sqrt(covariance[..., at, at]) for at in self)
+        if self.is_sd:
+            return np.asarray(one)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value = covariance[..., self.first, self.second] / (one * other)
+        return np.asarray(np.where(np.abs(value) > _PERFECT, np.sign(value), value))
+
+
+def components_of(effects: Sequence[Effect]) -> list[Component]:
+    """List each grouping's SDs, and then its correlations."""
+    found = []
+    for _, members in itertools.groupby(range(len(effects)), lambda at: effects[at].group):
+        pairs = itertools.combinations(places := list(members), 2)
+        found += [Component(at, at) for at in places]
+        found += [Component(j, k) for j, k in pairs if effects[j].block == effects[k].block]
+    return found
+
+
+def variance_parameters(analysis: Analysis) -> int:
+    random = analysis.fitted.random_effects
+    return len(components_of(random.effects)) if random else 0
+
+
+def estimated_components(analysis: Analysis) -> list[tuple[Effect, Effect, float]]:
+    """Return each component's two effects, which are one for an SD, and its estimate."""
+    if not (random := analysis.fitted.random_effects):
+        return []
+    return [
+        (random.effects[c.first], random.effects[c.second], float(c.value(random.covariance)))
+        for c in components_of(random.effects)
+    ]
+
+
+def _described(random: RandomEffects) -> dict[str, list[Any]]:
+    """Return the columns that name each component, and its estimate."""
+    effects, components = random.effects, components_of(random.effects)
+
+    def named(part: str) -> list[Any]:
+        names = ([getattr(effects[at], part) for at in component] for component in components)
+        return [one if one == other else f"{one}, {other}" for one, other in names]
+
+    outcomes = {} if effects[0].outcome is None else {"outcome": named("outcome")}
+    return {
+        "group": named("group"),
+        **outcomes,
+        "term": named("term"),
+        "kind": ["sd" if component.is_sd else "correlation" for component in components],
+        "estimate": [float(component.value(random.covariance)) for component in components],
+    }
+
+
+def chosen_method(analysis: Analysis, method: MethodChoice) -> IntervalMethod:
+    """Return the method asked for, or the default: the profile wherever there can be one."""
+    can_refit = analysis.sample.data is not None and analysis.fitted.converged
+    return interval_method(analysis, method or ("profile" if can_refit else "wald"))
+
+
+def variance_components(analysis: Analysis, level: float, method: MethodChoice) -> pd.DataFrame:
+    random = require(analysis.fitted.random_effects, "variance_components")
+    components, chosen = components_of(random.effects), chosen_method(analysis, method)
+    low, high = Variation(analysis, random).limits(components, chosen, level).T
+    tests = np.full((len(components), 3), np.nan)
+    if chosen.name != "wald":
+        tests[[component.is_sd for component in components]] = variance_tests(analysis)
+    results = {"conf_low": low, "conf_high": high, "statistic": tests[:, 1], "p_value": tests[:, 2]}
+    return labelled_table(_described(random) | results, None, level, chosen.name)
+
+
+@remembered
+def variance_tests(analysis: Analysis) -> list[JointTest]:
+    """Test that each effect has no variance. Its covariances go with it."""
+    random = require(analysis.fitted.random_effects, purpose := "A test of a variance")
+    analysis.check_likelihood(purpose)
+    blocks = [effect.block for effect in random.effects]
+
+    def test(at: int) -> JointTest:
+        statistic = np.nan
+        with suppress(ConvergenceError):
+            statistic = random.deviance_without([at]) if random.covariance[at, at] else 0.0
+        return JointTest.at_boundary(statistic, blocks.count(blocks[at]))
+
+    return analysis.sample.each_refit(test, range(len(blocks)), purpose)
+
+
+@remembered
+def _profile_limits(analysis: Analysis, component: Component, level: float) -> tuple[float, float]:
+    random, critical = require(analysis.fitted.random_effects, "This"), critical_value(level)
+    # Without a variance, every correlation has the same likelihood.
+    if np.isnan(component.value(random.covariance)):
+        return -1.0, 1.0
+    # If rounding defeats one search, the rest of the table stands.
+    with suppress(ConvergenceError):
+        if component.is_sd:
+            return random.sd_limits(component.first, critical)
+        return random.correlation_limits(*component, critical)
+    return np.nan, np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """Intervals for what depends on the covariance of the random effects."""
+
+    analysis: Analysis
+    random: RandomEffects
+
+    def limits(
+        self, components: Sequence[Component], method: IntervalMethod, level: float
+    ) -> Array:
+        """Return components by their two limits."""
+        critical_value(level)
+        if isinstance(method, Percentiles):
+            draws = self.draws(method)
+            return np.array([percentiles(c.value(draws), level) for c in components])
+        if isinstance(method, ByProfile):
+            self.analysis.check_likelihood(purpose := "A profile interval")
+            return np.array(
+                self.analysis.sample.each_refit(
+                    lambda c: _profile_limits(self.analysis, c, level), components, purpose
+                )
+            )
+        return np.array([self._wald_limits(component, level) for component in components])
+
+    def draws(self, method: Percentiles) -> Array:
+        """Return the covariance in each replicate of the bootstrap; NaN where a refit failed."""
+        analysis = self.analysis
+        return replicates(analysis.fitted, analysis.sample, method.bootstrap).covariances
+
+    def reach(self, derivative: Array, level: float) -> Array:
+        """Return Wald's limits less the estimate, given its derivative in the covariance."""
+        gradient = np.tensordot(derivative, self.random.covariance_gradients)
+        error = self.analysis.variance.std_errors(Gradients(gradient[None]))
+        return np.asarray(critical_value(level) * error * [-1, 1])
+
+    def _wald_limits(self, component: Component, level: float) -> Array:
+        """The scales are the logarithm and Fisher's z, on which a boundary is out of reach."""
+        covariance, (j, k) = self.random.covariance, component
+        value, derivative = float(component.value(covariance)), np.zeros_like(covariance)
+        if component.is_sd:
+            if not value:
+                return np.array([0, np.nan])
+            derivative[j, j] = 0.5 / covariance[j, j]
+            with np.errstate(over="ignore"):
+                return np.asarray(value * np.exp(self.reach(derivative, level)))
+        if not abs(value) < 1:
+            return np.array([-1 if value < 0 else np.nan, 1 if value > 0 else np.nan])
+        variances = covariance[[j, k], [j, k]]
+        derivative[[j, k], [j, k]] = -value / 2 / variances
+        derivative[j, k] = 1 / np.sqrt(variances.prod())
+        return np.asarray(
+            np.tanh(np.arctanh(value) + self.reach(derivative / (1 - value**2), level))
+        )

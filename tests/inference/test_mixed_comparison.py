@@ -1,0 +1,115 @@
+"""Comparing fits that have random effects, and the numbers that describe one as a whole."""
+
+import numpy as np
+import pytest
+from scipy.stats import chi2
+
+import statlr
+from tests.support import alike_groups, close, from_r, mixed_fit, mixed_table
+
+MIXED, PUPILS = from_r("mixed"), mixed_table("pupils")
+PLAIN = {"plain": ("y ~ x + t", "pupils"), "plain without t": ("y ~ x", "without_t")}
+
+
+def fit_and_loglik(name):
+    if name in PLAIN:
+        return statlr.logit(PLAIN[name][0], PUPILS), MIXED["plain_loglik"][PLAIN[name][1]]
+    return mixed_fit("glmmTMB", name), MIXED["glmmTMB"][name]["loglik"]
+
+
+@pytest.mark.parametrize(
+    ("smaller", "larger", "df", "boundary"),
+    [
+        ("plain", "intercept", 1, True),
+        ("plain without t", "intercept", 2, True),
+        ("plain", "crossed", 2, True),
+        ("without_t", "intercept", 1, False),
+        ("intercept", "uncorrelated", 1, True),
+        ("intercept", "slope", 2, True),
+        ("uncorrelated", "slope", 1, False),
+        ("without_t", "nested", 2, True),
+        ("slope", "crossed_slope", 1, True),
+    ],
+)
+def test_only_a_dropped_variance_is_at_a_boundary(smaller, larger, df, boundary):
+    (small, low), (large, high) = map(fit_and_loglik, (smaller, larger))
+    tails = np.nan_to_num(chi2.sf(2 * (high - low), [df - boundary, df]))
+    for fits in ((small, large), (large, small)):
+        row = statlr.compare(*fits).iloc[1]
+        assert (row.nested, row.df, row.boundary) == (True, df, boundary)
+        close([row.statistic, row.p_value], [2 * (high - low), tails.mean()], 1e-4, 0)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("nested", "crossed_slope"),
+        ("slope_alone", "nested"),
+        ("without_t", "plain"),
+        ("crossed", "slope"),
+    ],
+)
+def test_other_groups_or_columns_are_not_nested(names):
+    row = statlr.compare(*(fit_and_loglik(name)[0] for name in names)).iloc[1]
+    assert not row.nested
+    assert np.isnan(row.p_value)
+
+
+def test_a_correlation_is_no_special_case_of_more_variances():
+    larger = statlr.logit("y ~ x + t + (x || a) + (1 | h) + (1 | a:b)", PUPILS)
+    assert not statlr.compare(mixed_fit("glmmTMB", "slope"), larger).nested.iloc[1]
+    assert statlr.compare(mixed_fit("glmmTMB", "uncorrelated"), larger).nested.iloc[1]
+
+
+def test_groups_are_matched_by_their_rows_and_not_their_names():
+    rows = PUPILS.assign(school=-PUPILS.a, other=np.roll(PUPILS.a, 7)).sample(
+        frac=1, random_state=0
+    )
+    for name, nested in (("school", True), ("other", False)):
+        smaller = statlr.logit(f"y ~ x + t + (1 | {name})", rows, quadrature=1)
+        assert statlr.compare(smaller, mixed_fit("glmmTMB", "slope")).nested.iloc[1] == nested
+
+
+def test_a_variance_that_adds_nothing_has_a_p_value_of_one():
+    plain = statlr.logit("y ~ x", alike_groups())
+    row = statlr.compare(plain, plain.update(". ~ . + (1 | g)")).iloc[1]
+    assert (row.statistic, row.p_value) == (0, 1)
+
+
+def test_fits_that_were_integrated_differently_are_not_compared():
+    exact, plain = statlr.logit("y ~ x + t + (1 | a)", PUPILS), fit_and_loglik("plain")[0]
+    for fits in (
+        (exact, plain, mixed_fit("glmmTMB", "crossed")),
+        (mixed_fit("glmer", "toenail_5"), mixed_fit("glmer", "toenail_25")),
+    ):
+        with pytest.raises(statlr.StatlrError, match=r"update\(quadrature=1\)"):
+            statlr.compare(*fits)
+    assert statlr.compare(plain, exact, exact.update(". ~ . + (1 | a:b)")).nested.iloc[1:].all()
+
+
+def test_wald_and_score_tests_are_for_fixed_terms_only():
+    fit = mixed_fit("glmmTMB", "intercept")
+    row = statlr.compare(mixed_fit("glmmTMB", "without_t"), fit, test="wald").iloc[1]
+    expected = MIXED["glmmTMB"]["intercept"]
+    close(row.statistic, (expected["coef"][2] / expected["se"][2]) ** 2, 1e-4)
+    for test in ("wald", "score"):
+        with pytest.raises(statlr.StatlrError, match="whose random effects differ"):
+            statlr.compare(fit, mixed_fit("glmmTMB", "slope"), test=test)
+
+
+def test_the_null_model_keeps_the_random_effects_and_the_criteria_count_them():
+    fit, loglik = fit_and_loglik("intercept")
+    row, null = fit.glance().iloc[0], MIXED["null_loglik"]
+    assert (row.df_model, row.df_resid, row.df_null) == (2, 656, 658)
+    close([row.null_deviance, row.statistic], [-2 * null, 2 * (loglik - null)], 1e-5)
+    close([row.aic, row.bic], -2 * loglik + 4 * np.array([2, np.log(660)]), 1e-7)
+    close(row.r2_mcfadden, 1 - loglik / null, 1e-5)
+
+
+def test_the_path_ends_at_the_estimate_and_coefficients_alone_have_no_likelihood():
+    fit = mixed_fit("glmmTMB", "counts")
+    close(fit.history.iloc[-1], [fit.loglik, *fit.coef])
+    close(fit.derive("2 * Intercept").std_error, [2 * MIXED["glmmTMB"]["counts"]["se"][0]], 1e-5)
+    for refused in (fit.loglik_at, fit.score_at):
+        with pytest.raises(statlr.StatlrError, match="depends on their variances too"):
+            refused(fit.coef)
