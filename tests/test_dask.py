@@ -252,3 +252,40 @@ def test_every_file_of_a_folder_is_read_whatever_its_name_or_index(births, tmp_p
     births[90:].sample(frac=1, random_state=0).to_parquet(tmp_path / "_b.parquet")
     assert main(["low ~ .", str(tmp_path)]) == 0
     assert "189 used" in capsys.readouterr().out
+
+
+@pytest.fixture
+def visits():
+    """Each patient's rows are spread over the partitions, and some have no patient."""
+    table = (
+        statlr.datasets.load("toenail").query("ID <= 90").sort_values("visit", ignore_index=True)
+    )
+    grade = table.outcome + (table.index % 3 == 0)
+    return table.assign(ID=table.ID.mask(table.index % 50 == 0), grade=grade, w=table.index % 3)
+
+
+@pytest.mark.parametrize(
+    ("model", "formula", "keywords"),
+    [
+        (statlr.logit, "outcome ~ center(month) + treatment + (1 | ID)", {"freq_weights": "w"}),
+        (statlr.ologit, "grade ~ month + (month || ID:treatment)", {"quadrature": 1}),
+        (statlr.mnlogit, "grade ~ month + (1 | ID)", {"quadrature": 1, "subset": "visit > 1"}),
+    ],
+)
+def test_random_effects_are_those_in_memory(visits, model, formula, keywords):
+    fit = model(formula, dd.from_pandas(visits, npartitions=3), **keywords)
+    expected = model(formula, visits, **keywords)
+    same_fit(fit, expected, 1e-5)
+    pd.testing.assert_frame_equal(fit.random_effects(), expected.random_effects(), atol=1e-5)
+    predicted = fit.predict().compute()
+    assert predicted.index.equals(visits.index)
+    np.testing.assert_allclose(predicted, expected.predict(), atol=1e-6)
+
+
+def test_random_effects_on_a_cluster_update_and_compare(client, visits):
+    def compared(data):
+        fit = statlr.logit("outcome ~ month + (1 | ID)", data, quadrature=1)
+        return statlr.compare(fit.update(". ~ . - (1 | ID)", quadrature=None), fit)
+
+    lazy = dd.from_pandas(visits, npartitions=2)
+    pd.testing.assert_frame_equal(compared(lazy), compared(visits), rtol=1e-5)

@@ -69,3 +69,12 @@ def test_a_ten_class_ridge_on_784_columns_needs_no_information_matrix():
     tracemalloc.stop()
     assert peak < 0.6e9
     assert model.score(x, y) > 0.6
+
+
+def test_a_random_term_predicts_known_groups_and_averages_over_new_ones():
+    herds = statlr.datasets.load("cbpp")
+    X, y = herds[["size", "herd"]], herds.incidence > 0
+    model = LogitClassifier("size + (1 | herd)").fit(X, y)
+    new = X.head(3).assign(herd=[1, 99, np.nan])
+    expected = statlr.logit("y ~ size + (1 | herd)", X.assign(y=y)).predict(new)
+    np.testing.assert_allclose(model.predict_proba(new)[:, 1], expected)

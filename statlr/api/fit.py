@@ -110,7 +110,7 @@ class Fit(
         """
         return Fit(calls.update(self._analysis, formula, data, keywords, calls.callers_names(1)))
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
+    def save(self, path: str | os.PathLike[str], *, random_effects: bool = False) -> Path:
         """Write the model to a JSON file that holds no rows of data.
 
         The file has the formula, the levels and knots that were learned, and the estimates with
@@ -120,6 +120,9 @@ class Fit(
         ----------
         path : str or path
             The file to write. If writing fails, an earlier file is left whole.
+        random_effects : bool, default False
+            Whether to store each group's label and effects too, which can identify people. A model
+            that is loaded without them predicts with `random="average"` or `random="zero"` only.
 
         Returns
         -------
@@ -138,7 +141,7 @@ class Fit(
         >>> fit.save("model.json").name
         'model.json'
         """
-        return writing.save(self._analysis, path)
+        return writing.save(self._analysis, path, random_effects)
 
     @property
     def plot(self) -> "Plots":

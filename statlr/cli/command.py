@@ -242,7 +242,7 @@ def _run(options: argparse.Namespace) -> None:
         labels, levels = {**data.labels, **dict(options.label)}, data.value_labels
         fit.report(output, title=options.title, labels=labels, level_labels=levels, units=units)
     elif output is not None:
-        fit.save(output)
+        fit.save(output, random_effects=options.save_random_effects)
 
 
 def _tell(message: object) -> None:

@@ -30,7 +30,7 @@ def learn(request: Request, frame: Frame, selection: Selection) -> tuple[Recipe,
     for dropped, reason in _uninformative(table, roles, y, trials):
         if dropped.any():
             return learn(request, frame, selection.without(dropped, reason))
-    predictors = len(response.labels) - 1 if response.scale == "nominal" else 1
+    predictors = response.predictors
     design, values = learn_design(request.terms, request.intercept, table, frequency, predictors)
     if repeated := _repeated(design.names):
         raise FormulaError(f"Two coefficients would be named {listing(repeated)}; rename a column.")

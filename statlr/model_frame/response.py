@@ -55,6 +55,11 @@ class Response:
         return self.expression.label
 
     @property
+    def predictors(self) -> int:
+        """How many linear predictors have coefficients of their own."""
+        return len(self.labels) - 1 if self.scale == "nominal" else 1
+
+    @property
     def is_binary(self) -> bool:
         return self.scale == "binary"
 

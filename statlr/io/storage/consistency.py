@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +17,10 @@ from statlr.formula.functions.builtins import builtin
 from statlr.formula.functions.contrasts import Coding
 from statlr.formula.functions.summaries import SUMMARIES
 from statlr.formula.functions.transforms import Transform
+from statlr.formula.parsing.parser import Formula
 from statlr.inference.intervals import interval_method
 from statlr.io.storage import schema
+from statlr.model_frame.groupings import Grouping, check_effects
 from statlr.variance.base import ModelBased, NoVariance
 
 _SEVERAL = ("quantile", "range")
@@ -25,6 +29,15 @@ _SEVERAL = ("quantile", "range")
 def require(holds: object, parts: str) -> None:
     if not holds:
         raise schema.Damage(f"{parts} do not agree")
+
+
+def sized(values: Any, *shape: int) -> Any:
+    """Return stored numbers as an array, which must have this shape."""
+    if values is None:
+        return None
+    array = np.array(values, dtype=np.float64)
+    require(array.shape == shape or not array.size, "the sizes of its arrays")
+    return array.reshape(shape)
 
 
 def check_expression(expression: Expression, width: int = 1) -> None:
@@ -102,6 +115,21 @@ def _codes(coding: Coding | None, factor: Factor) -> bool:
         return len(coding.matrix) == len(factor.levels) and coding.omitted is None
     named = Coding.treatment(factor.levels, coding.omitted).suffixes
     return coding.suffixes == named and (coding.omitted or 0) < len(factor.levels)
+
+
+def check_groupings(groupings: Sequence[Grouping], formula: Formula) -> None:
+    stored = [sorted(grouping.columns) for grouping in groupings for _ in grouping.designs]
+    written = [sorted(term.columns) for term in formula.random]
+    require(sorted(stored) == sorted(written), "the formula and the groupings")
+    for grouping in groupings:
+        names = tuple(name for design in grouping.designs for name in design.names)
+        places = [at for block in grouping.blocks for at in block]
+        is_whole = names == grouping.effects and places == list(range(len(names)))
+        require(is_whole, f"{grouping.name} and its effects")
+        labels = grouping.labels
+        is_counted = labels is None or (labels.is_unique and len(labels) == grouping.count)
+        require(is_counted and grouping.count > 1, f"{grouping.name} and its groups")
+    check_effects(groupings, 1)
 
 
 def check_analysis(analysis: Analysis) -> None:

@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from statlr.analysis.analysis import Analysis, Stored
+from statlr.analysis.estimator import Estimator
+from statlr.analysis.fitted import Fitted
 from statlr.analysis.variance import VarianceRecord
 from statlr.data.selection import Accounting
 from statlr.errors import DataError, StatlrError, listing
 from statlr.estimators.kinds import KINDS
 from statlr.estimators.maximum import Coordinates, Maximum
 from statlr.estimators.maximum_likelihood import MaximumLikelihood
+from statlr.estimators.mixed.estimate import MixedEstimate
+from statlr.estimators.mixed.fit import Mixed
 from statlr.estimators.penalised import Penalised
 from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
 from statlr.estimators.separation import Separation, Subspace
@@ -25,7 +29,8 @@ from statlr.formula.factors import Factor
 from statlr.formula.functions.contrasts import Coding
 from statlr.formula.parsing.operands import Operand
 from statlr.formula.parsing.parser import Formula
-from statlr.io.storage import FORMAT, VERSION, consistency, encoding, schema
+from statlr.io.storage import FORMAT, VERSION, consistency, encoding, random_effects, schema
+from statlr.io.storage.consistency import sized
 from statlr.io.storage.migration import from_version_1
 from statlr.keywords import DEFAULTS, specify
 from statlr.likelihood.model import Model
@@ -91,7 +96,8 @@ def _analysis(document: dict[str, Any], functions: Functions) -> Analysis:
     written, response = document["formula"], document["response"]
     terms = tuple(tuple(map(Operand._make, term)) for term in written["terms"])
     outcome, offsets = Operand(*written["response"]), tuple(map(Operand._make, written["offsets"]))
-    formula = Formula(written["text"], outcome, written["intercept"], terms, offsets)
+    random = tuple(random_effects.term(**term) for term in written.get("random", ()))
+    formula = Formula(written["text"], outcome, written["intercept"], terms, offsets, random)
     kind, labels = KINDS[document["model"]], tuple(response["labels"])
     chosen = {"binary": labels[1], "nominal": labels[response["reference"]], "ordinal": labels}
     options = document["options"] | document["columns"]
@@ -108,17 +114,36 @@ def _analysis(document: dict[str, Any], functions: Functions) -> Analysis:
     }
     design, scale = _design(document["design"], functions), document["weight_scale"]
     fixed = tuple(_expression(offset, functions) for offset in document["offsets"])
-    recipe = Recipe(Response(**response), design, fixed, specification.roles, scale)
-    totals, estimator = dict(document["totals"]), specification.estimator
-    outcomes, width = _array(totals.pop("outcomes"), len(labels)), len(recipe.design.names)
+    groupings = tuple(
+        random_effects.grouping(entry, tuple(_design(part, functions) for part in entry["designs"]))
+        for entry in (document["random"]["groupings"] if random else ())
+    )
+    consistency.check_groupings(groupings, formula)
+    recipe = Recipe(Response(**response), design, fixed, specification.roles, scale, groupings)
+    totals = dict(document["totals"])
+    outcomes, width = sized(totals.pop("outcomes"), len(labels)), len(recipe.design.names)
     sample = Sample(recipe, Accounting(**document["rows"]), Totals(**totals), outcomes, None)
-    assert isinstance(estimator, MaximumLikelihood)
-    maximum = _estimate(document["estimate"], estimator.kind.model(recipe), width)
-    lam, is_shrunk = document["estimate"]["lam"], isinstance(estimator, Penalised)
-    consistency.check_maximum(maximum, is_shrunk, lam)
-    fitted = estimator.restored(maximum, sample, lam)
+    fitted, maximum = _fitted(document, specification.estimator, sample)
     results = _results(document["results"], maximum, width)
     return Analysis(specification, sample, fitted, None, tuple(document["remarks"]), results)
+
+
+def _fitted(
+    document: dict[str, Any], estimator: Estimator, sample: Sample
+) -> tuple[Fitted, Maximum]:
+    assert isinstance(estimator, MaximumLikelihood)
+    recipe, stored = sample.recipe, document["estimate"]
+    model, width = estimator.kind.model(recipe), len(recipe.design.names)
+    if isinstance(estimator, Mixed):
+        layout = random_effects.layout(random := document["random"], recipe)
+        maximum = _estimate(stored, model, width, layout.size)
+        consistency.check_maximum(maximum, False, stored["lam"])
+        estimate = MixedEstimate(maximum, layout, random["nodes"], random["movement"])
+        modes = random_effects.modes(random, recipe, estimate)
+        return estimator.from_estimate(estimate, sample, modes), maximum
+    maximum = _estimate(stored, model, width)
+    consistency.check_maximum(maximum, isinstance(estimator, Penalised), stored["lam"])
+    return estimator.restored(maximum, sample, stored["lam"]), maximum
 
 
 def _option(value: Any) -> Any:
@@ -132,14 +157,6 @@ def _option(value: Any) -> Any:
 
 def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
-
-
-def _array(values: Any, *shape: int) -> Any:
-    if values is None:
-        return None
-    array = np.array(values, dtype=np.float64)
-    consistency.require(array.shape == shape or not array.size, "the sizes of its arrays")
-    return array.reshape(shape)
 
 
 def _expression(stored: dict[str, Any], functions: Functions) -> Expression:
@@ -167,7 +184,7 @@ def _expression(stored: dict[str, Any], functions: Functions) -> Expression:
 
 def _design(stored: dict[str, Any], functions: Functions) -> Design:
     def coding(suffixes: list[str], omitted: int | None, matrix: Any) -> Coding:
-        return Coding(tuple(suffixes), omitted, _array(matrix, len(matrix or ()), len(suffixes)))
+        return Coding(tuple(suffixes), omitted, sized(matrix, len(matrix or ()), len(suffixes)))
 
     def subterm(factors: list[int], codings: list[Any]) -> Subterm:
         return Subterm(tuple(factors), tuple(entry and coding(**entry) for entry in codings))
@@ -185,38 +202,38 @@ def _design(stored: dict[str, Any], functions: Functions) -> Design:
     return design
 
 
-def _estimate(stored: dict[str, Any], full: Model, width: int) -> Maximum:
+def _estimate(stored: dict[str, Any], full: Model, width: int, extra: int = 0) -> Maximum:
     basis = Basis(
-        _array(stored["centre"], width),
-        _array(stored["scale"], width),
+        sized(stored["centre"], width),
+        sized(stored["scale"], width),
         np.arange(width)[np.array(stored["columns"], dtype=np.intp)],
-        {column: _array(values, width) for column, values in stored["replaced"]},
-        {column: (_array(values, width), slack) for column, values, slack in stored["aliased"]},
+        {column: sized(values, width) for column, values in stored["replaced"]},
+        {column: (sized(values, width), slack) for column, values, slack in stored["aliased"]},
     )
     listed = len(stored["replaced"]) + len(stored["aliased"])
     consistency.require(listed == len(basis.replaced | basis.aliased), "the estimate's columns")
     model, separation = full.on(basis.columns), None
-    size = free = model.layout.size
+    size = free = model.layout.size + extra
     if (limit := stored["separation"]) is not None:
-        pivots, direction = np.array(limit["pivots"]), _array(limit["direction"], size)
-        unbounded = Subspace(_array(limit["unbounded"], len(pivots), size), pivots)
+        pivots, direction = np.array(limit["pivots"]), sized(limit["direction"], size)
+        unbounded = Subspace(sized(limit["unbounded"], len(pivots), size), pivots)
         separation, free = Separation(unbounded, direction), len(unbounded.free)
-        model = model.with_direction(direction)
+        model = model.with_direction(direction[: size - extra])
     # Version 1 could leave part of other coefficients in an aliased one.
-    coordinates = Coordinates(basis.without_aliased(), model.layout, full)
-    path = list(_array(stored["path"], len(stored["heights"]), size))
+    coordinates = Coordinates(basis.without_aliased(), model.layout, full, extra)
+    path = list(sized(stored["path"], len(stored["heights"]), size))
     solution, loglik = Solution(path, stored["heights"], stored["converged"]), stored["loglik"]
     information = (
-        None if (rows := stored["information"]) is None else Symmetric(_array(rows, size, size))
+        None if (rows := stored["information"]) is None else Symmetric(sized(rows, size, size))
     )
-    root = _array(stored["inverse_root"], size, free)
+    root = sized(stored["inverse_root"], size, free)
     return Maximum(model, coordinates, solution, float(loglik), information, separation, root)
 
 
 def _results(results: dict[str, Any], maximum: Maximum, width: int) -> Stored:
     variance, profile, size = results.pop("covariance"), results["profile"], maximum.rank
     reported = len(maximum.coefficients)
-    results["profile"] = profile and {name: _array(profile[name], reported) for name in profile}
-    results["constant"] = _array(results["constant"], width)
-    record = variance and VarianceRecord(_array(variance[0], size, size), *variance[1:])
+    results["profile"] = profile and {name: sized(profile[name], reported) for name in profile}
+    results["constant"] = sized(results["constant"], width)
+    record = variance and VarianceRecord(sized(variance[0], size, size), *variance[1:])
     return Stored(record, **{name: _frozen(value) for name, value in results.items()})

@@ -12,7 +12,7 @@ from statlr.analysis.analysis import Analysis
 from statlr.analysis.fitted import Fitted
 from statlr.diagnostics import dispersion
 from statlr.effects import baselines
-from statlr.errors import StatlrError
+from statlr.errors import StatlrError, check_choice
 from statlr.estimators.maximum_likelihood import LikelihoodFit
 from statlr.files import write_atomically
 from statlr.formula.design import Design, Subterm, Term
@@ -20,9 +20,10 @@ from statlr.formula.evaluation.expression import Expression
 from statlr.formula.factors import Factor
 from statlr.formula.functions.contrasts import Coding
 from statlr.formula.parsing.parser import Formula
+from statlr.formula.parsing.random_terms import RandomTerm
 from statlr.inference import coefficients, notes, statistics
 from statlr.inference.intervals import interval_method
-from statlr.io.storage import FORMAT, VERSION
+from statlr.io.storage import FORMAT, VERSION, random_effects
 from statlr.io.storage.encoding import encode
 from statlr.keywords import DEFAULTS
 from statlr.model_frame.roles import ROLE_KEYWORDS
@@ -31,13 +32,15 @@ _OPTIONS = (*DEFAULTS, "penalty", "vcov", "subset")
 _OF_RESPONSE = ("expression", "labels", "reference", "is_counts", "is_proportion")
 
 
-def save(analysis: Analysis, path: str | os.PathLike[str]) -> Path:
-    return write_atomically(path, encode(_document(analysis), _as_fields))
+def save(analysis: Analysis, path: str | os.PathLike[str], with_groups: bool = False) -> Path:
+    check_choice("random_effects", with_groups, (False, True))
+    return write_atomically(path, encode(_document(analysis, with_groups), _as_fields))
 
 
-def _document(analysis: Analysis) -> dict[str, Any]:
+def _document(analysis: Analysis, with_groups: bool) -> dict[str, Any]:
     specification, recipe, sample = analysis.specification, analysis.recipe, analysis.sample
-    for labels in (recipe.response.labels, *(factor.levels for factor in recipe.design.factors)):
+    factors = (factor for design in recipe.designs for factor in design.factors)
+    for labels in (recipe.response.labels, *(factor.levels for factor in factors)):
         if {math.inf, -math.inf} & {*(labels or ())}:
             raise StatlrError("A model with an infinite value as a level cannot be stored.")
     keywords = DEFAULTS | dict(specification.keywords)
@@ -55,6 +58,7 @@ def _document(analysis: Analysis) -> dict[str, Any]:
         "rows": sample.accounting._asdict(),
         "totals": {**sample.totals._asdict(), "outcomes": sample.outcome_totals},
         "estimate": _estimate(analysis.fitted),
+        "random": random_effects.written(analysis, with_groups),
         "results": _results(analysis),
         "remarks": analysis.remarks,
     }
@@ -69,7 +73,7 @@ def _option(value: Any) -> Any:
 
 def _as_fields(value: Any) -> Any:
     """Return a part of the formula or the design as a dict, and anything else as it is."""
-    if isinstance(value, Formula | Design | Factor | Term | Subterm | Coding):
+    if isinstance(value, Formula | RandomTerm | Design | Factor | Term | Subterm | Coding):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     return _expression(value) if isinstance(value, Expression) else value
 
