@@ -282,10 +282,13 @@ def test_random_effects_are_those_in_memory(visits, model, formula, keywords):
     np.testing.assert_allclose(predicted, expected.predict(), atol=1e-6)
 
 
-def test_random_effects_on_a_cluster_update_and_compare(client, visits):
+def test_random_effects_on_a_cluster_update_and_compare(client, visits, monkeypatch):
+    # A pass that sent the source of the rows to the workers would pickle it.
+    monkeypatch.setattr("statlr.data.shuffle._Shuffled.__reduce__", None)
+
     def compared(data):
         fit = statlr.logit("outcome ~ month + (1 | ID)", data, quadrature=1)
-        return statlr.compare(fit.update(". ~ . - (1 | ID)", quadrature=None), fit)
+        return statlr.compare(fit.update(". ~ . - (1 | ID)"), fit)
 
     lazy = dd.from_pandas(visits, npartitions=2)
     pd.testing.assert_frame_equal(compared(lazy), compared(visits), rtol=1e-5)

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.data.sources import Source
+from statlr.data.sources import InMemory, Source
 from statlr.likelihood.mixed.integrand import Integrand, Mode, ModeNotFound, Start
 from statlr.likelihood.mixed.layout import RandomLayout
 from statlr.likelihood.mixed.pieces import Piece
@@ -60,6 +60,10 @@ class Marginal:
         """Return a copy for one search, whose results then do not depend on any other."""
         return replace(self, starts=dict(self.starts))
 
+    def _without_data(self) -> "Marginal":
+        """Return what the functions of a pass may hold, since Dask sends them to its workers."""
+        return replace(self, data=InMemory([]))
+
     def _integrand(self, piece: Piece, theta: Array) -> Integrand:
         coefficients, variances = np.split(theta, [self.model.layout.size])
         ends = piece.responses.ends(self.model.linear_predictors(piece.rows, coefficients))
@@ -69,12 +73,13 @@ class Marginal:
 
     def at_modes(self, theta: Array, tol: float, function: Callable[[Integrand, Mode], R]) -> R:
         """Add a function over the pieces, each at the mode of its effects."""
+        light, keeps_starts = self._without_data(), self.data.in_memory
 
         def visit(piece: Piece, number: int) -> R:
-            integrand = self._integrand(piece, theta)
-            mode = integrand.mode(self.starts.get(number), tol)
-            if self.data.in_memory:
-                self.starts[number] = _start_from(piece, mode)
+            integrand = light._integrand(piece, theta)
+            mode = integrand.mode(light.starts.get(number), tol)
+            if keeps_starts:
+                light.starts[number] = _start_from(piece, mode)
             return function(integrand, mode)
 
         return self.data.total(
@@ -82,13 +87,15 @@ class Marginal:
         )
 
     def evaluate(self, theta: Array, order: int) -> Derivatives:
+        light = self._without_data()
+
         def derivatives(integrand: Integrand, mode: Mode) -> tuple[float, Array, Array]:
-            loglik, score = self._scored(integrand, mode)
+            loglik, score = light._scored(integrand, mode)
             if order < 2:
                 return loglik, score, NOTHING
-            if self.is_rough:
-                return loglik, score, self._gauss_newton(theta, integrand, mode)
-            return loglik, score, self._falls(theta, integrand.piece, mode, score)
+            if light.is_rough:
+                return loglik, score, light._gauss_newton(theta, integrand, mode)
+            return loglik, score, light._falls(theta, integrand.piece, mode, score)
 
         try:
             tol = _NEAR if order == 1 or self.is_rough else EXACT
