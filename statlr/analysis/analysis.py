@@ -1,7 +1,7 @@
 """A finished fit with all that it was made from. Inference is functions of this record."""
 
 from collections import ChainMap
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -53,6 +53,8 @@ class Stored(NamedTuple):
     # The columns of the default table of coefficients, if it is by profile likelihood.
     profile: dict[str, Array] | None = None
     group_structure: tuple[Array, Array] | None = None
+    # Each variance component's 95% profile limits, and each variance's test.
+    components: tuple[Sequence[Sequence[float]], Sequence[Sequence[Any]]] | None = None
 
 
 @dataclass(frozen=True, eq=False)

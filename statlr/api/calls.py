@@ -54,6 +54,8 @@ def update(
         # A freed term that leaves the formula is no longer there to be freed.
         freed = earlier.nonproportional
         keywords["nonproportional"] = [term for term in freed if _has_term(updated, analysis, term)]
+    if not updated.random and "quadrature" not in changes:
+        keywords.pop("quadrature", None)
     # Another subset is chosen from all the rows, with the caller's names as they are now.
     subset = None if "subset" in changes else earlier.subset
     subset = subset or read_subset(keywords["subset"], frame.names, scope)

@@ -46,7 +46,7 @@ def lies_within(codes: Source[tuple[Array, Array]], count: int) -> bool:
 @remembered
 def group_structure(analysis: Analysis) -> GroupStructure:
     if (stored := analysis.stored.group_structure) is not None:
-        return GroupStructure(*stored)
+        return GroupStructure(*map(np.asarray, stored))
     sample, purpose = analysis.sample, "An intraclass correlation"
 
     def is_within(inner: Grouping, outer: Grouping) -> bool:

@@ -27,7 +27,7 @@ def icc(analysis: Analysis, level: float, method: MethodChoice) -> pd.DataFrame:
     effects, groupings = random.effects, analysis.recipe.random
     outcomes = list(dict.fromkeys(effect.outcome for effect in effects))
     has_one_variance = len(effects) == len(outcomes)
-    chosen = chosen_method(analysis, method or (None if has_one_variance else "wald"))
+    chosen = chosen_method(analysis, method or (None if has_one_variance else "wald"), level)
     if chosen.name == "profile" and not has_one_variance:
         raise StatlrError(
             "A profile interval is not available for an intraclass correlation that depends on "

@@ -29,6 +29,7 @@ from statlr.sampling.bootstrap import replicates
 
 # A correlation this near to 1 or -1 is at its boundary.
 _PERFECT = 1 - 1e-8
+_STORED_LEVEL = 0.95
 
 
 class Component(NamedTuple):
@@ -94,15 +95,32 @@ def _described(random: RandomEffects) -> dict[str, list[Any]]:
     }
 
 
-def chosen_method(analysis: Analysis, method: MethodChoice) -> IntervalMethod:
+def chosen_method(analysis: Analysis, method: MethodChoice, level: float) -> IntervalMethod:
     """Return the method asked for, or the default: the profile wherever there can be one."""
     can_refit = analysis.sample.data is not None and analysis.fitted.converged
-    return interval_method(analysis, method or ("profile" if can_refit else "wald"))
+    has_profile = can_refit or _stored_limits(analysis, level) is not None
+    return interval_method(analysis, method or ("profile" if has_profile else "wald"))
+
+
+def to_store(analysis: Analysis) -> tuple[Array, list[JointTest]] | None:
+    """Return the limits and tests of the default table, if they are from the profile."""
+    random, chosen = analysis.fitted.random_effects, chosen_method(analysis, None, _STORED_LEVEL)
+    if not (random and isinstance(chosen, ByProfile) and analysis.trusts_likelihood):
+        return None
+    limits = Variation(analysis, random).limits(
+        components_of(random.effects), chosen, _STORED_LEVEL
+    )
+    return limits, variance_tests(analysis)
+
+
+def _stored_limits(analysis: Analysis, level: float) -> Array | None:
+    stored = analysis.stored.components
+    return np.array(stored[0]) if stored and level == _STORED_LEVEL else None
 
 
 def variance_components(analysis: Analysis, level: float, method: MethodChoice) -> pd.DataFrame:
     random = require(analysis.fitted.random_effects, "variance_components")
-    components, chosen = components_of(random.effects), chosen_method(analysis, method)
+    components, chosen = components_of(random.effects), chosen_method(analysis, method, level)
     low, high = Variation(analysis, random).limits(components, chosen, level).T
     tests = np.full((len(components), 3), np.nan)
     if chosen.name != "wald":
@@ -116,6 +134,8 @@ def variance_tests(analysis: Analysis) -> list[JointTest]:
     """Test that each effect has no variance. Its covariances go with it."""
     random = require(analysis.fitted.random_effects, purpose := "A test of a variance")
     analysis.check_likelihood(purpose)
+    if stored := analysis.stored.components:
+        return list(map(JointTest._make, stored[1]))
     blocks = [effect.block for effect in random.effects]
 
     def test(at: int) -> JointTest:
@@ -158,6 +178,8 @@ class Variation:
             return np.array([percentiles(c.value(draws), level) for c in components])
         if isinstance(method, ByProfile):
             self.analysis.check_likelihood(purpose := "A profile interval")
+            if (stored := _stored_limits(self.analysis, level)) is not None:
+                return stored[list(map(components_of(self.random.effects).index, components))]
             return np.array(
                 self.analysis.sample.each_refit(
                     lambda c: _profile_limits(self.analysis, c, level), components, purpose
