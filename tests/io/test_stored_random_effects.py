@@ -91,6 +91,11 @@ def test_a_separated_model_comes_back(visits, tmp_path):
     loaded = statlr.load(fit.save(tmp_path / "model.json", random_effects=True))
     assert str(loaded.summary()) == str(fit.summary())
     close(loaded.predict(data), fit.predict(), 1e-12)
+    # In the limit, the rows that are predicted perfectly say nothing of the variance.
+    rest = statlr.logit("y ~ x + (1 | person)", data[~data.rare], quadrature=1)
+    pd.testing.assert_frame_equal(
+        loaded.variance_components(), rest.variance_components(), rtol=1e-4
+    )
 
 
 def test_a_fit_with_no_effects_has_none_to_store(birth_fit, tmp_path):

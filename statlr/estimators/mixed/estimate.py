@@ -49,15 +49,18 @@ class MixedEstimate:
         gradients = np.moveaxis(half + half.transpose(0, 2, 1), 0, -1)
         return np.pad(gradients, ((0, 0), (0, 0), (self.coefficients, 0)))
 
+    def separation_in(self, size: int) -> Separation | None:
+        """Return the separation among the first parameters. It moves no variance."""
+        if (separation := self.joint.separation) is None:
+            return None
+        unbounded = Subspace(separation.unbounded.directions[:, :size], separation.unbounded.pivots)
+        return Separation(unbounded, separation.direction[:size], separation.constraints)
+
     @cached_property
     def fixed(self) -> Maximum:
         """The model with every effect at zero. It predicts, but has no information."""
         joint, size = self.joint, self.coefficients
-        if (separation := joint.separation) is not None:
-            unbounded = Subspace(
-                separation.unbounded.directions[:, :size], separation.unbounded.pivots
-            )
-            separation = Separation(unbounded, separation.direction[:size], separation.constraints)
+        separation = self.separation_in(size)
         solution = joint.solution.mapped(lambda theta: theta[:size])
         coordinates = replace(joint.coordinates, extra=0)
         return Maximum(joint.model, coordinates, solution, joint.loglik, None, separation)

@@ -34,9 +34,8 @@ class _Reordered:
         self.layout, parameters = estimate.layout.leading(
             estimate.variance_parameters, first, without
         )
-        self.likelihood = limit_likelihood(
-            replace(maxima.objective, layout=self.layout), joint.separation
-        )
+        marginal = replace(maxima.objective, layout=self.layout)
+        self.likelihood = limit_likelihood(marginal, estimate.separation_in(marginal.size))
         coefficients = determined_part(joint.theta, joint.separation)[: -estimate.layout.size]
         self.theta = np.concatenate([coefficients, parameters])
         # Where the variance parameters begin.
