@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
 from statlr.analysis.analysis import Analysis
 from statlr.analysis.fitted import Risks, require
-from statlr.errors import StatlrError, check_choice
+from statlr.data.frames import Frame
+from statlr.errors import DataError, StatlrError, check_choice
 from statlr.model_frame.recipe import Recipe
 from statlr.model_frame.rows import Rows
 
 _HEADINGS = {"average": "averaged over groups", "within": "within-group"}
 
 
-def recipe_for(analysis: Analysis, random: str, default: str = "fitted") -> Recipe:
+def recipe_for(analysis: Analysis, random: str, newdata: Any, default: str = "fitted") -> Recipe:
     """Check `random=`, and return the recipe that reads no more of new rows than it needs."""
     check_choice("random", random, ("fitted", "average", "zero"))
     recipe = analysis.recipe
@@ -30,6 +32,11 @@ def recipe_for(analysis: Analysis, random: str, default: str = "fitted") -> Reci
         raise StatlrError(
             "This model was stored without its groups' effects. Pass random='average' for a new "
             "group or random='zero' for the median one, or save it with random_effects=True."
+        )
+    if newdata is not None and (absent := set(recipe.group_columns) - set(Frame(newdata).names)):
+        raise DataError(
+            f"The data have no column {min(absent)!r} to find each row's group by. Add it, or pass "
+            "random='average' or random='zero'."
         )
     return recipe
 

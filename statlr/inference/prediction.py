@@ -101,7 +101,7 @@ def predict(
     check_threshold(analysis, threshold)
     if kind == "class" and response.fractional:
         raise StatlrError("A share has no class to predict; type='prob' gives its expected value.")
-    recipe, options = recipe_for(analysis, random), (kind, threshold, unseen, random)
+    recipe, options = recipe_for(analysis, random, newdata), (kind, threshold, unseen, random)
     if (lazy := _lazily(predict, analysis, recipe, newdata, *options)) is not None:
         return lazy  # type: ignore[no-any-return]
     labels = fitted.link_labels if kind == "link" else list(response.labels)
@@ -149,7 +149,7 @@ def predict_interval(
 ) -> pd.DataFrame:
     """Return probabilities with delta-method errors; with several outcomes, columns for each."""
     response, variance = analysis.recipe.response, analysis.variance
-    recipe = recipe_for(analysis, random)
+    recipe = recipe_for(analysis, random, newdata)
     risks_of = risks_for(analysis, random, "An interval for a probability")
     require(analysis.fitted.information, "An interval for a probability")
     if (

@@ -37,7 +37,7 @@ def rows_to_test(
 ) -> HeldOut:
     """Return the fitted rows, or the usable ones of new data."""
     recipe, dispersion = analysis.recipe, analysis.variance.dispersion
-    reading = recipe_for(analysis, random, default="average")
+    reading = recipe_for(analysis, random, newdata, default="average")
     if newdata is None:
         if any(given is not default for given, default in zip(declared, Declared(), strict=True)):
             raise StatlrError(

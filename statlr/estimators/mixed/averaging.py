@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 
 from statlr.arrays import Array
+from statlr.errors import StatlrError
 from statlr.families.base import Family
 from statlr.families.binomial import Binomial
 from statlr.families.cumulative import Cumulative
@@ -23,7 +24,8 @@ from statlr.families.multinomial import Multinomial
 _REACH, _RADIUS = 8.5, 6.8
 # Below this SD, five Gauss-Hermite nodes are exact to 1e-11.
 _SLIGHT = 0.05
-_MOST_NODES = 2**15
+# The moments grow as the nodes times the cube of the outcomes.
+_MOST_NODES, _MOST_OUTCOMES = 2**15, 15
 _CACHED_VALUES = 2**17
 
 
@@ -127,6 +129,11 @@ def _runs(rows: int, depth: int) -> list[slice]:
 def _multinomial(family: Multinomial, eta: Array, covariance: Array) -> Average:
     """Integrate along the noise's principal axes. The derivatives follow from three moments."""
     count, rows = family.outcomes, eta.shape[1]
+    if count > _MOST_OUTCOMES and covariance.any():
+        raise StatlrError(
+            f"Averaging over the random effects of {count} outcomes is not available; the limit is "
+            f"{_MOST_OUTCOMES}. Merge outcomes, or predict with random='zero'."
+        )
     is_shared = bool((covariance == covariance[..., :1]).all())
     variances, axes = np.linalg.eigh((covariance[..., :1] if is_shared else covariance).T)
     roots = np.zeros((len(axes), count, count - 1))
@@ -141,7 +148,8 @@ def _multinomial(family: Multinomial, eta: Array, covariance: Array) -> Average:
     for number, grade in enumerate(distinct):
         nodes, weights = _rule(tuple(2 ** (grade / 4) - 1))
         members = np.arange(rows) if is_shared else np.flatnonzero(rule_of.ravel() == number)
-        shared = _Nodes.of(roots @ nodes, weights) if is_shared else None
+        own = roots if is_shared else roots[members]
+        shared = _Nodes.of(own[:1] @ nodes, weights) if (own == own[0]).all() else None
         for run in _runs(
             len(members), len(weights) // 4 + count**3 if shared else len(weights) * 8
         ):

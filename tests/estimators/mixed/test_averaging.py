@@ -6,6 +6,7 @@ import scipy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from statlr.errors import StatlrError
 from statlr.estimators.mixed.averaging import average
 from statlr.families.binomial import binomial
 from statlr.families.cumulative import cumulative
@@ -65,7 +66,7 @@ def with_independent_utilities(utilities, sd):
 
 @pytest.mark.parametrize(
     ("outcomes", "sd", "error"),
-    [(3, 0.1, 1e-8), (3, 1, 1e-8), (3, 7, 1e-8), (4, 1.5, 1e-8), (5, 1, 1e-6), (7, 2, 5e-4)],
+    [(3, 0.1, 1e-8), (3, 1, 1e-8), (3, 7, 1e-8), (4, 1.5, 1e-8), (5, 0.7, 1e-8), (7, 2, 5e-4)],
 )
 def test_multinomial_averages_have_their_stated_accuracy(outcomes, sd, error):
     family = Multinomial(outcomes, reference=1)
@@ -88,3 +89,8 @@ def test_multinomial_derivatives_are_those_of_the_averages():
     here, widening = at(0), 2 * np.einsum("aen,ben->abn", root, turn)
     slope = (here.by_predictor * speed).sum(axis=1) + (here.by_covariance * widening).sum((1, 2))
     assert slope == pytest.approx((at(1e-4)[0] - at(-1e-4)[0]) / 2e-4, abs=1e-7)
+
+
+def test_too_many_outcomes_are_refused_before_they_fill_the_memory():
+    with pytest.raises(StatlrError, match="the limit is 15"):
+        average(Multinomial(16), np.zeros((15, 1)), np.eye(15)[..., None])
