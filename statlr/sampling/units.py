@@ -10,7 +10,6 @@ import pandas as pd
 import scipy
 
 from statlr.arrays import Array
-from statlr.data.columns import joint_codes
 from statlr.data.frames import Frame, Table
 from statlr.data.partitions import frames_of
 from statlr.data.selection import Selection
@@ -23,6 +22,8 @@ from statlr.model_frame.sample import Sample
 
 T = TypeVar("T")
 Way = tuple[str, ...]
+# Each further way of grouping doubles the passes over the rows.
+_MOST_WAYS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,9 @@ class Sampling:
         is_simple = roles.is_simple and not recipe.random
         whole_rows = recipe.response.is_counts and (dispersion != 1 or not is_simple)
         known = dispersion if whole_rows and is_simple else None
+        if len(groupings) > _MOST_WAYS:
+            doubt = f"They can allow for {_MOST_WAYS} groupings; name the main ones in cluster=."
+            return cls(roles, frame, whole_rows, known, doubt)
         return cls(roles, frame, whole_rows, known, None, groupings)
 
     @property
@@ -169,9 +173,12 @@ def _cluster_cells(
     levels = [*(pd.Index(column.levels) for column in columns), pd.Index(range(cell.max() + 1))]
     parts = [*(column.values[row] for column in columns), cell]
     shape = [*(len(column.levels) for column in columns), int(cell.max()) + 1]
-    joint, _ = joint_codes(list(zip(parts, shape, strict=True)))
-    codes, pairs = pd.factorize(joint)
-    places = np.unravel_index(pairs.astype(np.int64), shape, order="F")
+    codes, example = np.zeros(len(cell), np.int64), np.empty(len(cell), np.intp)
+    # Numbering the pairs afresh at each column keeps their codes small, however many there are.
+    for part, size in zip(parts, shape, strict=True):
+        codes, pairs = pd.factorize(codes * size + part)
+    example[codes] = np.arange(len(codes))
+    places = [part[example[: len(pairs)]] for part in parts]
     return pd.MultiIndex(levels, places, verify_integrity=False), codes  # type: ignore[arg-type]
 
 

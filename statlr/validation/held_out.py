@@ -56,7 +56,8 @@ def rows_to_test(
     groupings = grouping_ways(recipe) if declared.cluster is True and roles.cluster else ()
     sampling = Sampling.under(recipe, roles, frame, dispersion, groupings)
     dropped = frames.total(lambda piece: piece.accounting.given - piece.accounting.used)
-    return HeldOut(frames, replace(sampling, unknown=unknown_weights or unknown_clusters), dropped)
+    unknown = unknown_weights or unknown_clusters or sampling.unknown
+    return HeldOut(frames, replace(sampling, unknown=unknown), dropped)
 
 
 def _weighted(roles: Roles, declared: Declared, frame: Frame) -> tuple[Roles, str | None]:

@@ -17,12 +17,16 @@ def _steps(covariances: Array, gradients: Array) -> Array:
     A root's signs are arbitrary, so it is the covariances that are compared. The delta method then
     returns their spread, but for what has no gradient because it lies at the boundary.
     """
-    changes = (covariances - covariances.mean(axis=0)).reshape(len(covariances), -1)
-    gradients = gradients.reshape(changes.shape[1], -1)
-    sizes = np.linalg.norm(gradients, axis=1)
-    moves = sizes > 0
-    inverse = np.linalg.pinv(gradients[moves] / sizes[moves, None], 1e-12)
-    return np.asarray(changes[:, moves] / sizes[moves] @ inverse.T)
+    mean = covariances.mean(axis=0)
+    sds = np.sqrt(np.where(mean.diagonal() > 0, mean.diagonal(), 1))
+    values, axes = np.linalg.eigh(mean / np.outer(sds, sds))
+    # Whitening makes what is left out at a boundary the same in any units and from any origin.
+    whitening = (axes[:, values > 1e-14] / np.sqrt(values[values > 1e-14])).T / sds
+    changes, slopes = (
+        (whitening @ matrices @ whitening.T).reshape(len(matrices), len(whitening) ** 2)
+        for matrices in (covariances - mean, gradients.T)
+    )
+    return np.asarray(changes @ np.linalg.pinv(slopes, 1e-8))
 
 
 @dataclass(frozen=True, eq=False)

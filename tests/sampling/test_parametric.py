@@ -63,3 +63,17 @@ def test_the_bootstrap_is_seeded_whatever_the_threads(monkeypatch):
         limits.append(fit.confint(method=statlr.Bootstrap(6, seed)))
     assert limits[0].equals(limits[1])
     assert not limits[0].equals(limits[2])
+
+
+def test_at_a_singular_covariance_errors_are_the_spread_of_the_refits():
+    rows, bootstrap = mixed_table("pupils"), statlr.Bootstrap(40)
+    fit = statlr.logit("y ~ C(c) + x + (c | a)", rows, quadrature=1, vcov=bootstrap)
+    analysis = fit._analysis
+    assert np.linalg.det(analysis.fitted.random_effects.covariance) < 1e-15
+    coefficients, covariances = replicates(analysis.fitted, analysis.sample, bootstrap)
+    used, columns = analysis.sample.whole().rows, np.array([np.ones(len(rows)), rows.c])
+    sds = np.sqrt(np.einsum("jn,rjk,kn->rn", columns, covariances, columns).clip(0))
+    z, mass = np.polynomial.hermite_e.hermegauss(15)
+    eta = (coefficients @ used.matrix.to_columns())[..., None] + sds[..., None] * z
+    margins = (1 / (1 + np.exp(-eta)) @ mass / mass.sum()).mean(axis=1)
+    close(fit.margins()["std_error"], margins.std(ddof=1), 0.05)

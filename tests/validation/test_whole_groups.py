@@ -96,3 +96,11 @@ def test_step_keeps_the_random_terms(pupils):
     close(chosen.steps["aic"].iloc[[0, -1]], [fit.aic, chosen.aic], 1e-7)
     with pytest.raises(statlr.StatlrError, match="selects among fixed terms"):
         statlr.step(fit, scope="(1 | h)")
+
+
+def test_too_many_groupings_give_no_interval_until_some_are_named(pupils):
+    labels = {f"g{k}": pupils.index % k for k in (3, 5, 7, 11, 13, 17)}
+    rows, terms = pupils.assign(**labels), " + ".join(f"(1 | {name})" for name in ("a", *labels))
+    fit = statlr.logit(f"y ~ x + {terms}", rows)
+    assert np.isnan([fit.evaluate().auc_std_error, fit.evaluate(rows).auc_std_error]).all()
+    assert fit.evaluate(rows, cluster="a").auc_std_error > 0
