@@ -72,7 +72,7 @@ GROUPED = {
 
 
 def simulate_grouped(workload, seed=0):
-    """Return a formula's fixed and random parts, and a frame. Groups `g*` are unequal and unsorted."""
+    """Return a formula's fixed and random parts, and a frame with unequal, unsorted groups."""
     rng = np.random.default_rng(seed)
     rows, numeric, groups, slope, nested, classes = workload
 

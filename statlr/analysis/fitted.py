@@ -246,7 +246,7 @@ class RandomEffects(Protocol):
 
     @property
     def nodes(self) -> int:
-        """The quadrature nodes for each effect; 1 is Laplace's approximation."""
+        """The most quadrature nodes that any effect has; 1 is Laplace's approximation."""
 
     @property
     def covariance(self) -> Array:

@@ -1,7 +1,6 @@
 """Climbing a likelihood with random effects, adding quadrature nodes until it stops moving."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.likelihood.mixed.marginal import Marginal
-from statlr.likelihood.mixed.rules import Rule
+from statlr.likelihood.mixed.rules import Laplace, Rule
 from statlr.matrix.linalg import Symmetric, try_cholesky
 from statlr.solvers.base import Solution, UpdatedInverse, search_line
 from statlr.solvers.objective import Derivatives
@@ -23,8 +22,10 @@ _PATIENCE = 20
 _APPROACH = 0.1
 # A variance parameter near zero is at rest whatever the data say, so a search starts further out.
 _NEAR_ZERO = 0.1
-# In standard errors and in log-likelihood, for up to so many rows.
-_SETTLED, _ROWS = 1e-4, 10_000
+# How much more nodes may change the log-likelihood: for each row, and at most.
+_SETTLED, _FEW_ROWS, _LOOSEST = 1e-8, 1000, 0.01
+# In working units. A variance parameter beyond this is on its way to infinity.
+_RUNAWAY = 300
 
 
 class Top(NamedTuple):
@@ -34,18 +35,24 @@ class Top(NamedTuple):
     movement: float
 
 
-def _changed(held: Restricted, **changes: Any) -> Restricted:
+def _marginal(held: Restricted) -> Marginal:
     assert isinstance(held.inner, Marginal)
-    return replace(held, inner=replace(held.inner, **changes))
+    return held.inner
+
+
+def _changed(held: Restricted, **changes: Any) -> Restricted:
+    return replace(held, inner=replace(_marginal(held), **changes))
+
+
+def _variance_parameters(held: Restricted, theta: Array) -> Array:
+    return theta[_marginal(held).model.layout.size :]
 
 
 def away_from_zero(held: Restricted) -> Array:
     """Return a start near the origin of `held` at which no free variance is zero."""
-    assert isinstance(held.inner, Marginal)
-    layout, move = held.inner.layout, np.zeros(held.inner.size)
-    values = held.origin[len(move) - layout.size :]
-    is_small = layout.diagonal & (np.abs(values) < _NEAR_ZERO / 2)
-    move[len(move) - layout.size :] = is_small * np.copysign(_NEAR_ZERO, values)
+    values, move = _variance_parameters(held, held.origin), np.zeros(len(held.origin))
+    is_small = _marginal(held).layout.diagonal & (np.abs(values) < _NEAR_ZERO / 2)
+    _variance_parameters(held, move)[is_small] = np.copysign(_NEAR_ZERO, values[is_small])
     return np.asarray(held.axes.T @ move)
 
 
@@ -66,6 +73,10 @@ class _Search:
     logliks: list[float] = field(default_factory=list)
     inverse: UpdatedInverse = field(default_factory=UpdatedInverse)
 
+    @property
+    def rule(self) -> Rule:
+        return _marginal(self.objective).rule
+
     def length(self, score: Array) -> float:
         """Return how many standard errors a score would move the estimate."""
         return math.sqrt(max(float(score @ self.inverse.solve(score)), 0))
@@ -80,7 +91,12 @@ class _Search:
         # Within a standard error of the top, the scores are surer than the heights.
         noise = 0.05 if self.current.score @ step < 1 else 0
         found = search_line(self.objective, self.path[-1], self.current, step, 1, noise)
-        if found is None or len(self.path) > self.most_steps:
+        variances = _variance_parameters(self.objective, self.objective.embed(self.path[-1]))
+        if (
+            found is None
+            or len(self.path) > self.most_steps
+            or (np.abs(variances) > _RUNAWAY).any()
+        ):
             return False
         self.inverse.update(found[0], self.current.score - found[1].score)
         self.path.append(self.path[-1] + found[0])
@@ -105,6 +121,22 @@ class _Search:
             else:
                 break
         return False
+
+    def add_nodes(self, tolerance: float) -> float:
+        """Give each effect nodes until more would change nothing; return what movement is left."""
+        moving = dict.fromkeys(range(len(self.rule.nodes)), 10 * _APPROACH)
+        while growing := [effect for effect in moving if self.rule.finer(effect)]:
+            if not self.approach(min(max(max(moving.values()) / 10, tolerance), _APPROACH)):
+                break
+            effect = max(growing, key=moving.__getitem__)
+            finer = _changed(self.objective, rule=self.rule.finer(effect))
+            trial = finer.evaluate(self.path[-1], 1)
+            moving[effect] = self.length(trial.score - self.current.score)
+            if max(abs(trial.loglik - self.current.loglik), 4 * moving[effect]) < tolerance:
+                del moving[effect]
+            else:
+                self.objective, self.current = finer, trial
+        return max(moving.values(), default=0.0)
 
     def finish(self, longest: float) -> bool:
         """Climb until the true information shows a maximum, rather than a saddle."""
@@ -141,7 +173,6 @@ class _Search:
 
 def climb(
     held: Restricted,
-    rules: Sequence[Rule],
     rows: int,
     start: Array,
     curvature: Symmetric | None = None,
@@ -149,34 +180,26 @@ def climb(
     distance: float | None = None,
     most_steps: int = MOST_ITERATIONS,
 ) -> Top:
-    """Maximise a restriction of a `Marginal`, under the first of `rules` that the last confirms.
+    """Maximise a restriction of a `Marginal`, on so many `rows`.
 
     Given a `distance` in standard errors, the search stops there and finds no information.
     """
-    objective = _changed(held, rule=rules[0], is_rough=True)
-    first = objective.evaluate(start, 2 if curvature is None else 1)
-    search = _Search(
-        _changed(objective, is_rough=False), [start], Derivatives(*first[:2]), most_steps
-    )
+    rule = _marginal(held).rule
+    # From afar, Laplace's approximation shows the way at a fraction of the cost.
+    coarse = held if curvature else _changed(held, rule=Laplace())
+    first = _changed(coarse, is_rough=True).evaluate(start, 1 if curvature else 2)
+    search = _Search(coarse, [start], Derivatives(*first[:2]), most_steps)
     search.inverse.reset(curvature or first.information)
-    settled = _SETTLED * max(rows / _ROWS, 1) * (1 if distance is None else 10)
-    at, movement, near = 0, 0.0, _APPROACH
+    if search.rule != rule:
+        search.approach(_APPROACH)
+        search.use(held, 1)
+    # Each further effect multiplies the cost of a node.
+    tolerance = _SETTLED * max(rows, _FEW_ROWS) * 10 ** (len(rule.nodes) - 1)
+    tolerance = min(tolerance * (1 if distance is None else 10), _LOOSEST)
     while True:
-        while at + 1 < len(rules) and search.approach(near):
-            before, at = search.current, at + 1
-            search.use(_changed(held, rule=rules[at]), 1)
-            movement = search.length(search.current.score - before.score)
-            change = abs(search.current.loglik - before.loglik)
-            if change < settled and movement < math.sqrt(settled * _SETTLED):
-                movement = 0.0
-                break
-            near = min(max(movement / 10, 1e-4), _APPROACH)
+        movement = search.add_nodes(tolerance) if rule.can_grow else 0.0
         checked = search.current.loglik
         converged = search.finish(_LAST_STEP) if distance is None else search.approach(distance)
         # What looked like the top may have been a saddle, and the real one need more nodes.
-        if (
-            not converged
-            or at + 1 == len(rules)
-            or search.current.loglik < checked + 2 * _APPROACH**2
-        ):
-            return Top(search.solution(converged), rules[at], movement)
+        if not (converged and rule.can_grow and search.current.loglik > checked + _APPROACH):
+            return Top(search.solution(converged), search.rule, movement)

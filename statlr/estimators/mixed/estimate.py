@@ -24,7 +24,7 @@ class MixedEstimate:
     # Its `theta` is the working coefficients and then the variance parameters.
     joint: Maximum
     layout: RandomLayout
-    # For each effect; 1 is Laplace's approximation.
+    # The most that any effect has; 1 is Laplace's approximation.
     nodes: int
     # In standard errors, how far the last nodes that were added moved the estimate.
     movement: float = 0.0

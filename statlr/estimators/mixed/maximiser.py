@@ -17,7 +17,7 @@ from statlr.estimators.mixed.identification import (
     check_outcomes_vary,
     orthonormalising,
 )
-from statlr.estimators.mixed.integration import rules_for
+from statlr.estimators.mixed.integration import rule_for
 from statlr.estimators.problem import Problem, in_basis
 from statlr.estimators.separation import Separation, Subspace
 from statlr.estimators.solve import solve
@@ -26,7 +26,6 @@ from statlr.likelihood.mixed.integrand import Integrand, Mode
 from statlr.likelihood.mixed.layout import RandomLayout
 from statlr.likelihood.mixed.marginal import EXACT, Marginal
 from statlr.likelihood.mixed.pieces import Arrangement, cut_into_pieces
-from statlr.likelihood.mixed.rules import Rule
 from statlr.matrix.linalg import cholesky
 from statlr.model_frame.groupings import Grouping
 from statlr.parallel import blas_for, single_threaded_blas
@@ -46,8 +45,6 @@ class MixedProblem:
 
     plain: Problem
     marginal: Marginal
-    # From the coarsest that is worth trying.
-    rules: Sequence[Rule]
     # The effects that are factored densely, for which BLAS may need its threads.
     dense_effects: int
 
@@ -95,14 +92,14 @@ def maximise(
         to_design = orthonormalising(groupings, data, problem.outcome_totals.sum())
         check_distinct_variances(groupings, data, to_design)
         layout = RandomLayout.of(groupings, predictors, to_design)
-        rules = rules_for(layout, arrangement.nesting is not None, nodes)
+        rule = rule_for(layout, arrangement.nesting is not None, nodes)
     plain = solve(problem)
     model = replace(plain.model, direction=None, expected_information=False)
     with blas_for(max(plain.rank, arrangement.dense_effects)):
         cut = partial(cut_into_pieces, model, names=names, layout=layout, arrangement=arrangement)
         pieces = in_basis(data, plain.coordinates.basis).map(cut)
-        marginal = Marginal(model, layout, pieces, rules[0], _difference_axes(plain, problem))
-        mixed = MixedProblem(problem, marginal, rules, arrangement.dense_effects)
+        marginal = Marginal(model, layout, pieces, rule, _difference_axes(plain, problem))
+        mixed = MixedProblem(problem, marginal, arrangement.dense_effects)
         return _estimate(mixed, plain, link, max_iter)
 
 
@@ -129,7 +126,6 @@ def _estimate(
     for start in (np.r_[_UNDILUTED * plain.theta, variances], np.r_[plain.theta, 0 * variances]):
         top = climb(
             limit,
-            mixed.rules,
             mixed.plain.rows,
             determined_part(start, separation),
             most_steps=max_iter or MOST_ITERATIONS,
@@ -149,10 +145,8 @@ def _estimate(
         top.solution.information.along(limit.axes.T),
         separation,
     )
-    # A held fit is confirmed by the same two rules as this one, or by later ones.
-    rules = mixed.rules[max(mixed.rules.index(top.rule) - 1, 0) :]
-    mixed = replace(mixed, marginal=replace(mixed.marginal, rule=top.rule), rules=rules)
-    return MixedEstimate(joint, layout, top.rule.nodes, top.movement), mixed
+    mixed = replace(mixed, marginal=replace(mixed.marginal, rule=top.rule))
+    return MixedEstimate(joint, layout, max(top.rule.nodes), top.movement), mixed
 
 
 def _on_boundary(solution: Solution, variances: int) -> Solution:

@@ -45,9 +45,7 @@ class MixedHeldMaxima(HeldMaxima):
         held, mixed = held.flattened(), self.mixed
         with blas_for(max(self.maximum.rank, mixed.dense_effects)):
             start, distance = away_from_zero(held), max(tol, _NEAR_ENOUGH)
-            return climb(held, mixed.rules, self.problem.rows, start, curvature, distance=distance)[
-                0
-            ]
+            return climb(held, self.problem.rows, start, curvature, distance=distance)[0]
 
 
 @dataclass(frozen=True, eq=False)

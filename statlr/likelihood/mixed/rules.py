@@ -1,9 +1,9 @@
 """Rules that integrate a piece's likelihood over its random effects."""
 
 import functools
-import itertools
+import math
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -19,15 +19,23 @@ from statlr.likelihood.mixed.integrand import (
 from statlr.likelihood.mixed.structure import Tree, TreeFactor, product, transposed
 
 _SLAB_VALUES = 2**16
-_FEWEST_OUTER_NODES = 5
+# The counts of nodes that are tried for an effect, and the most for all effects together.
+NODES, MOST_POINTS = (5, 7, 9, 13, 19, 27, 39, 55, 77, 109, 153, 215, 301), 30_000
 # Under quadrature the mode only centres the nodes, so the integral barely depends on it.
 _INNER_TOLERANCE = 1e-9
 
 
 class Rule(Protocol):
     @property
-    def nodes(self) -> int:
+    def nodes(self) -> tuple[int, ...]:
         """For each effect."""
+
+    @property
+    def can_grow(self) -> bool:
+        """Whether nodes are to be added for as long as they matter."""
+
+    def finer(self, effect: int) -> "Rule | None":
+        """Return the rule with more nodes for one effect, unless there can be no more."""
 
     def integrate(self, integrand: Integrand, mode: Mode) -> Integral: ...
 
@@ -36,7 +44,10 @@ class Rule(Protocol):
 class Laplace:
     """Takes the integrand for a normal density, for any groupings."""
 
-    nodes = 1
+    nodes, can_grow = (1,), False
+
+    def finer(self, effect: int) -> None:
+        return None
 
     def integrate(self, integrand: Integrand, mode: Mode) -> Integral:
         point, _, factor = mode
@@ -46,20 +57,25 @@ class Laplace:
         return integrand.integral(mode, averages)
 
 
-@functools.cache
-def _grid(nodes: int, effects: int) -> tuple[Array, Array]:
+@functools.lru_cache(64)
+def _grid(*nodes: int) -> tuple[Array, Array]:
     """Return Gauss-Hermite nodes, as effects by nodes, and the log of weight over density."""
-    places, weights = np.polynomial.hermite_e.hermegauss(nodes)
-    logs = np.log(weights / weights.sum()) + places**2 / 2
-    numbers = np.array(list(itertools.product(range(nodes), repeat=effects))).T
-    return places[numbers], logs[numbers].sum(axis=0)
+    rules = zip(*map(np.polynomial.hermite_e.hermegauss, nodes), strict=True)
+    places, weights = (np.reshape(np.meshgrid(*parts), (len(nodes), -1)) for parts in rules)
+    return places, (np.log(weights / np.sqrt(2 * np.pi)) + places**2 / 2).sum(axis=0)
 
 
 @dataclass(frozen=True)
 class Quadrature:
     """Adaptive Gauss-Hermite quadrature, for one grouping (Pinheiro and Bates, 1995)."""
 
-    nodes: int
+    nodes: tuple[int, ...]
+    can_grow: bool = False
+
+    def finer(self, effect: int) -> Self | None:
+        more = next((count for count in NODES if count > self.nodes[effect]), MOST_POINTS + 1)
+        nodes = (*self.nodes[:effect], more, *self.nodes[effect + 1 :])
+        return replace(self, nodes=nodes) if math.prod(nodes) <= MOST_POINTS else None
 
     def integrate(self, integrand: Integrand, mode: Mode) -> Integral:
         piece, loading, (point, _, factor) = integrand.piece, integrand.loading, mode
@@ -89,7 +105,7 @@ class Quadrature:
         self, integrand: Integrand, centre: Array, root: Array, height: Array
     ) -> tuple[Array, Array, Array, Array]:
         """Sum over the nodes, each weighted by the density there over that at the mode."""
-        piece, (places, log_weights) = integrand.piece, _grid(self.nodes, len(root))
+        piece, (places, log_weights) = integrand.piece, _grid(*self.nodes)
         powers = np.vstack([np.ones(len(log_weights)), places])
         pairs = (powers[:, None] * powers).reshape(len(powers) ** 2, -1)
         effects = np.concatenate([centre[:, None], root], axis=1)
@@ -110,15 +126,12 @@ class Quadrature:
         return moments[0], score, sums, moments.reshape(len(powers), len(powers), -1)
 
 
-@dataclass(frozen=True)
-class NestedQuadrature:
+class NestedQuadrature(Quadrature):
     """Quadrature over an outer intercept, at each of whose nodes the inner ones are integrated.
 
     The outer nodes are centred on the inner integrals' own peak. With many small inner groups,
     that lies many standard errors from the joint mode.
     """
-
-    nodes: int
 
     def integrate(self, integrand: Integrand, mode: Mode) -> Integral:
         piece, factor = integrand.piece, mode.factor
@@ -136,7 +149,7 @@ class NestedQuadrature:
             )
             inner = Integrand(within, ends, integrand.loading[:, :1])
             start = inner_mode - factor.loadings[0][0] * (by_cell - mode.point.by_cell[1])
-            found = Quadrature(self.nodes).integrate(
+            found = Quadrature(self.nodes[:1]).integrate(
                 inner, inner.mode(Start(start), _INNER_TOLERANCE)
             )
             sums = piece.sums(found.score)
@@ -151,7 +164,7 @@ class NestedQuadrature:
         scale = np.maximum((below - above) / (2 * scale), 0.5) ** -0.5
         centre += (below + above) / 2 * scale**2
 
-        (places,), log_weights = _grid(max(self.nodes, _FEWEST_OUTER_NODES), 1)
+        (places,), log_weights = _grid(max(self.nodes[1], NODES[0]))
         loglik, score, loading = np.full(len(centre), -np.inf), np.zeros(1), np.zeros(1)
         for place, log_weight in zip(places, log_weights, strict=True):
             found = given(centre + scale * place)[0]
