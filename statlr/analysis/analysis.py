@@ -55,6 +55,8 @@ class Stored(NamedTuple):
     group_structure: tuple[Array, Array] | None = None
     # Each variance component's 95% profile limits, and each variance's test.
     components: tuple[Sequence[Sequence[float]], Sequence[Sequence[Any]]] | None = None
+    # The same limits of each intraclass correlation, as odds.
+    icc_odds: Sequence[Sequence[float]] | None = None
 
 
 @dataclass(frozen=True, eq=False)

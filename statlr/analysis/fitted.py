@@ -266,6 +266,14 @@ class RandomEffects(Protocol):
         self, first: int, second: int, critical: float
     ) -> tuple[float, float]: ...
 
+    def ratio_limits(
+        self, weights: tuple[Array, Array], residual: float, critical: float
+    ) -> tuple[float, float]:
+        """Return the same for one weighted sum of the covariance over another plus `residual`.
+
+        Each sum takes whole groupings, for one outcome, and no effect is in both.
+        """
+
     def deviance_without(self, effects: Collection[int]) -> float:
         """Return twice the fall in the log-likelihood when these effects have no variance."""
 

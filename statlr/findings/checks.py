@@ -50,6 +50,9 @@ def _dispersion(analysis: Analysis) -> tuple[float, float] | None:
     """Return the variance of the counts over the binomial variance, and its p-value."""
     if not analysis.recipe.response.is_counts or analysis.recipe.response.fractional:
         return None
+    # An effect for each row is itself the model of overdispersion.
+    if any(g.count == analysis.sample.accounting.used for g in analysis.recipe.random):
+        return None
     test = goodness_of_fit.checked_dispersion(analysis)
     return test.ratio, test.p_value
 

@@ -10,7 +10,7 @@ from statlr.findings.description import FEWEST_TO_SUMMARISE
 from statlr.findings.plan import ReportPlan
 from statlr.findings.plots import MOST_OUTCOMES_DRAWN, calibration_curves, roc_curves
 from statlr.model_frame.response import Response
-from statlr.sampling.units import Sampling
+from statlr.sampling.units import Sampling, outermost
 from statlr.validation.cases import cases_of
 from statlr.validation.held_out import Declared, rows_to_test
 from statlr.validation.performance import Performance
@@ -59,6 +59,10 @@ def corrected_performance(plan: ReportPlan) -> CorrectedPerformance | None:
         raise StatlrError("measures of prediction are not available for shares.")
     if not analysis.fitted.converged:
         raise StatlrError("the fit has not converged.")
+    if analysis.recipe.random and outermost(analysis.sample.whole("Validation").rows) is None:
+        raise StatlrError(
+            "crossed groups cannot all be resampled whole; see the fit's validate(groups=)."
+        )
     repeats_a_search = analysis.stepped is not None or analysis.specification.estimator.is_tuned
     work = max(analysis.sample.accounting.used * (analysis.fitted.rank + 5 * outcomes), 4e4)
     affordable = _BOOTSTRAP_WORK / ((40 * work if repeats_a_search else work) * plan.refit_cost)

@@ -68,8 +68,8 @@ def group_variation(plan: ReportPlan) -> GroupVariation | None:
     analysis = plan.analysis
     if not (random := analysis.fitted.random_effects):
         return None
-    components = variance_components(analysis, 0.95, "profile" if plan.uses_profiles else "wald")
-    method = None if plan.uses_profiles else "wald"
+    method = "profile" if plan.uses_profiles else "wald"
+    components = variance_components(analysis, 0.95, method)
     shares = plan.attempt("Intraclass correlations are", icc, analysis, 0.95, method)
     varying = np.flatnonzero(random.covariance.diagonal())
     if len(varying) > _MOST_PLOTS:

@@ -1,6 +1,7 @@
 """Intraclass correlations on the latent scale, and median odds ratios."""
 
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,58 @@ import scipy
 from statlr.analysis.analysis import Analysis
 from statlr.analysis.fitted import require
 from statlr.arrays import Array
-from statlr.errors import StatlrError
+from statlr.caching import remembered
+from statlr.errors import ConvergenceError, StatlrError
 from statlr.formula.design import INTERCEPT
+from statlr.inference.distributions import critical_value
 from statlr.inference.estimates import labelled_table
 from statlr.inference.group_structure import group_structure, random_columns
 from statlr.inference.intervals import IntervalMethod, MethodChoice, Percentiles, percentiles
-from statlr.inference.variance_components import Component, Variation, chosen_method
+from statlr.inference.variance_components import (
+    STORED_LEVEL,
+    Component,
+    Variation,
+    chosen_method,
+    profile_limits,
+)
+from statlr.model_frame.groupings import Grouping
+
+
+class _Share(NamedTuple):
+    """The latent variance of one outcome, split by whether the rows of a group have it in common."""
+
+    grouping: Grouping
+    outcome: Any
+    # The place of the grouping's first effect for this outcome.
+    effect: int
+    # What multiplies each entry of the effects' covariance, in the two parts.
+    shared: Array
+    rest: Array
+    residual: float
+
+    def parts(self, covariance: Array) -> tuple[Array, Array]:
+        between, others = (np.tensordot(covariance, part) for part in (self.shared, self.rest))
+        return between, others + self.residual
+
+
+def _shares(analysis: Analysis) -> list[_Share]:
+    effects, groupings = (
+        require(analysis.fitted.random_effects, "icc").effects,
+        analysis.recipe.random,
+    )
+    (within, products), shares = group_structure(analysis), []
+    columns = [(grouping.name, term) for grouping, term in random_columns(analysis.recipe)]
+    places = [columns.index((effect.group, effect.term)) for effect in effects]
+    by_effect, residual = products[np.ix_(places, places)], analysis.specification.link.variance
+    for grouping, is_outer in zip(groupings, within, strict=True):
+        outer = [other.name for other, flag in zip(groupings, is_outer, strict=True) if flag]
+        for outcome in dict.fromkeys(effect.outcome for effect in effects):
+            moves = np.array([effect.outcome == outcome for effect in effects])
+            is_shared = moves & [effect.group in outer for effect in effects]
+            shared, rest = (by_effect * np.outer(on, on) for on in (is_shared, moves & ~is_shared))
+            own = int(np.argmax(moves & [effect.group == grouping.name for effect in effects]))
+            shares.append(_Share(grouping, outcome, own, shared, rest, residual))
+    return shares
 
 
 def icc(analysis: Analysis, level: float, method: MethodChoice) -> pd.DataFrame:
@@ -24,69 +71,69 @@ def icc(analysis: Analysis, level: float, method: MethodChoice) -> pd.DataFrame:
             f"An intraclass correlation has no meaning under the {link.name} link, whose latent "
             "errors have no finite variance. See variance_components()."
         )
-    effects, groupings = random.effects, analysis.recipe.random
-    outcomes = list(dict.fromkeys(effect.outcome for effect in effects))
-    has_one_variance = len(effects) == len(outcomes)
-    chosen = chosen_method(analysis, method or (None if has_one_variance else "wald"), level)
-    if chosen.name == "profile" and not has_one_variance:
-        raise StatlrError(
-            "A profile interval is not available for an intraclass correlation that depends on "
-            "several variances. Use method='wald' or method='bootstrap'."
-        )
-    variation, (within, products) = Variation(analysis, random), group_structure(analysis)
-    columns = [(grouping.name, term) for grouping, term in random_columns(analysis.recipe)]
-    places = [columns.index((effect.group, effect.term)) for effect in effects]
-    by_effect = products[np.ix_(places, places)]
-    rows: list[dict[str, Any]] = []
-    for grouping, is_outer in zip(groupings, within, strict=True):
-        outer = [other.name for other, flag in zip(groupings, is_outer, strict=True) if flag]
-        for outcome in outcomes:
-            moves = np.array([effect.outcome == outcome for effect in effects])
-            shared = moves & [effect.group in outer for effect in effects]
-            weights = (by_effect * np.outer(flags, flags) for flags in (shared, moves & ~shared))
-            row = {"group": grouping.name} | ({} if outcome is None else {"outcome": outcome})
-            share, ratios = _share(variation, chosen, level, *weights), np.full(3, np.nan)
-            if link.ratio and grouping.effects == (INTERCEPT,):
-                own = np.argmax(moves & [effect.group == grouping.name for effect in effects])
-                ratios = _median_odds_ratio(variation, chosen, level, int(own))
-            names = "icc", "conf_low", "conf_high", "median_odds_ratio", "mor_low", "mor_high"
-            rows.append(row | dict(zip(names, [*share, *ratios], strict=True)))
-    table = {name: [row[name] for row in rows] for name in rows[0]}
-    return labelled_table(table, None, level, chosen.name)
-
-
-def _share(
-    variation: Variation, method: IntervalMethod, level: float, shared: Array, rest: Array
-) -> list[float]:
-    """Return a share of the latent variance and its limits, given weights on the covariance."""
-    analysis, covariance = variation.analysis, variation.random.covariance
-    residual = analysis.specification.link.variance
-
-    def parts(covariances: Array) -> tuple[Array, Array]:
-        return np.tensordot(covariances, shared), np.tensordot(covariances, rest) + residual
-
-    between, within = parts(covariance)
-    if isinstance(method, Percentiles):
-        odds = percentiles(np.divide(*parts(variation.draws(method))), level)
-    elif method.name == "profile":
-        at = int(np.argmax(shared.diagonal()))
-        odds = (
-            variation.limits([Component(at, at)], method, level)[0] ** 2 * shared[at, at] / within
-        )
-    elif between > 0:
-        reach = variation.reach(shared / between - rest / within, level)
-        with np.errstate(over="ignore"):
-            odds = between / within * np.exp(reach)
+    variation, chosen = Variation(analysis, random), chosen_method(analysis, method, level)
+    shares = _shares(analysis)
+    if chosen.name == "profile":
+        limits = _profile_odds(analysis, level)
+    elif isinstance(chosen, Percentiles):
+        draws = variation.draws(chosen)
+        limits = np.array([percentiles(np.divide(*s.parts(draws)), level) for s in shares])
     else:
-        odds = np.array([0, np.nan])
+        limits = np.array([_wald_odds(variation, share, level) for share in shares])
+    odds = np.c_[[np.divide(*share.parts(random.covariance)) for share in shares], limits]
+    ratios = [_median_odds_ratio(variation, share, chosen, level) for share in shares]
     with np.errstate(divide="ignore"):
-        return list(1 / (1 + 1 / np.r_[between / within, odds]))
+        values = np.c_[1 / (1 + 1 / odds), ratios].T
+    columns: dict[str, Any] = {"group": [share.grouping.name for share in shares]}
+    if shares[0].outcome is not None:
+        columns["outcome"] = [share.outcome for share in shares]
+    names = "icc", "conf_low", "conf_high", "median_odds_ratio", "mor_low", "mor_high"
+    return labelled_table(columns | dict(zip(names, values, strict=True)), None, level, chosen.name)
+
+
+def to_store(analysis: Analysis) -> Array | None:
+    """Return the limits of the default table, as odds, if they are from the profile."""
+    has_icc = analysis.recipe.random and np.isfinite(analysis.specification.link.variance)
+    is_profile = has_icc and chosen_method(analysis, None, STORED_LEVEL).name == "profile"
+    return _profile_odds(analysis, STORED_LEVEL) if is_profile else None
+
+
+@remembered
+def _profile_odds(analysis: Analysis, level: float) -> Array:
+    if (stored := analysis.stored.icc_odds) is not None and level == STORED_LEVEL:
+        return np.array(stored)
+    random, critical = require(analysis.fitted.random_effects, "icc"), critical_value(level)
+    analysis.check_likelihood(purpose := "A profile interval")
+
+    def limits(share: _Share) -> Array:
+        # A lone variance has a profile already.
+        if np.count_nonzero(share.shared + share.rest) == 1:
+            sds = profile_limits(analysis, Component(share.effect, share.effect), level)
+            return np.asarray(np.square(sds) * share.shared.sum() / share.residual)
+        with suppress(ConvergenceError):
+            return np.array(
+                random.ratio_limits((share.shared, share.rest), share.residual, critical)
+            )
+        return np.full(2, np.nan)
+
+    return np.array(analysis.sample.each_refit(limits, _shares(analysis), purpose))
+
+
+def _wald_odds(variation: Variation, share: _Share, level: float) -> Array:
+    between, within = share.parts(variation.random.covariance)
+    if not between > 0:
+        return np.array([0, np.nan])
+    reach = variation.reach(share.shared / between - share.rest / within, level)
+    with np.errstate(over="ignore"):
+        return np.asarray(between / within * np.exp(reach))
 
 
 def _median_odds_ratio(
-    variation: Variation, method: IntervalMethod, level: float, at: int
+    variation: Variation, share: _Share, method: IntervalMethod, level: float
 ) -> Array:
-    sd = Component(at, at)
+    if not (variation.analysis.specification.link.ratio and share.grouping.effects == (INTERCEPT,)):
+        return np.full(3, np.nan)
+    sd = Component(share.effect, share.effect)
     sds = np.r_[sd.value(variation.random.covariance), variation.limits([sd], method, level)[0]]
     with np.errstate(over="ignore"):
         return np.asarray(np.exp(np.sqrt(2) * scipy.special.ndtri(0.75) * sds))

@@ -81,7 +81,8 @@ def overall_test(analysis: Analysis) -> tuple[str, float, float, float]:
     null_loglik, null_rank = null_fit(analysis)
     if not (fitted.information and fitted.converged and fitted.rank):
         return "none", np.nan, fitted.rank - null_rank, np.nan
-    test = chosen_test(analysis, None)
+    # A null model with random effects is a search of its own, which can fail.
+    test = chosen_test(analysis, "wald" if np.isnan(null_loglik) else None)
     if test == "lr" and not analysis.specification.estimator.penalty:
         result = JointTest.of(max(2 * (fitted.loglik - null_loglik), 0.0), fitted.rank - null_rank)
     else:

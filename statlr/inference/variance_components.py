@@ -29,7 +29,7 @@ from statlr.sampling.bootstrap import replicates
 
 # A correlation this near to 1 or -1 is at its boundary.
 _PERFECT = 1 - 1e-8
-_STORED_LEVEL = 0.95
+STORED_LEVEL = 0.95
 
 
 class Component(NamedTuple):
@@ -99,23 +99,22 @@ def chosen_method(analysis: Analysis, method: MethodChoice, level: float) -> Int
     """Return the method asked for, or the default: the profile wherever there can be one."""
     can_refit = analysis.sample.data is not None and analysis.fitted.converged
     has_profile = can_refit or _stored_limits(analysis, level) is not None
-    return interval_method(analysis, method or ("profile" if has_profile else "wald"))
+    default = "profile" if has_profile and analysis.trusts_likelihood else "wald"
+    return interval_method(analysis, default if method is None else method)
 
 
 def to_store(analysis: Analysis) -> tuple[Array, list[JointTest]] | None:
     """Return the limits and tests of the default table, if they are from the profile."""
-    random, chosen = analysis.fitted.random_effects, chosen_method(analysis, None, _STORED_LEVEL)
-    if not (random and isinstance(chosen, ByProfile) and analysis.trusts_likelihood):
+    random, chosen = analysis.fitted.random_effects, chosen_method(analysis, None, STORED_LEVEL)
+    if not (random and isinstance(chosen, ByProfile)):
         return None
-    limits = Variation(analysis, random).limits(
-        components_of(random.effects), chosen, _STORED_LEVEL
-    )
+    limits = Variation(analysis, random).limits(components_of(random.effects), chosen, STORED_LEVEL)
     return limits, variance_tests(analysis)
 
 
 def _stored_limits(analysis: Analysis, level: float) -> Array | None:
     stored = analysis.stored.components
-    return np.array(stored[0]) if stored and level == _STORED_LEVEL else None
+    return np.array(stored[0]) if stored and level == STORED_LEVEL else None
 
 
 def variance_components(analysis: Analysis, level: float, method: MethodChoice) -> pd.DataFrame:
@@ -123,7 +122,7 @@ def variance_components(analysis: Analysis, level: float, method: MethodChoice) 
     components, chosen = components_of(random.effects), chosen_method(analysis, method, level)
     low, high = Variation(analysis, random).limits(components, chosen, level).T
     tests = np.full((len(components), 3), np.nan)
-    if chosen.name != "wald":
+    if chosen.name != "wald" and analysis.trusts_likelihood:
         tests[[component.is_sd for component in components]] = variance_tests(analysis)
     results = {"conf_low": low, "conf_high": high, "statistic": tests[:, 1], "p_value": tests[:, 2]}
     return labelled_table(_described(random) | results, None, level, chosen.name)
@@ -148,7 +147,7 @@ def variance_tests(analysis: Analysis) -> list[JointTest]:
 
 
 @remembered
-def _profile_limits(analysis: Analysis, component: Component, level: float) -> tuple[float, float]:
+def profile_limits(analysis: Analysis, component: Component, level: float) -> tuple[float, float]:
     random, critical = require(analysis.fitted.random_effects, "This"), critical_value(level)
     # Without a variance, every correlation has the same likelihood.
     if np.isnan(component.value(random.covariance)):
@@ -182,7 +181,7 @@ class Variation:
                 return stored[list(map(components_of(self.random.effects).index, components))]
             return np.array(
                 self.analysis.sample.each_refit(
-                    lambda c: _profile_limits(self.analysis, c, level), components, purpose
+                    lambda c: profile_limits(self.analysis, c, level), components, purpose
                 )
             )
         return np.array([self._wald_limits(component, level) for component in components])

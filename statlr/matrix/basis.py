@@ -80,7 +80,8 @@ class Basis:
     def relations_in_design(self) -> Array:
         """For each aliased column, the combination of the design's own columns that is zero."""
         relations = np.reshape(
-            [relation for relation, _ in self.aliased.values()], (-1, len(self.scale))
+            [relation for relation, _ in self.aliased.values()],
+            (len(self.aliased), len(self.scale)),
         )
         relations = np.where(np.abs(relations) > 1e-8, relations, 0) / self.scale
         if self.centre.any():

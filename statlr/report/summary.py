@@ -10,7 +10,7 @@ import numpy as np
 from statlr.findings.summary import SummaryFindings
 from statlr.formula.qualifiers import qualifiers
 from statlr.report import numbers
-from statlr.report.names import Names, applicable, likelihood_name, model_title
+from statlr.report.names import applicable, likelihood_name, model_title
 from statlr.report.numbers import fixed_width, for_console, for_print, p_clause
 
 WIDTH, _MOST_NAMED = 80, 6
@@ -206,14 +206,14 @@ def _rows(findings: SummaryFindings) -> list[list[str]]:
 def _random_rows(findings: SummaryFindings, width: int) -> list[list[str]]:
     """Return the estimates alone, since intervals that suit a variance take refits."""
     rows: list[list[str]] = []
-    labels = Names({}, {}).components(findings.analysis, findings.random)
-    for label, (effect, _, value) in zip(labels, findings.random.components, strict=True):
-        if (heading := [f"Random effects by {effect.group}"]) not in rows:
+    for one, other, value in findings.random.components:
+        if (heading := [f"Random effects by {one.group}"]) not in rows:
             rows.append(heading)
-        short = (
-            label.replace("Correlation of", "Corr.").replace("slope of ", "").replace(" and ", ", ")
+        first, second = (
+            e.term if e.outcome is None else f"{e.outcome}:{e.term}" for e in (one, other)
         )
-        rows.append([f"  {short}", fixed_width(value) or "undefined", *[""] * (width - 2)])
+        label = f"SD {first}" if one == other else f"Corr. {first}, {second}"
+        rows.append([f"  {label}", fixed_width(value) or "undefined", *[""] * (width - 2)])
     return rows
 
 
@@ -231,6 +231,8 @@ def _fit_facts(findings: SummaryFindings) -> Facts:
     residual_df = f" on {fit['df_resid']:,} df" if analysis.fitted.information else ""
     null = f"null {_brief(fit['null_deviance'])} on {fit['df_null']:,} df"
     null += ", with the same random effects" if analysis.recipe.random else ""
+    has_null = not math.isnan(fit["null_deviance"])
+    null = null if has_null else "the null model could not be fitted"
     criteria = "" if math.isnan(fit["aic"]) else f", AIC {fit['aic']:.2f}, BIC {fit['bic']:.2f}"
     facts = {
         "Deviance": f"{_brief(fit['deviance'])}{residual_df}; {null}",
@@ -246,7 +248,7 @@ def _fit_facts(findings: SummaryFindings) -> Facts:
     is_share = analysis.recipe.response.fractional
     measures = {"deviance explained": "r2_mcfadden"} if is_share else _PSEUDO_R2
     values = (f"{name} {_brief(fit[key], 3)}" for name, key in measures.items())
-    facts["Pseudo-R2"] = ", ".join(values)
+    facts |= {"Pseudo-R2": ", ".join(values)} if has_null else {}
     ending = "reached the limit in" if analysis.fitted.is_separated else "converged in"
     steps = "1 iteration" if fit["n_iter"] == 1 else f"{fit['n_iter']:,} iterations"
     steps += f" of {analysis.specification.estimator.solver.name}"

@@ -1,6 +1,7 @@
 """Variance components, their tests at the boundary, intraclass correlations and groups' effects."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +11,7 @@ import statlr
 from statlr.data.sources import InMemory
 from statlr.inference.distributions import JointTest
 from statlr.inference.group_structure import lies_within
-from tests.support import alike_groups, close, from_r, mixed_fit, mixed_table
+from tests.support import alike_groups, close, from_r, mixed_fit, mixed_table, separated
 
 MIXED = from_r("mixed")
 TMB, PUPILS, LOGISTIC = MIXED["glmmTMB"], mixed_table("pupils"), np.pi**2 / 3
@@ -116,7 +117,7 @@ def test_nested_levels_accumulate_however_they_are_written_and_crossed_ones_do_n
     for name, shared in (("three_levels", np.cumsum), ("crossed", np.asarray)):
         variances = np.square(TMB[name]["sd"])
         close(
-            mixed_fit("glmmTMB", name).icc().icc,
+            mixed_fit("glmmTMB", name).icc(method="wald").icc,
             shared(variances) / (variances.sum() + LOGISTIC),
             1e-4,
         )
@@ -124,8 +125,34 @@ def test_nested_levels_accumulate_however_they_are_written_and_crossed_ones_do_n
     table = statlr.logit("y ~ x + t + (1 | room) + (1 | a)", rows, quadrature=1).icc()
     expected = mixed_fit("glmmTMB", "nested").icc().set_axis(["a", "room"])
     close(table.set_index("group").loc[["a", "room"]], expected[ICC + MOR], 1e-4)
-    with pytest.raises(statlr.StatlrError, match="several variances"):
-        mixed_fit("glmmTMB", "nested").icc(method="profile")
+
+
+@pytest.mark.parametrize("name", ["slope", "nested", "crossed"])
+def test_an_icc_of_several_variances_has_profile_limits(name):
+    close(mixed_fit("glmmTMB", name).icc()[LIMITS].iloc[-1], TMB[name]["icc_limits"], 2e-4)
+
+
+def test_a_stored_model_gives_the_same_icc_and_at_another_level_walds(tmp_path):
+    fit = mixed_fit("glmmTMB", "nested")
+    stored = statlr.load(fit.save(tmp_path / "model.json"))
+    pd.testing.assert_frame_equal(stored.icc(), fit.icc())
+    pd.testing.assert_frame_equal(stored.icc(level=0.9), fit.icc(level=0.9, method="wald"))
+    for refused in (stored.random_effects, stored.plot.random_effects):
+        with pytest.raises(statlr.StatlrError, match="random_effects=True"):
+            refused()
+
+
+def test_a_separated_fit_has_the_components_of_the_rows_that_are_left():
+    rows = PUPILS.assign(flag=PUPILS.y * (PUPILS.h == 1))
+    fit = separated(statlr.logit, "y ~ x + flag + (1 + x | a)", rows, quadrature=1)
+    left = statlr.logit("y ~ x + (1 + x | a)", rows[rows.flag == 0], quadrature=1)
+    close(fit.variance_components().iloc[:, 3:], left.variance_components().iloc[:, 3:], 1e-3)
+
+
+def test_bootstrap_errors_leave_the_likelihood_out():
+    fit = mixed_fit("glmmTMB", "counts").update(vcov=statlr.Bootstrap(5))
+    assert fit.variance_components().attrs["method"] == fit.icc().attrs["method"] == "wald"
+    assert fit.variance_components(method="bootstrap").p_value.isna().all()
 
 
 def test_slopes_enter_the_icc_by_their_mean_variance():

@@ -66,13 +66,23 @@ described <- function(best, size, sds, correlation = NULL, profiled = NULL, ...)
     sd_limits = limits(intersect(profiled, sds), exp), correlation_limits = unlist(limits(intersect(profiled, correlation), correlation_of))
   ))
 }
+# The odds of an intraclass correlation replace the first `shared` log SD, and the others are relative to it.
+icc_limits <- function(best, loss, shared, variances) {
+  log_odds <- function(at) log(variances(at)[1] / (variances(at)[2] + pi^2 / 3))
+  by_odds <- function(at) {
+    relative <- replace(at, shared[1], 0)
+    loss(replace(relative, shared, relative[shared] + (at[shared[1]] - log_odds(relative)) / 2))
+  }
+  start <- replace(best$at, shared, c(log_odds(best$at), best$at[shared[-1]] - best$at[shared[1]]))
+  plogis(profile_limits(minimum(start, by_odds), shared[1], by_odds))
+}
 case <- function(table, formula, values, model = "logit", ...) {
   message(formula)
   c(list(table = table, model = model, formula = formula, keywords = list(...)), values)
 }
 
 # `spelt` lists the groupings for R in statlr's order, so that the SDs come in that order.
-laplace <- function(table, formula, spelt = formula, link = "logit", weighted = FALSE, profiled = NULL) {
+laplace <- function(table, formula, spelt = formula, link = "logit", weighted = FALSE, profiled = NULL, icc = NULL) {
   rows <- tables[[table]]
   if (weighted) rows <- rows[rep(seq_len(nrow(rows)), rows$w), ]
   for (name in intersect(names(rows), c("a", "b", "c", "h", "g", "herd", "row", "ID"))) rows[[name]] <- factor(rows[[name]])
@@ -92,6 +102,7 @@ laplace <- function(table, formula, spelt = formula, link = "logit", weighted = 
   first <- unname(do.call(c, Map(function(term, before) lapply(seq_len(term$blockSize), function(j) before + j + term$blockSize * 0:5), terms, c(0, head(ends, -1)))))
   values <- described(best, size, size + which(unname(is_sd)), size + which(!unname(is_sd)), profiled, tape$fn, tape$gr)
   values <- c(values, list(modes = lapply(first, function(at) modes[at]), mode_sds = lapply(first, function(at) spreads[at])))
+  if (!is.null(icc)) values$icc_limits <- icc_limits(best, tape$fn, icc[[1]], icc[[2]])
   result <- case(table, formula, values, link = link, quadrature = 1)
   if (weighted) result$keywords$freq_weights <- "w"
   result
@@ -109,13 +120,16 @@ by_laplace <- list(
   overdispersed = laplace("cbpp", "cbind(incidence, size - incidence) ~ period + (1 | row)"),
   herds_and_rows = laplace("cbpp", paste(herds, "+ (1 | row)")),
   toenail = laplace("toenail", nails),
-  slope = laplace("pupils", "y ~ x + t + (1 + x | a)", profiled = c(2, 4:6)),
+  slope = laplace("pupils", "y ~ x + t + (1 + x | a)", profiled = c(2, 4:6), icc = list(4:5, function(at) with(pupils, {
+    c(mean(exp(2 * at[4]) + 2 * correlation_of(at[6]) * exp(at[4] + at[5]) * x + exp(2 * at[5]) * x^2), 0)
+  }))),
   probit_slope = laplace("pupils", "y ~ x + t + (1 + x | a)", link = "probit"),
   uncorrelated = laplace("pupils", "y ~ x + t + (x || a)", "y ~ x + t + (1 | a) + (0 + x | a)"),
   slope_alone = laplace("pupils", "y ~ x + t + (0 + x | a)"),
-  nested = laplace("pupils", "y ~ x + t + (1 | a/b)", "y ~ x + t + (1 | a) + (1 | a:b)", profiled = 5),
+  nested = laplace("pupils", "y ~ x + t + (1 | a/b)", "y ~ x + t + (1 | a) + (1 | a:b)", profiled = 5,
+    icc = list(4:5, function(at) c(sum(exp(2 * at[4:5])), 0))),
   three_levels = laplace("pupils", "y ~ x + t + (1 | a/b/c)", "y ~ x + t + (1 | a) + (1 | a:b) + (1 | a:b:c)"),
-  crossed = laplace("pupils", "y ~ x + t + (1 | a) + (1 | h)", profiled = 4:5),
+  crossed = laplace("pupils", "y ~ x + t + (1 | a) + (1 | h)", profiled = 4:5, icc = list(5, function(at) exp(2 * at[5:4]))),
   crossed_cloglog = laplace("pupils", "y ~ x + t + (1 | a) + (1 | h)", link = "cloglog"),
   crossed_slope = laplace("pupils", "y ~ x + t + (1 + x | a) + (1 | h)")
 )

@@ -24,8 +24,8 @@ def test_the_summary_counts_groups_and_names_the_method(monkeypatch):
     for words in (
         "Groups: 20 of a; 12 of h Method: Laplace's approximation",
         "within-group odds ratios",
-        "Random effects by a SD of intercept 0.8247 SD of x 0.4307 Corr. intercept, x 0.4036",
-        "Random effects by h SD of intercept 0.5014",
+        "Random effects by a SD Intercept 0.8247 SD x 0.4307 Corr. Intercept, x 0.4036",
+        "Random effects by h SD Intercept 0.5014",
         "can understate the variances",
     ):
         assert words in " ".join(text.split())
@@ -34,6 +34,15 @@ def test_the_summary_counts_groups_and_names_the_method(monkeypatch):
         dict(mixed_fit("clmm", "logit_15").summary().above)["Method"]
         == "adaptive quadrature, 15 nodes"
     )
+
+
+def test_a_summary_stands_without_its_null_model(monkeypatch):
+    fit = statlr.logit("y ~ x + (1 | a)", PUPILS, quadrature=1)
+    monkeypatch.setattr(type(fit._analysis.fitted.likelihood), "null", lambda _: (np.nan, 2))
+    facts = dict(fit.summary().below)
+    assert facts["Deviance"].endswith("the null model could not be fitted")
+    assert facts["Test"].startswith(f"Wald {fit.tidy().statistic['x'] ** 2:.2f} on 1 df")
+    assert "Pseudo-R2" not in facts
 
 
 def test_a_table_shows_groups_and_sds_and_methods_that_differ():

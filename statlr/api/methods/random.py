@@ -30,8 +30,8 @@ class RandomEffectMethods:
         level : float, default=0.95
             The confidence level, between 0 and 1.
         method : {"profile", "wald", "bootstrap"} or Bootstrap, default=None
-            The kind of interval. If None, "profile", or "wald" for a fit that has not converged
-            and for a stored model at another level than 0.95.
+            The kind of interval. If None, "profile"; but "wald" for a fit that has not converged or
+            has bootstrap errors, and for a stored model at another level than 0.95.
 
             - "profile" takes the values that a likelihood-ratio test does not reject. It can start
               at zero, and takes some refits for each limit.
@@ -98,9 +98,8 @@ class RandomEffectMethods:
         level : float, default=0.95
             The confidence level, between 0 and 1.
         method : {"profile", "wald", "bootstrap"} or Bootstrap, default=None
-            The kind of interval, as in `variance_components`. A profile needs the ICC to depend on
-            one variance alone, and is then the default. Otherwise the default is Wald's, on the
-            logit of the ICC.
+            The kind of interval, as in `variance_components`. Wald's is symmetric in the logit of
+            the ICC.
 
         Returns
         -------

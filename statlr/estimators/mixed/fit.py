@@ -177,6 +177,13 @@ class _RandomEffects:
         estimate = self.fit.estimate
         return variance_profiles.correlation_limits(self._maxima, estimate, first, second, critical)
 
+    def ratio_limits(
+        self, weights: tuple[Array, Array], residual: float, critical: float
+    ) -> tuple[float, float]:
+        return variance_profiles.ratio_limits(
+            self._maxima, self.fit.estimate, weights, residual, critical
+        )
+
     def deviance_without(self, effects: Collection[int]) -> float:
         return variance_profiles.deviance_without(self._maxima, self.fit.estimate, effects)
 

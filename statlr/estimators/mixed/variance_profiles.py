@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import scipy
@@ -13,7 +13,9 @@ from statlr.estimators.maximiser import determined_part, limit_likelihood
 from statlr.estimators.mixed.climb import away_from_zero, rough_information
 from statlr.estimators.mixed.estimate import MixedEstimate
 from statlr.estimators.mixed.ratios import MixedHeldMaxima
+from statlr.likelihood.mixed.marginal import Marginal
 from statlr.matrix.linalg import Symmetric
+from statlr.solvers.objective import Derivatives
 from statlr.solvers.restricted import Restricted, axes_keeping
 
 # In working units. An SD this large that still fits has no upper limit.
@@ -42,14 +44,16 @@ class _Reordered:
         self.first = len(coefficients)
         self._curvature: Symmetric | None = None
 
-    def top(self, start: Array, held: Array | None = None) -> tuple[Array, float]:
+    def top(
+        self, start: Array, held: Array | None = None, likelihood: Restricted | None = None
+    ) -> tuple[Array, float]:
         """Climb, keeping a linear function of the variance parameters; return the top and deviance."""
         axes = (
             np.eye(len(start))
             if held is None
             else axes_keeping(np.pad(held, (self.first, 0))[None])
         )
-        restricted = Restricted(self.likelihood, start, axes)
+        restricted = Restricted(likelihood or self.likelihood, start, axes)
         if self._curvature is None:
             free = Restricted(self.likelihood, start, np.eye(len(start))).flattened()
             self._curvature = rough_information(free, away_from_zero(free))
@@ -159,3 +163,77 @@ def correlation_limits(
         estimate, estimate.covariance_gradients[first, second] / sds.prod(), critical, 0.5
     )
     return profile.limit(stride, -1.0, critical), profile.limit(stride, 1.0, critical)
+
+
+@dataclass(frozen=True, eq=False)
+class _Ratio:
+    """The root of one variance over another, each a quadratic form in its own parameters."""
+
+    shared: Array
+    rest: Array
+    residual: float
+
+    @property
+    def is_shared(self) -> Array:
+        return np.asarray(self.shared.diagonal() > 1e-12)
+
+    def of(self, parameters: Array) -> float:
+        above, below = (parameters @ form @ parameters for form in (self.shared, self.rest))
+        return math.sqrt(max(above, 0) / (below + self.residual))
+
+    def scaled_to(self, value: float, parameters: Array) -> tuple[Array, Array]:
+        """Scale the shared parameters until the ratio is `value`. Return them and the Jacobian."""
+        scale = np.where(self.is_shared, value / self.of(parameters), 1)
+        above, below = self.shared @ parameters, self.rest @ parameters
+        slope = below / (below @ parameters + self.residual) - above / (above @ parameters)
+        scaled = scale * parameters
+        return scaled, np.diag(scale) + np.outer(self.is_shared * scaled, slope)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _AtRatio(Marginal):
+    """The likelihood at the nearest point, by scaling, where a ratio has a given value."""
+
+    ratio: _Ratio
+    value: float
+
+    def evaluate(self, theta: Array, order: int) -> Derivatives:
+        own, point, jacobian = slice(-self.layout.size, None), theta.copy(), np.eye(len(theta))
+        point[own], jacobian[own, own] = self.ratio.scaled_to(self.value, theta[own])
+        loglik, score, information = super().evaluate(point, order)
+        return Derivatives(loglik, score @ jacobian, information and information.along(jacobian))
+
+
+def ratio_limits(
+    maxima: MixedHeldMaxima,
+    estimate: MixedEstimate,
+    weights: tuple[Array, Array],
+    residual: float,
+    critical: float,
+) -> tuple[float, float]:
+    ordered = _Reordered(maxima, estimate)
+    axes, own, free = ordered.layout.design_axes, slice(ordered.first, None), ordered.likelihood
+    shared, rest = (np.einsum("ajk,bmk,jm->ab", axes, axes, part) for part in weights)
+    ratio = _Ratio(shared, rest, residual)
+    settings = {field.name: getattr(free.inner, field.name) for field in fields(Marginal)}
+
+    def fit_at(value: float, start: Array) -> tuple[Array, float]:
+        if not value:
+            return start, deviance_without(
+                maxima, estimate, np.flatnonzero(weights[0].diagonal()).tolist()
+            )
+        if not ratio.of(start[own]):
+            start[own] += ratio.is_shared & ordered.layout.diagonal
+        start[own] = ratio.scaled_to(value, start[own])[0]
+        likelihood = replace(free, inner=_AtRatio(**settings, ratio=ratio, value=value))
+        # The scale of the shared parameters now changes nothing, so it is held.
+        return ordered.top(start, shared @ start[own], likelihood)
+
+    profile = _Profile(centre := ratio.of(ordered.theta[own]), ordered.theta, fit_at)
+    edge = max(_UNBOUNDED, 2 * centre)
+    gradient = np.tensordot(weights[0], estimate.covariance_gradients) / (
+        2 * centre * residual or 1
+    )
+    stride = _reach(estimate, gradient, critical, max(centre, 0.25))
+    low, high = (profile.limit(stride, end, critical) for end in (0.0, edge))
+    return low**2, math.inf if high == edge else high**2

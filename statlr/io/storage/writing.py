@@ -21,7 +21,7 @@ from statlr.formula.factors import Factor
 from statlr.formula.functions.contrasts import Coding
 from statlr.formula.parsing.parser import Formula
 from statlr.formula.parsing.random_terms import RandomTerm
-from statlr.inference import coefficients, notes, statistics, variance_components
+from statlr.inference import coefficients, intraclass, notes, statistics, variance_components
 from statlr.inference.group_structure import group_structure
 from statlr.inference.intervals import interval_method
 from statlr.io.storage import FORMAT, VERSION, random_effects
@@ -140,5 +140,6 @@ def _results(analysis: Analysis) -> dict[str, Any]:
         "constant": baselines.constant_combination(analysis),
         "profile": profile,
         "components": variance_components.to_store(analysis),
+        "icc_odds": intraclass.to_store(analysis),
         "group_structure": group_structure(analysis) if analysis.recipe.random else None,
     }
