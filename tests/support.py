@@ -75,3 +75,25 @@ _MODELS = [
 ]
 every_model = pytest.mark.parametrize(("model", "outcome"), _MODELS)
 every_unconditional_model = pytest.mark.parametrize(("model", "outcome"), _MODELS[:-1])
+
+
+def grouped_rows(seed=0, groups=24, rows=480, sd=1.0):
+    """Every kind of outcome, in classes `c` within groups `g` within regions, crossed with `h`."""
+    rng = np.random.default_rng(seed)
+    g, c, h = (rng.integers(count, size=rows) for count in (groups, 3, 8))
+    x, z = rng.normal(size=(2, rows))
+    intercepts, slopes, *classes = rng.normal(size=(5, groups))
+    shift = intercepts[g] + 0.7 * (slopes[g] * x + np.array(classes)[c, g] + rng.normal(size=8)[h])
+    eta, trials = 0.6 * x - 0.3 + sd * shift, rng.integers(1, 6, size=rows)
+    latent = eta + rng.logistic(size=rows)
+    utilities = np.c_[0 * eta, eta, sd * slopes[g] + z] + rng.gumbel(size=(rows, 3))
+    return pd.DataFrame(
+        {
+            **{"g": g, "c": c, "h": h, "region": g % 5, "x": x, "z": z, "trials": trials},
+            "w": rng.integers(1, 4, size=rows),
+            "y": (latent > 0).astype(int),
+            "grade": np.digitize(latent, [-1, 0, 1.5]),
+            "choice": utilities.argmax(axis=1),
+            "events": rng.binomial(trials, 1 / (1 + np.exp(-eta))),
+        }
+    )

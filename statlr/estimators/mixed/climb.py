@@ -10,7 +10,7 @@ from statlr.arrays import Array
 from statlr.likelihood.mixed.marginal import Marginal
 from statlr.likelihood.mixed.rules import Laplace, Rule
 from statlr.matrix.linalg import Symmetric, try_cholesky
-from statlr.solvers.base import Solution, UpdatedInverse, search_line
+from statlr.solvers.base import Solution, UpdatedInverse, rounding_of, search_line
 from statlr.solvers.objective import Derivatives
 from statlr.solvers.restricted import Restricted
 
@@ -77,6 +77,11 @@ class _Search:
     def rule(self) -> Rule:
         return _marginal(self.objective).rule
 
+    @property
+    def must_stop(self) -> bool:
+        variances = _variance_parameters(self.objective, self.objective.embed(self.path[-1]))
+        return len(self.path) > self.most_steps or bool((np.abs(variances) > _RUNAWAY).any())
+
     def length(self, score: Array) -> float:
         """Return how many standard errors a score would move the estimate."""
         return math.sqrt(max(float(score @ self.inverse.solve(score)), 0))
@@ -91,12 +96,7 @@ class _Search:
         # Within a standard error of the top, the scores are surer than the heights.
         noise = 0.05 if self.current.score @ step < 1 else 0
         found = search_line(self.objective, self.path[-1], self.current, step, 1, noise)
-        variances = _variance_parameters(self.objective, self.objective.embed(self.path[-1]))
-        if (
-            found is None
-            or len(self.path) > self.most_steps
-            or (np.abs(variances) > _RUNAWAY).any()
-        ):
+        if found is None or self.must_stop:
             return False
         self.inverse.update(found[0], self.current.score - found[1].score)
         self.path.append(self.path[-1] + found[0])
@@ -115,7 +115,7 @@ class _Search:
                 # Where the likelihood curves upwards, updates learn nothing and steps stay short.
                 stride = 2 * stride if self.current.score @ step >= before @ step else 1.0
                 unchecked += 1
-            elif self.current.information is None and len(self.path) <= self.most_steps:
+            elif self.current.information is None and not self.must_stop:
                 self.use(self.objective, 2)
                 stride, unchecked = 1.0, 0
             else:
@@ -126,8 +126,9 @@ class _Search:
         """Give each effect nodes until more would change nothing; return what movement is left."""
         moving = dict.fromkeys(range(len(self.rule.nodes)), 10 * _APPROACH)
         while growing := [effect for effect in moving if self.rule.finer(effect)]:
-            if not self.approach(min(max(max(moving.values()) / 10, tolerance), _APPROACH)):
-                break
+            self.approach(min(max(max(moving.values()) / 10, tolerance), _APPROACH))
+            if self.must_stop or not math.isfinite(self.current.loglik):
+                return 0.0
             effect = max(growing, key=moving.__getitem__)
             finer = _changed(self.objective, rule=self.rule.finer(effect))
             trial = finer.evaluate(self.path[-1], 1)
@@ -138,25 +139,26 @@ class _Search:
                 self.objective, self.current = finer, trial
         return max(moving.values(), default=0.0)
 
-    def finish(self, longest: float) -> bool:
+    def finish(self) -> bool:
         """Climb until the true information shows a maximum, rather than a saddle."""
+        highest = -math.inf
         for _ in range(10):
-            is_level = self.approach(1e-7, longest / 4)
+            self.approach(1e-7, _LAST_STEP / 4)
             self.use(self.objective, 2)
-            if not is_level:
+            loglik, score, information = self.current
+            if information is None or not math.isfinite(loglik) or self.must_stop:
                 break
-            information, step = self.current.information, self.inverse.solve(self.current.score)
-            assert information is not None
-            # A direction that is flat but for the error of the differences is no way up.
-            if (
-                try_cholesky(information, 1e-6 * np.abs(information.entries.diagonal()) + 1e-7)
-                is None
-            ):
-                upwards = np.linalg.eigh(information.entries)[1][:, 0]
-                if not self.move(np.copysign(_NEAR_ZERO, upwards @ self.current.score) * upwards):
-                    break
-            elif np.abs(step).max(initial=0) <= longest or self.current.score @ step < 1e-13:
+            step, is_definite = self.inverse.solve(score), try_cholesky(information) is not None
+            if is_definite and (np.abs(step).max() <= _LAST_STEP or score @ step < 1e-13):
                 return True
+            # Where one effect has no variance, turning the others' root changes nothing. The top
+            # is then a ring, and is known by there being no way up from it.
+            if loglik < highest + 10 * rounding_of(loglik):
+                return bool(score @ score < 1e-10 * np.trace(information.entries))
+            highest = loglik
+            if not is_definite:
+                upwards = np.linalg.eigh(information.entries)[1][:, 0]
+                self.move(np.copysign(_NEAR_ZERO, upwards @ score) * upwards)
         return False
 
     def solution(self, converged: bool) -> Solution:
@@ -199,7 +201,7 @@ def climb(
     while True:
         movement = search.add_nodes(tolerance) if rule.can_grow else 0.0
         checked = search.current.loglik
-        converged = search.finish(_LAST_STEP) if distance is None else search.approach(distance)
+        converged = search.finish() if distance is None else search.approach(distance)
         # What looked like the top may have been a saddle, and the real one need more nodes.
         if not (converged and rule.can_grow and search.current.loglik > checked + _APPROACH):
             return Top(search.solution(converged), search.rule, movement)
