@@ -68,7 +68,8 @@ class _Side(NamedTuple):
 
     def averaged(self, out: Array, variance: Array) -> Array:
         """Return the mean of the tail's probability, of the density, and of the density's slope."""
-        sd = np.sqrt(np.where(out < self.link.far / 2, variance.clip(0), 0))
+        # Separation puts a predictor exactly there, and no noise brings it back.
+        sd = np.sqrt(np.where(out == self.link.far, 0, variance.clip(0)))
         is_slight = sd < np.maximum(_SLIGHT, 1e-4 * out)
         bands = np.floor(4 * np.log2(np.where(is_slight, 1, sd)))
         result = np.empty((3, len(out)))

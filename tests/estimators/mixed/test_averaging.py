@@ -37,7 +37,7 @@ def test_binary_averages_and_their_derivatives_are_exact(name):
 @given(st.floats(-6, 6), st.floats(-4, 7))
 def test_the_probit_keeps_its_closed_form_in_both_tails_at_any_sd(scaled, log_sd):
     variance = np.full((1, 1, 1), 100.0**log_sd)
-    eta = np.clip(scaled * np.sqrt(1 + variance[0]), -4000, 4000)
+    eta = scaled * np.sqrt(1 + variance[0])
     found = average(binomial("probit"), eta, variance).probabilities
     wanted = scipy.special.ndtr(np.vstack([-eta, eta]) / np.sqrt(1 + variance[0]))
     assert found == pytest.approx(wanted, rel=1e-7, abs=0)
