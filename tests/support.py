@@ -89,7 +89,13 @@ def grouped_rows(seed=0, groups=24, rows=480, sd=1.0):
     utilities = np.c_[0 * eta, eta, sd * slopes[g] + z] + rng.gumbel(size=(rows, 3))
     return pd.DataFrame(
         {
-            **{"g": g, "c": c, "h": h, "region": g % 5, "x": x, "z": z, "trials": trials},
+            "g": g,
+            "c": c,
+            "h": h,
+            "region": g % 5,
+            "x": x,
+            "z": z,
+            "trials": trials,
             "w": rng.integers(1, 4, size=rows),
             "y": (latent > 0).astype(int),
             "grade": np.digitize(latent, [-1, 0, 1.5]),
