@@ -53,3 +53,11 @@ def test_options_that_cannot_apply_are_refused(run, arguments, message):
     status, out, error = run(arguments[0], "cbpp", "--trials", "size", *arguments[1:])
     assert (status, out) == (1, "")
     assert message in error
+
+
+def test_a_dot_in_parquet_leaves_out_the_groups_and_what_is_removed(run, herds):
+    herds.assign(note="unused").to_parquet("d.parquet")
+    options = "d.parquet", "--trials", "size", "--quadrature", 1
+    status, out, _ = run(dotted := "incidence ~ . - note + (1 | herd)", *options)
+    assert (status, out.replace(dotted, FORMULA)) == run(FORMULA, *options)[:2]
+    assert status == 0

@@ -100,7 +100,7 @@ def from_frame(frame: Any, options: ReadOptions, header: Sequence[str] = ()) -> 
     `header` lists all the columns of the file, if the frame holds only some.
     """
     refuse_text(options)
-    used = options.renamed(list(frame.columns))
+    used = options.renamed(list(header or frame.columns))
     frame, names = frame[list(used)].rename(columns=used), options.names(header or frame.columns)
     for name in frame.columns if options.na else ():
         frame[name] = mask_missing_codes(frame[name], options.na)
