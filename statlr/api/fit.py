@@ -120,7 +120,7 @@ class Fit(
         ----------
         path : str or path
             The file to write. If writing fails, an earlier file is left whole.
-        random_effects : bool, default False
+        random_effects : bool, default=False
             Whether to store each group's label and effects too, which can identify people. A model
             that is loaded without them predicts with `random="average"` or `random="zero"` only.
 
