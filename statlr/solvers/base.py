@@ -89,10 +89,11 @@ def search_line(
     step: Array,
     order: int,
     noise: float = _NOISE,
+    tries: int = 60,
 ) -> tuple[Array, Derivatives] | None:
     """Halve `step` until it gains enough; return the step taken and the evaluation there."""
     slope = float(current.score @ step)
-    for halvings in range(60):
+    for halvings in range(tries):
         trial = likelihood.evaluate(theta + step, order if halvings < 2 else 0)
         gain = trial.loglik - current.loglik
         # Extreme predictors add noise that hides a small gain, which the score still shows.

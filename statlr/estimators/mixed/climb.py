@@ -14,12 +14,16 @@ from statlr.solvers.base import Solution, UpdatedInverse, rounding_of, search_li
 from statlr.solvers.objective import Derivatives
 from statlr.solvers.restricted import Restricted
 
-MOST_ITERATIONS = 400
+MOST_ITERATIONS = 600
 # The information is taken this near the maximum, in working units, so it is right to about 1e-6.
 _LAST_STEP = 2e-6
 # Updates that have not found the top in so many steps give way to the true information.
 _PATIENCE = 20
-_APPROACH = 0.1
+# In standard errors.
+_APPROACH, _FAR_OUT = 0.1, 0.5
+# With small groups, Laplace's approximation leads astray if it is followed for longer.
+_LAPLACE_STEPS = 7
+_HALVINGS = 16
 # A variance parameter near zero is at rest whatever the data say, so a search starts further out.
 _NEAR_ZERO = 0.1
 # How much more nodes may change the log-likelihood: for each row, and at most.
@@ -92,10 +96,17 @@ class _Search:
             self.inverse.reset(self.current.information)
 
     def move(self, step: Array) -> bool:
-        step = step * min((1 + np.abs(self.path[-1]).max()) / np.abs(step).max(), 1)
+        here, there = (self.objective.embed(self.path[-1] + move) for move in (0, step))
+        variances = _variance_parameters(self.objective, there - here)
+        room = 1 + np.abs(_variance_parameters(self.objective, here)).max(initial=0)
+        excess = (
+            np.abs(step).max() / (1 + np.abs(here).max()),
+            np.abs(variances).max(initial=0) / room,
+        )
+        step = step / max(*excess, 1)
         # Within a standard error of the top, the scores are surer than the heights.
         noise = 0.05 if self.current.score @ step < 1 else 0
-        found = search_line(self.objective, self.path[-1], self.current, step, 1, noise)
+        found = search_line(self.objective, self.path[-1], self.current, step, 1, noise, _HALVINGS)
         if found is None or self.must_stop:
             return False
         self.inverse.update(found[0], self.current.score - found[1].score)
@@ -124,9 +135,11 @@ class _Search:
 
     def add_nodes(self, tolerance: float) -> float:
         """Give each effect nodes until more would change nothing; return what movement is left."""
-        moving = dict.fromkeys(range(len(self.rule.nodes)), 10 * _APPROACH)
+        moving = dict.fromkeys(range(len(self.rule.nodes)), math.inf)
         while growing := [effect for effect in moving if self.rule.finer(effect)]:
-            self.approach(min(max(max(moving.values()) / 10, tolerance), _APPROACH))
+            # A rule that is far out is not worth climbing, and a nested one's score would mislead.
+            if (doubt := max(moving[effect] for effect in growing)) < _FAR_OUT:
+                self.approach(max(doubt / 2, tolerance))
             if self.must_stop or not math.isfinite(self.current.loglik):
                 return 0.0
             effect = max(growing, key=moving.__getitem__)
@@ -137,7 +150,7 @@ class _Search:
                 del moving[effect]
             else:
                 self.objective, self.current = finer, trial
-        return max(moving.values(), default=0.0)
+        return max(filter(math.isfinite, moving.values()), default=0.0)
 
     def finish(self) -> bool:
         """Climb until the true information shows a maximum, rather than a saddle."""
@@ -154,7 +167,7 @@ class _Search:
             # Where one effect has no variance, turning the others' root changes nothing. The top
             # is then a ring, and is known by there being no way up from it.
             if loglik < highest + 10 * rounding_of(loglik):
-                return bool(score @ score < 1e-10 * np.trace(information.entries))
+                return bool(score @ score < 1e-10 * (1 + np.trace(information.entries)))
             highest = loglik
             if not is_definite:
                 upwards = np.linalg.eigh(information.entries)[1][:, 0]
@@ -193,7 +206,9 @@ def climb(
     search = _Search(coarse, [start], Derivatives(*first[:2]), most_steps)
     search.inverse.reset(curvature or first.information)
     if search.rule != rule:
+        search.most_steps = min(most_steps, _LAPLACE_STEPS)
         search.approach(_APPROACH)
+        search.most_steps = most_steps
         search.use(held, 1)
     # Each further effect multiplies the cost of a node.
     tolerance = _SETTLED * max(rows, _FEW_ROWS) * 10 ** (len(rule.nodes) - 1)

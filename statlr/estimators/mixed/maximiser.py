@@ -37,6 +37,8 @@ _ZERO, _FIRST_SD, _FIRST_SLOPE_SD = 1e-5, 0.7, 0.4
 _UNDILUTED = 1.08
 # In standard errors: how far the last nodes that there are may still move an estimate.
 _UNSETTLED = 0.1
+# In working units. At such SDs an approximate likelihood has maxima that the true one lacks.
+_BEYOND_APPROXIMATION = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +102,7 @@ def maximise(
         pieces = in_basis(data, plain.coordinates.basis).map(cut)
         marginal = Marginal(model, layout, pieces, rule, _difference_axes(plain, problem))
         mixed = MixedProblem(problem, marginal, arrangement.dense_effects)
-        return _estimate(mixed, plain, link, max_iter)
+        return _estimate(mixed, plain, link, nodes, max_iter)
 
 
 def _difference_axes(plain: Maximum, problem: Problem) -> Array:
@@ -111,7 +113,7 @@ def _difference_axes(plain: Maximum, problem: Problem) -> Array:
 
 
 def _estimate(
-    mixed: MixedProblem, plain: Maximum, link: Link, max_iter: int | None
+    mixed: MixedProblem, plain: Maximum, link: Link, nodes: int | None, max_iter: int | None
 ) -> tuple[MixedEstimate, MixedProblem]:
     layout, separation = mixed.marginal.layout, plain.separation
     if separation is not None:
@@ -133,8 +135,13 @@ def _estimate(
         # There can be a higher maximum where every variance is zero.
         if top.solution.loglik > plain.loglik + 1e-9 or not top.solution.converged:
             break
-    if top.movement > _UNSETTLED or not (top.solution.converged or max_iter):
-        raise ConvergenceError(_failure(top.solution.theta[-layout.size :] / spread))
+    largest = np.abs(top.solution.theta[-layout.size :]).max() / spread
+    is_trusted = nodes is not None or (top.rule.can_grow and not top.movement)
+    if top.solution.converged:
+        if top.movement > _UNSETTLED or (largest > _BEYOND_APPROXIMATION and not is_trusted):
+            raise ConvergenceError(_failure(largest))
+    elif not max_iter:
+        raise ConvergenceError(_failure(largest))
     solution = _on_boundary(top.solution.mapped(limit.embed), layout.size)
     assert top.solution.information is not None
     joint = Maximum(
@@ -156,8 +163,8 @@ def _on_boundary(solution: Solution, variances: int) -> Solution:
     return replace(solution, path=[*solution.path[:-1], theta])
 
 
-def _failure(variance_parameters: Array) -> str:
-    if np.abs(variance_parameters).max() > 8:
+def _failure(largest_sd: float) -> str:
+    if largest_sd > _BEYOND_APPROXIMATION / 2:
         return (
             "The variance between groups is too large to estimate, and may be infinite: given its "
             "group and predictors, an outcome is all but certain. Use fewer terms, or cluster= "
