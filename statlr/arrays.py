@@ -51,6 +51,13 @@ def renumbered(codes: Array) -> tuple[Array, Array]:
     return np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(codes)
 
 
+def parents(inner: Array, outer: Array) -> Array | None:
+    """Return the outer group of each inner one, or None if some lies in several."""
+    parent = np.zeros(int(inner.max(initial=-1)) + 1, dtype=np.intp)
+    parent[inner] = outer
+    return parent if np.array_equal(parent.take(inner), outer) else None
+
+
 def spread_rows(rows: int, wanted: int, run: int = 1) -> Array:
     """Pick about `wanted` positions across all rows, in runs of neighbours, the same on every call.
 

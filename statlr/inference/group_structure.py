@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statlr.analysis.analysis import Analysis
-from statlr.arrays import Array
+from statlr.arrays import Array, parents
 from statlr.caching import remembered
 from statlr.data.sources import Source
 from statlr.model_frame.groupings import Grouping
@@ -26,18 +26,13 @@ def random_columns(recipe: Recipe) -> list[tuple[Grouping, str]]:
     return [(grouping, term) for grouping in recipe.random for term in grouping.effects]
 
 
-def lies_within(codes: Source[tuple[Array, Array]], count: int) -> bool:
-    """Tell whether the first code of each row, one of `count`, determines its second."""
-
-    def parents(inner: Array, outer: Array) -> Array | None:
-        parent = np.full(count, -1)
-        parent[inner] = outer
-        return parent if np.array_equal(parent[inner], outer) else None
+def lies_within(codes: Source[tuple[Array, Array]]) -> bool:
+    """Tell whether the first code of each row determines its second."""
 
     def pairs(piece: tuple[Array, Array]) -> tuple[int, list[Array]]:
         if (parent := parents(*piece)) is None:
             return 1, []
-        return 0, [np.array([present := np.flatnonzero(parent >= 0), parent[present]])]
+        return 0, [np.array([present := np.flatnonzero(np.bincount(piece[0])), parent[present]])]
 
     conflicts, found = codes.total(pairs)
     return not conflicts and parents(*np.hstack(found)) is not None
@@ -56,7 +51,7 @@ def group_structure(analysis: Analysis) -> GroupStructure:
         codes = sample.frames(purpose).map(
             lambda frame: (frame.rows.groupings[names[0]], frame.rows.groupings[names[1]])
         )
-        return inner.count >= outer.count and lies_within(codes, inner.count)
+        return inner.count >= outer.count and lies_within(codes)
 
     def products(rows: Rows) -> Array:
         assert rows.random is not None

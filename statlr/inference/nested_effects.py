@@ -29,7 +29,7 @@ def contains_effects(larger: Recipe, smaller: Recipe, pairs: Source[tuple[Rows, 
     def same_groups(one: Grouping, other: Grouping) -> bool:
         names = one.name, other.name
         codes = pairs.map(lambda pair: (pair[0].groupings[names[0]], pair[1].groupings[names[1]]))
-        return one.count == other.count and lies_within(codes, one.count)
+        return one.count == other.count and lies_within(codes)
 
     groupings = itertools.product(larger.random, smaller.random)
     alike = {pair for pair in groupings if same_groups(*pair)}

@@ -11,7 +11,7 @@ from statlr.arrays import Array
 from statlr.caching import remembered
 from statlr.errors import listing
 from statlr.inference.integration import chose_its_nodes
-from statlr.inference.variance_components import estimated_components
+from statlr.inference.variance_components import ROUNDING, estimated_components
 
 _FEW_CLUSTERS = 20
 
@@ -180,5 +180,5 @@ def _singular_groupings(random: RandomEffects) -> list[str]:
     for group in dict.fromkeys(effect.group for effect in random.effects):
         kept = np.flatnonzero([effect.group == group for effect in random.effects] & (sds > 0))
         correlations = random.covariance[np.ix_(kept, kept)] / np.outer(sds[kept], sds[kept])
-        found += [group] if (np.linalg.eigvalsh(correlations) < 1e-8).any() else []
+        found += [group] if (np.linalg.eigvalsh(correlations) < ROUNDING).any() else []
     return found

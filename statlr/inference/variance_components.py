@@ -27,8 +27,9 @@ from statlr.inference.intervals import (
 )
 from statlr.sampling.bootstrap import replicates
 
-# A correlation this near to 1 or -1 is at its boundary.
-_PERFECT = 1 - 1e-8
+# Nearer than this to its boundary, a correlation is on it. A slope of a column that lies far from
+# zero, such as a year, brings one very near.
+ROUNDING = 1e-13
 STORED_LEVEL = 0.95
 
 
@@ -49,7 +50,7 @@ class Component(NamedTuple):
             return np.asarray(one)
         with np.errstate(divide="ignore", invalid="ignore"):
             value = covariance[..., self.first, self.second] / (one * other)
-        return np.asarray(np.where(np.abs(value) > _PERFECT, np.sign(value), value))
+        return np.asarray(np.where(np.abs(value) > 1 - ROUNDING, np.sign(value), value))
 
 
 def components_of(effects: Sequence[Effect]) -> list[Component]:

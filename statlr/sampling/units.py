@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from statlr.arrays import Array
+from statlr.arrays import Array, parents
 from statlr.data.frames import Frame, Table
 from statlr.data.partitions import frames_of
 from statlr.data.selection import Selection
@@ -105,14 +105,10 @@ def with_groups_as_clusters(recipe: Recipe) -> Roles:
 
 def outermost(rows: Rows) -> str | None:
     """Name the grouping within whose groups those of every other lie; None if they are crossed."""
-
-    def lies_within(inner: Array, outer: Array) -> bool:
-        owner = np.empty(inner.max() + 1, dtype=outer.dtype)
-        owner[inner] = outer
-        return bool((owner[inner] == outer).all())
-
     codes = rows.groupings
-    holders = (a for a in codes if all(lies_within(codes[b], codes[a]) for b in codes if b != a))
+    holders = (
+        a for a in codes if all(parents(codes[b], codes[a]) is not None for b in codes if b != a)
+    )
     return next(holders, None)
 
 

@@ -74,6 +74,12 @@ def test_a_perfect_correlation_is_named():
     assert any("perfect for Intercept and x by g (+1)" in note for note in fit.notes)
 
 
+def test_a_slope_far_from_zero_is_not_taken_for_a_perfect_correlation():
+    fit = statlr.logit("y ~ x + t + (1 + x | a)", PUPILS.assign(x=PUPILS.x + 1e5), quadrature=1)
+    assert not fit.notes
+    close(fit.icc()[LIMITS].iloc[0], TMB["slope"]["icc_limits"], 2e-4)
+
+
 def test_a_multinomial_fit_has_components_for_each_outcome():
     fit = mixed_fit("grid", "multinomial")
     assert fit.variance_components(method="wald").outcome.tolist() == ["b", "c", "b, c"]
@@ -166,7 +172,7 @@ def test_slopes_enter_the_icc_by_their_mean_variance():
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 2)), min_size=1, max_size=8))
 def test_nesting_is_that_each_inner_group_has_one_outer(pairs):
     is_nested = len(set(pairs)) == len(dict(pairs))
-    assert lies_within(InMemory(tuple(np.array(pairs).T)), 6) == is_nested
+    assert lies_within(InMemory(tuple(np.array(pairs).T))) == is_nested
 
 
 def test_each_effect_stands_beside_its_own_label():

@@ -59,9 +59,12 @@ def test_a_table_shows_groups_and_sds_and_methods_that_differ():
     assert "cannot be compared" in table.attrs["note"]
 
 
-def test_the_report_holds_the_variation_between_groups_and_names_none(tmp_path):
+def test_the_report_holds_the_variation_between_groups_and_names_none(tmp_path, monkeypatch):
     herds = mixed_table("cbpp").assign(herd=lambda rows: rows.herd.map("farmer-{}".format))
     fit = statlr.logit("incidence ~ period + (1 | herd)", herds, trials="size", quadrature=1)
+    # Drawing is slow, and no other figure than the caterpillar plot could name a group.
+    monkeypatch.setattr("statlr.findings.performance._MOST_CURVES", 0)
+    monkeypatch.setattr("statlr.report.effects.MOST_PLOTTED", 0)
     findings = report_findings(fit._analysis, {}, str)
     assert findings.variation.ranked[0].labels is None
     for suffix in ("html", "md", "tex", "docx"):

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from statlr.analysis.fitted import Effect, Lack, Likelihood, Refits, require
-from statlr.arrays import Array, renumbered
+from statlr.arrays import Array, parents, renumbered
 from statlr.caching import cached_property
 from statlr.errors import ConvergenceError, StatlrError
 from statlr.estimators.maximum import Maximum
@@ -21,7 +21,6 @@ from statlr.estimators.mixed.ratios import MixedHeldMaxima, MixedRatios
 from statlr.estimators.mixed.simulation import simulated
 from statlr.estimators.problem import Problem
 from statlr.families.links import LINKS
-from statlr.likelihood.mixed.pieces import parents
 from statlr.model_frame.rows import Rows
 from statlr.model_frame.sample import NEEDS_ROWS, Sample
 

@@ -181,27 +181,40 @@ class _Ratio:
         above, below = (parameters @ form @ parameters for form in (self.shared, self.rest))
         return math.sqrt(max(above, 0) / (below + self.residual))
 
-    def scaled_to(self, value: float, parameters: Array) -> tuple[Array, Array]:
-        """Scale the shared parameters until the ratio is `value`. Return them and the Jacobian."""
-        scale = np.where(self.is_shared, value / self.of(parameters), 1)
+    def log_gradient(self, parameters: Array) -> Array:
         above, below = self.shared @ parameters, self.rest @ parameters
-        slope = below / (below @ parameters + self.residual) - above / (above @ parameters)
-        scaled = scale * parameters
-        return scaled, np.diag(scale) + np.outer(self.is_shared * scaled, slope)
+        return np.asarray(
+            above / (above @ parameters) - below / (below @ parameters + self.residual)
+        )
+
+    def scales(self, value: float, parameters: Array) -> Array:
+        """Return what multiplies each parameter, for the ratio to be `value`."""
+        return np.where(self.is_shared, value / self.of(parameters), 1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _AtRatio(Marginal):
-    """The likelihood at the nearest point, by scaling, where a ratio has a given value."""
+    """The likelihood once the shared parameters are scaled, so that a ratio has a given value.
+
+    Their own scale then changes nothing. A penalty, which is zero at the top, keeps it in place.
+    """
 
     ratio: _Ratio
     value: float
+    stiffness: float
 
     def evaluate(self, theta: Array, order: int) -> Derivatives:
-        own, point, jacobian = slice(-self.layout.size, None), theta.copy(), np.eye(len(theta))
-        point[own], jacobian[own, own] = self.ratio.scaled_to(self.value, theta[own])
+        own, before = theta[-self.layout.size :], (self.model.layout.size, 0)
+        scales = np.pad(self.ratio.scales(self.value, own), before, constant_values=1)
+        slope, point = np.pad(self.ratio.log_gradient(own), before), scales * theta
+        jacobian = np.diag(scales) - np.outer(np.pad(self.ratio.is_shared, before) * point, slope)
         loglik, score, information = super().evaluate(point, order)
-        return Derivatives(loglik, score @ jacobian, information and information.along(jacobian))
+        gap = math.log(self.ratio.of(own) / self.value)
+        if information is not None:
+            penalty = self.stiffness * np.outer(slope, slope)
+            information = Symmetric(information.along(jacobian).entries + penalty)
+        pull = self.stiffness * gap
+        return Derivatives(loglik - pull * gap / 2, score @ jacobian - pull * slope, information)
 
 
 def ratio_limits(
@@ -224,10 +237,10 @@ def ratio_limits(
             )
         if not ratio.of(start[own]):
             start[own] += ratio.is_shared & ordered.layout.diagonal
-        start[own] = ratio.scaled_to(value, start[own])[0]
-        likelihood = replace(free, inner=_AtRatio(**settings, ratio=ratio, value=value))
-        # The scale of the shared parameters now changes nothing, so it is held.
-        return ordered.top(start, shared @ start[own], likelihood)
+        start[own] *= ratio.scales(value, start[own])
+        stiffness = (critical * value / stride) ** 2
+        inner = _AtRatio(**settings, ratio=ratio, value=value, stiffness=stiffness)
+        return ordered.top(start, likelihood=replace(free, inner=inner))
 
     profile = _Profile(centre := ratio.of(ordered.theta[own]), ordered.theta, fit_at)
     edge = max(_UNBOUNDED, 2 * centre)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statlr.arrays import Array, renumbered
+from statlr.arrays import Array, parents, renumbered
 from statlr.errors import DataError
 from statlr.families.base import weigh
 from statlr.likelihood.mixed.crossed import MOST_CROSSED_EFFECTS, Crossed
@@ -95,13 +95,6 @@ class Piece:
         for (a, first), (b, second) in itertools.product(self._numbered, repeat=2):
             result[first.predictor, second.predictor] += first.times(second.times(by_row[a, b]))
         return result
-
-
-def parents(inner: Array, outer: Array) -> Array | None:
-    """Return the outer group of each inner one, or None if some lies in several."""
-    parent = np.zeros(int(inner.max()) + 1, dtype=np.intp)
-    parent[inner] = outer
-    return parent if np.array_equal(parent.take(inner), outer) else None
 
 
 class Arrangement(NamedTuple):
