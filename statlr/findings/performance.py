@@ -19,6 +19,8 @@ from statlr.validation.resampling import validate
 _REPLICATES, _FEWEST_REPLICATES, _MOST_CURVES = 200, 5, 4
 # Rows times coefficients, over all resamples.
 _BOOTSTRAP_WORK = 4e7
+# Random effects get this many times as long, or even a small study would have only a few resamples.
+_MIXED_ALLOWANCE = 5
 MEASURES = (
     *("accuracy", "precision", "recall", "specificity", "f1", "auc", "average_precision"),
     *("log_loss", "brier", "calibration_intercept", "calibration_slope"),
@@ -64,8 +66,9 @@ def corrected_performance(plan: ReportPlan) -> CorrectedPerformance | None:
             "crossed groups cannot all be resampled whole; see the fit's validate(groups=)."
         )
     repeats_a_search = analysis.stepped is not None or analysis.specification.estimator.is_tuned
-    work = max(analysis.sample.accounting.used * (analysis.fitted.rank + 5 * outcomes), 4e4)
-    affordable = _BOOTSTRAP_WORK / ((40 * work if repeats_a_search else work) * plan.refit_cost)
+    cost = max(plan.refit_cost / _MIXED_ALLOWANCE, 1)
+    work = max(analysis.sample.accounting.used * (analysis.fitted.rank + 5 * outcomes) * cost, 4e4)
+    affordable = _BOOTSTRAP_WORK / (40 * work if repeats_a_search else work)
     replicates = int(np.clip(affordable, _FEWEST_REPLICATES, _REPLICATES))
     table = validate(analysis, "bootstrap", replicates, None, True, None, None, 0)
     if replicates < _REPLICATES:

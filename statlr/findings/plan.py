@@ -92,7 +92,9 @@ class ReportPlan:
         analysis, fitted = self.analysis, self.analysis.fitted
         if not (analysis.trusts_likelihood and fitted.converged):
             return False
-        work = require(fitted.refits, "A report").size * fitted.rank**2 * self.refit_cost
+        # Integration costs as much with few coefficients as with a dozen.
+        width = max(fitted.rank, 12 if analysis.recipe.random else 0)
+        work = require(fitted.refits, "A report").size * width**2 * self.refit_cost
         if work * (8 if analysis.specification.estimator.penalty else 1) > _MOST_PROFILE_WORK:
             reason = "take long at this size"
         elif analysis.sample.frames().in_memory or fitted.prefers_profile:

@@ -94,7 +94,7 @@ def test_crude_estimates_keep_the_random_effects_and_costly_profiles_are_left_ou
     tmp_path, monkeypatch
 ):
     # Enough for these rows and coefficients, if the model had no random effects.
-    monkeypatch.setattr("statlr.findings.plan._MOST_PROFILE_WORK", 660 * 4**2 * 5)
+    monkeypatch.setattr("statlr.findings.plan._MOST_PROFILE_WORK", 660 * 12**2 * 5)
     text = text_of(mixed_fit("glmmTMB", "intercept"), tmp_path)
     crude = mixed_fit("glmmTMB", "without_t").odds_ratios().iloc[0]
     assert (

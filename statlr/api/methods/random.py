@@ -50,7 +50,7 @@ class RandomEffectMethods:
             - `outcome`: in `mnlogit` only, the outcome or the pair of outcomes.
             - `kind`: "sd" or "correlation".
             - `estimate`: NaN for a correlation with an effect that does not vary.
-            - `conf_low`, `conf_high`: the interval.
+            - `conf_low`, `conf_high`: the interval; NaN if the refits of a profile fail.
             - `statistic`, `p_value`: the test that an SD is zero; NaN for a correlation.
 
         See Also

@@ -20,6 +20,8 @@ from statlr.solvers.restricted import Restricted, axes_keeping
 
 # In working units. An SD this large that still fits has no upper limit.
 _UNBOUNDED = 100.0
+# Among parameters that are all much smaller, an ordinary step would turn their direction at random.
+_LEAST_ANCHOR = 0.3
 
 
 class _Reordered:
@@ -201,6 +203,8 @@ class _AtRatio(Marginal):
 
     ratio: _Ratio
     value: float
+    # The ratio at which the penalty keeps the unscaled parameters.
+    anchor: float
     stiffness: float
 
     def evaluate(self, theta: Array, order: int) -> Derivatives:
@@ -209,7 +213,7 @@ class _AtRatio(Marginal):
         slope, point = np.pad(self.ratio.log_gradient(own), before), scales * theta
         jacobian = np.diag(scales) - np.outer(np.pad(self.ratio.is_shared, before) * point, slope)
         loglik, score, information = super().evaluate(point, order)
-        gap = math.log(self.ratio.of(own) / self.value)
+        gap = math.log(self.ratio.of(own) / self.anchor)
         if information is not None:
             penalty = self.stiffness * np.outer(slope, slope)
             information = Symmetric(information.along(jacobian).entries + penalty)
@@ -237,9 +241,9 @@ def ratio_limits(
             )
         if not ratio.of(start[own]):
             start[own] += ratio.is_shared & ordered.layout.diagonal
-        start[own] *= ratio.scales(value, start[own])
-        stiffness = (critical * value / stride) ** 2
-        inner = _AtRatio(**settings, ratio=ratio, value=value, stiffness=stiffness)
+        start[own] *= ratio.scales(anchor := max(value, _LEAST_ANCHOR), start[own])
+        stiffness = (critical * anchor / stride) ** 2
+        inner = _AtRatio(**settings, ratio=ratio, value=value, anchor=anchor, stiffness=stiffness)
         return ordered.top(start, likelihood=replace(free, inner=inner))
 
     profile = _Profile(centre := ratio.of(ordered.theta[own]), ordered.theta, fit_at)
