@@ -198,7 +198,9 @@ class Matrix:
         columns = {id(x): x for part in self.parts for x in (*part.numbers, part.codes)}
         columns.pop(id(None), None)
         is_large = len(rows) * len(columns) > _BLOCK_VALUES // 4
-        found = gather(lambda x: np.asarray(x)[rows], list(columns.values()), threaded=is_large)
+        found = gather(
+            lambda x: _taken(np.asarray(x), rows), list(columns.values()), threaded=is_large
+        )
         taken = dict(zip(columns, found, strict=True))
         numbers = (tuple(taken[id(x)] for x in part.numbers) for part in self.parts)
         parts = tuple(
@@ -260,3 +262,8 @@ class Matrix:
         centre = np.r_[self.centre, np.zeros(len(columns))]
         scale = np.r_[self.scale, np.ones(len(columns))]
         return Matrix(self.rows, (*self.parts, *more), centre, scale)
+
+
+def _taken(column: Array, rows: Array) -> Array:
+    """`take` is the quicker, but would first copy a column that is strided."""
+    return column.take(rows) if column.flags.c_contiguous else column[rows]

@@ -102,7 +102,7 @@ def maximise(
         pieces = in_basis(data, plain.coordinates.basis).map(cut)
         marginal = Marginal(model, layout, pieces, rule, _difference_axes(plain, problem))
         mixed = MixedProblem(problem, marginal, arrangement.dense_effects)
-        return _estimate(mixed, plain, link, nodes, max_iter)
+        return _estimate(mixed, plain, link, max_iter)
 
 
 def _difference_axes(plain: Maximum, problem: Problem) -> Array:
@@ -113,7 +113,7 @@ def _difference_axes(plain: Maximum, problem: Problem) -> Array:
 
 
 def _estimate(
-    mixed: MixedProblem, plain: Maximum, link: Link, nodes: int | None, max_iter: int | None
+    mixed: MixedProblem, plain: Maximum, link: Link, max_iter: int | None
 ) -> tuple[MixedEstimate, MixedProblem]:
     layout, separation = mixed.marginal.layout, plain.separation
     if separation is not None:
@@ -136,12 +136,12 @@ def _estimate(
         if top.solution.loglik > plain.loglik + 1e-9 or not top.solution.converged:
             break
     largest = np.abs(top.solution.theta[-layout.size :]).max() / spread
-    is_trusted = nodes is not None or (top.rule.can_grow and not top.movement)
+    is_trusted = max(top.rule.nodes) > 1 and not top.movement
     if top.solution.converged:
         if top.movement > _UNSETTLED or (largest > _BEYOND_APPROXIMATION and not is_trusted):
-            raise ConvergenceError(_failure(largest))
+            raise ConvergenceError(_failure(largest, link))
     elif not max_iter:
-        raise ConvergenceError(_failure(largest))
+        raise ConvergenceError(_failure(largest, link))
     solution = _on_boundary(top.solution.mapped(limit.embed), layout.size)
     assert top.solution.information is not None
     joint = Maximum(
@@ -163,7 +163,13 @@ def _on_boundary(solution: Solution, variances: int) -> Solution:
     return replace(solution, path=[*solution.path[:-1], theta])
 
 
-def _failure(largest_sd: float) -> str:
+def _failure(largest_sd: float, link: Link) -> str:
+    if not link.is_log_concave:
+        return (
+            f"The fit with random effects did not converge. Under the {link.name} link a group's "
+            "effect can have two likely values, which defeats Laplace's approximation and, if the "
+            "variance is large, quadrature too. Use another link."
+        )
     if largest_sd > _BEYOND_APPROXIMATION / 2:
         return (
             "The variance between groups is too large to estimate, and may be infinite: given its "

@@ -13,11 +13,15 @@ from statlr.likelihood.mixed.integrand import (
     Integral,
     Integrand,
     Mode,
+    ModeNotFound,
     Start,
     log_density,
 )
 from statlr.likelihood.mixed.structure import Tree, TreeFactor, product, transposed
 
+# Under a heavy tail, the data can flatten an effect's density until it splits in two. Laplace's
+# approximation then grows without bound, so it is given up at so many times the prior's variance.
+_FLATTEST = 4
 _SLAB_VALUES = 2**16
 # The counts of nodes that are tried for an effect, and the most for all effects together.
 NODES, MOST_POINTS = (5, 7, 9, 13, 19, 27, 39, 55, 77, 109, 153, 215, 301), 30_000
@@ -53,7 +57,10 @@ class Laplace:
         point, _, factor = mode
         loglik = np.array([log_density(point) - factor.log_determinant / 2])
         loading = point.sums[:, None] * point.by_cell
-        averages = Averages(loglik, point.terms.score, loading, point.slope, factor.covariance())
+        covariance = factor.covariance()
+        if covariance.diagonal().max() > _FLATTEST:
+            raise ModeNotFound("Laplace's approximation has broken down.")
+        averages = Averages(loglik, point.terms.score, loading, point.slope, covariance)
         return integrand.integral(mode, averages)
 
 
@@ -80,7 +87,10 @@ class Quadrature:
     def integrate(self, integrand: Integrand, mode: Mode) -> Integral:
         piece, loading, (point, _, factor) = integrand.piece, integrand.loading, mode
         assert isinstance(factor, TreeFactor)
-        centre, root = point.by_cell, factor.inverse_root()
+        # However flat the top is, the tails are no wider than the prior's.
+        is_adapted = np.min(factor.pivots, axis=0) >= 1
+        narrowed = replace(factor, pivots=[np.maximum(pivot, 1) for pivot in factor.pivots])
+        centre, root = point.by_cell, narrowed.inverse_root()
         height = piece.cells.sums(point.terms.logs) - (centre**2).sum(axis=0) / 2
         total, score, sums, moments = self._weighted_sums(integrand, centre, root, height)
         loglik = height + np.log(total * root.diagonal().prod(axis=1))
@@ -94,7 +104,7 @@ class Quadrature:
         # What stretching the nodes would gain, which is nothing once they are enough.
         stretch = product(transposed(root), spread) + np.eye(len(root))[:, :, None]
         is_upper = np.triu(np.ones((len(root), len(root)), dtype=bool))[:, :, None]
-        stretch = np.where(is_upper, stretch, transposed(stretch))
+        stretch = np.where(is_upper, stretch, transposed(stretch)) * is_adapted
         covariance = product(product(root, stretch), transposed(root))
         score /= piece.cells.repeated(total)
         return integrand.integral(
@@ -158,10 +168,10 @@ class NestedQuadrature(Quadrature):
             return integral, runs.sums(integrand.loading[:, 1] @ sums) - outer
 
         # A fixed number of steps keeps the integral a smooth function of the parameters.
-        scale = factor.pivots[1] ** -0.5
+        scale = np.maximum(factor.pivots[1], 1) ** -0.5
         centre = outer_mode + given(outer_mode)[1] * scale**2
         below, above = given(centre - scale)[1], given(centre + scale)[1]
-        scale = np.maximum((below - above) / (2 * scale), 0.5) ** -0.5
+        scale = np.maximum((below - above) / (2 * scale), 1) ** -0.5
         centre += (below + above) / 2 * scale**2
 
         (places,), log_weights = _grid(max(self.nodes[1], NODES[0]))
