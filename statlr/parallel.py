@@ -91,6 +91,16 @@ def on_this_thread() -> Iterator[None]:
         _worker.active = before
 
 
+@functools.cache
+def reuse_freed_memory() -> None:
+    """Stop glibc from handing each pass's temporaries back to the system, to be faulted in again.
+
+    It keeps twice the largest block that was ever freed, up to this size. The block is never
+    touched, so it costs nothing. Quadrature then takes half the time.
+    """
+    np.empty(2**25 - 2**16, dtype=np.int8)
+
+
 def each(function: Callable[[T], R], items: Sequence[T], *, threaded: bool = True) -> Iterator[R]:
     """Yield `function(item)` in order, from the pool unless this already is one of its threads."""
     if len(items) < 2 or not threaded or getattr(_worker, "active", False):

@@ -8,7 +8,7 @@ import scipy
 from numpy.testing import assert_allclose
 
 import statlr
-from statlr.likelihood.mixed import crossed, pieces
+from statlr.likelihood.mixed import meetings, pieces
 from tests.support import grouped_rows
 
 DATA = grouped_rows()
@@ -70,8 +70,8 @@ def test_the_score_and_information_are_the_derivatives(model, formula, keywords)
 @pytest.mark.parametrize("random", STRUCTURES)
 @pytest.mark.parametrize("dense_share", [0, 9])
 def test_laplace_equals_that_of_one_dense_matrix(random, dense_share, monkeypatch):
-    monkeypatch.setattr(crossed, "_DENSE_SHARE", dense_share)
-    monkeypatch.setattr(crossed, "_SLAB_VALUES", 100)
+    monkeypatch.setattr(meetings, "_DENSE_SHARE", dense_share)
+    monkeypatch.setattr(meetings, "_SLAB_VALUES", 300)
     fit = statlr.logit(f"y ~ x + {random}", DATA, quadrature=1)
     analysis = fit._analysis
     effects, rows = analysis.fitted.random_effects, analysis.sample.whole().rows

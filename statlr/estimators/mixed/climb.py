@@ -29,7 +29,7 @@ _NEAR_ZERO = 0.1
 # How much more nodes may change the log-likelihood: for each row, and at most.
 _SETTLED, _FEW_ROWS, _LOOSEST = 1e-8, 1000, 0.01
 # In working units. A variance parameter beyond this is on its way to infinity.
-_RUNAWAY = 300
+_RUNAWAY = 150
 
 
 class Top(NamedTuple):
@@ -66,6 +66,17 @@ def rough_information(held: Restricted, point: Array) -> Symmetric:
     return information
 
 
+def _tempered(held: Restricted, start: Array, first: Derivatives) -> Symmetric:
+    """Above its estimate, the likelihood in an SD flattens. So let no first step take off over half."""
+    theta, stiffness = held.embed(start), np.zeros(len(held.origin))
+    values, scores = (_variance_parameters(held, x) for x in (theta, held.axes @ first.score))
+    _variance_parameters(held, stiffness)[:] = (
+        2 * np.maximum(-scores * values, 0) / (values**2 + 1e-4)
+    )
+    assert first.information is not None
+    return first.information + Symmetric(np.diag(stiffness)).along(held.axes)
+
+
 @dataclass
 class _Search:
     """Quasi-Newton steps, whose updates carry over from one rule to the next."""
@@ -76,6 +87,8 @@ class _Search:
     most_steps: int
     logliks: list[float] = field(default_factory=list)
     inverse: UpdatedInverse = field(default_factory=UpdatedInverse)
+    # In standard errors: how far its last nodes moved the estimate, for each effect not yet settled.
+    moving: dict[int, float] = field(default_factory=dict)
 
     @property
     def rule(self) -> Rule:
@@ -133,15 +146,16 @@ class _Search:
                 break
         return False
 
-    def add_nodes(self, tolerance: float) -> float:
-        """Give each effect nodes until more would change nothing; return what movement is left."""
-        moving = dict.fromkeys(range(len(self.rule.nodes)), math.inf)
+    def add_nodes(self, tolerance: float) -> None:
+        """Give each effect nodes until more would change nothing, or there are no more."""
+        moving = self.moving
+        moving |= {at: math.inf for at in range(len(self.rule.nodes)) if self.rule.finer(at)}
         while growing := [effect for effect in moving if self.rule.finer(effect)]:
             # A rule that is far out is not worth climbing, and a nested one's score would mislead.
             if (doubt := max(moving[effect] for effect in growing)) < _FAR_OUT:
                 self.approach(max(doubt / 2, tolerance))
             if self.must_stop or not math.isfinite(self.current.loglik):
-                return 0.0
+                return
             effect = max(growing, key=moving.__getitem__)
             finer = _changed(self.objective, rule=self.rule.finer(effect))
             trial = finer.evaluate(self.path[-1], 1)
@@ -150,7 +164,6 @@ class _Search:
                 del moving[effect]
             else:
                 self.objective, self.current = finer, trial
-        return max(filter(math.isfinite, moving.values()), default=0.0)
 
     def finish(self) -> bool:
         """Climb until the true information shows a maximum, rather than a saddle."""
@@ -204,7 +217,7 @@ def climb(
     coarse = held if curvature else _changed(held, rule=Laplace())
     first = _changed(coarse, is_rough=True).evaluate(start, 1 if curvature else 2)
     search = _Search(coarse, [start], Derivatives(*first[:2]), most_steps)
-    search.inverse.reset(curvature or first.information)
+    search.inverse.reset(curvature or _tempered(held, start, first))
     if search.rule != rule:
         search.most_steps = min(most_steps, _LAPLACE_STEPS)
         search.approach(_APPROACH)
@@ -214,9 +227,11 @@ def climb(
     tolerance = _SETTLED * max(rows, _FEW_ROWS) * 10 ** (len(rule.nodes) - 1)
     tolerance = min(tolerance * (1 if distance is None else 10), _LOOSEST)
     while True:
-        movement = search.add_nodes(tolerance) if rule.can_grow else 0.0
+        if rule.can_grow:
+            search.add_nodes(tolerance)
         checked = search.current.loglik
         converged = search.finish() if distance is None else search.approach(distance)
         # What looked like the top may have been a saddle, and the real one need more nodes.
         if not (converged and rule.can_grow and search.current.loglik > checked + _APPROACH):
+            movement = max(search.moving.values(), default=0.0) if converged else 0.0
             return Top(search.solution(converged), search.rule, movement)

@@ -1,5 +1,6 @@
 """From a problem with random effects to its estimate."""
 
+import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,13 +29,15 @@ from statlr.likelihood.mixed.marginal import EXACT, Marginal
 from statlr.likelihood.mixed.pieces import Arrangement, cut_into_pieces
 from statlr.matrix.linalg import cholesky
 from statlr.model_frame.groupings import Grouping
-from statlr.parallel import blas_for, single_threaded_blas
+from statlr.parallel import blas_for, reuse_freed_memory, single_threaded_blas
 from statlr.solvers.base import Solution
+from statlr.solvers.newton import Newton
 
 # In working units, where one is an effect as large as the link's own spread.
 _ZERO, _FIRST_SD, _FIRST_SLOPE_SD = 1e-5, 0.7, 0.4
 # Coefficients within groups are about so much larger than those that ignore an SD of `_FIRST_SD`.
 _UNDILUTED = 1.08
+_ROUGHLY = Newton(tol=1e-3)
 # In standard errors: how far the last nodes that there are may still move an estimate.
 _UNSETTLED = 0.1
 # In working units. At such SDs an approximate likelihood has maxima that the true one lacks.
@@ -80,6 +83,7 @@ def maximise(
     max_iter: int | None = None,
 ) -> tuple[MixedEstimate, MixedProblem]:
     """Fit without the effects first. That settles the rank and any separation, which are the same."""
+    reuse_freed_memory()
     names, data = [grouping.name for grouping in groupings], problem.data
     with single_threaded_blas():
         effects = np.array([len(grouping.effects) for grouping in groupings])
@@ -95,7 +99,10 @@ def maximise(
         check_distinct_variances(groupings, data, to_design)
         layout = RandomLayout.of(groupings, predictors, to_design)
         rule = rule_for(layout, arrangement.nesting is not None, nodes)
-    plain = solve(problem)
+    if arrangement.dense_effects:
+        # SciPy's BLAS must be loaded before it can be held to one thread.
+        importlib.import_module("scipy.linalg")
+    plain = solve(problem, _ROUGHLY)
     model = replace(plain.model, direction=None, expected_information=False)
     with blas_for(max(plain.rank, arrangement.dense_effects)):
         cut = partial(cut_into_pieces, model, names=names, layout=layout, arrangement=arrangement)
@@ -136,7 +143,7 @@ def _estimate(
         if top.solution.loglik > plain.loglik + 1e-9 or not top.solution.converged:
             break
     largest = np.abs(top.solution.theta[-layout.size :]).max() / spread
-    is_trusted = max(top.rule.nodes) > 1 and not top.movement
+    is_trusted = top.rule.can_grow and not top.movement
     if top.solution.converged:
         if top.movement > _UNSETTLED or (largest > _BEYOND_APPROXIMATION and not is_trusted):
             raise ConvergenceError(_failure(largest, link))

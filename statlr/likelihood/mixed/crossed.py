@@ -1,24 +1,19 @@
 """Crossed groupings: the largest is eliminated, and the effects of the rest are factored densely."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-import scipy
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.likelihood.mixed.structure import Runs, Tree, product, transposed
+from statlr.likelihood.mixed.meetings import Meetings
+from statlr.likelihood.mixed.runs import Runs
+from statlr.likelihood.mixed.structure import Tree, product, transposed
 from statlr.matrix.linalg import DenseFactor
-from statlr.parallel import sum_over_blocks
-
-R = TypeVar("R")
 
 # The dense factor takes 800 MB at this size, and each evaluation several seconds.
 MOST_CROSSED_EFFECTS = 10_000
-# Where more of the groups meet, multiplying the zeros too is quicker than skipping them.
-_DENSE_SHARE, _SLAB_VALUES = 0.02, 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +49,11 @@ class Crossed:
         return np.asarray(self.places[:, None] * self.rest + self.places)
 
     @cached_property
-    def meetings(self) -> tuple[Array, Array]:
-        """The columns and row pointers of a sparse matrix of the eliminated effects by the rest."""
+    def meetings(self) -> Meetings:
+        """The eliminated effects by the rest."""
         counts = np.tile(self.runs.sizes * len(self.places), self.effects)
-        return np.tile(self.places.T.ravel(), self.effects), np.r_[0, np.cumsum(counts)]
+        columns = np.tile(self.places.T.ravel(), self.effects)
+        return Meetings(columns, np.r_[0, np.cumsum(counts)], self.rest)
 
     def factor(self, curvature: Array) -> "CrossedFactor | None":
         own, others = slice(self.effects), slice(self.effects, None)
@@ -66,11 +62,10 @@ class Crossed:
             return None
         root = first.inverse_root()
         by_cell = product(transposed(self.runs.repeated(root)), curvature[own, others])
-        entries = (by_cell.transpose(0, 2, 1).ravel(), *self.meetings)
-        across = scipy.sparse.csr_array(entries, shape=(self.eliminated, self.rest))
+        across = self.meetings.matrix(by_cell.transpose(0, 2, 1).ravel())
         sums = np.bincount(self.pairs.ravel(), curvature[others, others].ravel(), self.rest**2)
         remainder = sums.reshape(self.rest, self.rest)
-        remainder -= _over_slabs(across, lambda slab, _: slab.T @ slab)
+        remainder -= self.meetings.gram(across.data)
         if (last := DenseFactor.of(remainder, 1.0)) is None:
             return None
         log_determinant = first.log_determinant + float(np.log(last.pivots).sum())
@@ -98,14 +93,7 @@ class CrossedFactor:
 
     def covariance(self) -> Array:
         crossed, root, inverse = self.crossed, self.inverse_root, self.last.inverse()
-        columns, pointers = crossed.meetings
-
-        def where_groups_meet(slab: Any, at: slice) -> list[Array]:
-            rows = np.arange(slab.shape[0]).repeat(np.diff(pointers[at.start : at.stop + 1]))
-            places = rows * crossed.rest + columns[pointers[at.start] : pointers[at.stop]]
-            return [(slab @ inverse).take(places)]
-
-        solved = np.concatenate(_over_slabs(self.across, where_groups_meet))
+        solved = crossed.meetings.times(self.across.data, inverse)
         solved = solved.reshape(crossed.effects, -1, len(crossed.places)).transpose(0, 2, 1)
         widened = crossed.runs.sums(product(solved, transposed(self.by_cell)))
         widened += np.eye(crossed.effects)[:, :, None]
@@ -113,15 +101,3 @@ class CrossedFactor:
         between = -product(crossed.runs.repeated(root), solved)
         lower = np.concatenate([transposed(between), inverse.take(crossed.pairs)], axis=1)
         return np.concatenate([np.concatenate([own, between], axis=1), lower])
-
-
-def _over_slabs(matrix: Any, function: Callable[[Any, slice], R]) -> R:
-    """Add a function over slabs of a sparse matrix's rows, each in its quicker form."""
-    rows, columns = matrix.shape
-    is_dense = matrix.nnz > _DENSE_SHARE * rows * columns
-
-    def visit(at: slice) -> R:
-        result = function(matrix[at].toarray() if is_dense else matrix[at], at)
-        return result.toarray() if scipy.sparse.issparse(result) else result  # type: ignore[attr-defined]
-
-    return sum_over_blocks(visit, rows, max(_SLAB_VALUES // columns, columns))

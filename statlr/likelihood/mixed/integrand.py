@@ -13,10 +13,9 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.caching import cached_property
 from statlr.errors import ConvergenceError
-from statlr.families.base import weigh
 from statlr.likelihood.mixed.pieces import Piece
 from statlr.likelihood.mixed.responses import Terms
-from statlr.likelihood.mixed.structure import Factor, product
+from statlr.likelihood.mixed.structure import Factor, product, transposed
 
 # A step below this that no longer shrinks is rounding, and one below the other needs no check.
 _ROUNDING, _SAFE = 1e-8, 1e-3
@@ -135,6 +134,19 @@ class Integrand:
             previous = size
         raise ModeNotFound("The random effects' likeliest values could not be found.")
 
+    def start_near(self, other: "Integrand", mode: Mode) -> Start:
+        """Follow the mode of an integrand that is so near that its derivatives serve."""
+        piece, (point, curvature, factor) = self.piece, mode
+        by_shift = product(transposed(point.terms.curvature), (self.ends - other.ends)[:, None])
+        stretch = np.dot(self.loading - other.loading, point.by_cell)
+        sums = point.sums - piece.channel_sums(by_shift[:, 0])
+        sums -= product(curvature, stretch[:, None])[:, 0]
+        effects = point.effects + factor.solve(self.to_effects(sums) - point.effects)
+        return self.start_at(effects, mode)
+
+    def start_at(self, effects: Array, mode: Mode) -> Start:
+        return Start(effects, mode.factor if self.piece.structure.is_dear else None)
+
     def _stepped(self, point: Point, step: Array, size: float) -> tuple[Point, bool]:
         """Halve a step until the density rises; tell whether it was taken whole."""
         if size * np.abs(self.loading).max() < _SAFE:
@@ -150,13 +162,15 @@ class Integrand:
         """Add to a rule's averages what comes from its nodes' moving with the parameters."""
         piece, (point, curvature, factor) = self.piece, mode
         variance = piece.shift_variance(self.channel_covariance(averages.covariance * -0.5))
-        tilt = weigh(piece.responses.curvature_slope(point.ends, variance), piece.rows.weights)
+        tilt = piece.responses.curvature_slope(
+            point.ends, point.terms, variance, piece.rows.weights
+        )
         pull = piece.sums(tilt)
         # One solve gives the effect of the mode's movement for every parameter at once.
         adjoint = piece.structure.to_cells(factor.solve(averages.slope + self.to_effects(pull)))
         moved = np.dot(self.loading, adjoint)
         tilt += averages.score
-        tilt -= product(point.terms.curvature, piece.shift(moved)[:, None])[:, 0]
+        tilt -= product(point.terms.curvature, piece.shift(moved.copy())[:, None])[:, 0]
         pull -= product(curvature, moved[:, None])[:, 0]
         loading = averages.loading + pull[:, None] * point.by_cell + point.sums[:, None] * adjoint
         loading -= product(curvature, product(self.loading[:, :, None], averages.covariance))

@@ -15,7 +15,7 @@ from statlr.likelihood.mixed.rules import Rule
 from statlr.likelihood.mixed.structure import product
 from statlr.likelihood.model import Model
 from statlr.matrix.linalg import Symmetric, root_of
-from statlr.parallel import sum_over
+from statlr.parallel import THREADED_ROWS, gather, sum_over
 from statlr.solvers.objective import NOTHING, Derivatives
 
 R = TypeVar("R")
@@ -79,7 +79,7 @@ class Marginal:
             integrand = light._integrand(piece, theta)
             mode = integrand.mode(light.starts.get(number), tol)
             if keeps_starts:
-                light.starts[number] = _start_from(piece, mode)
+                light.starts[number] = integrand.start_at(mode.point.effects, mode)
             return function(integrand, mode)
 
         return self.data.total(
@@ -95,7 +95,7 @@ class Marginal:
                 return loglik, score, NOTHING
             if light.is_rough:
                 return loglik, score, light._gauss_newton(theta, integrand, mode)
-            return loglik, score, light._falls(theta, integrand.piece, mode, score)
+            return loglik, score, light._falls(theta, integrand, mode, score)
 
         try:
             tol = _NEAR if order == 1 or self.is_rough else EXACT
@@ -123,13 +123,17 @@ class Marginal:
         axes[:coefficients, :coefficients] = self.difference_axes
         return np.asarray(theta + _STEP * axes)
 
-    def _falls(self, theta: Array, piece: Piece, mode: Mode, score: Array) -> Array:
+    def _falls(self, theta: Array, integrand: Integrand, mode: Mode, score: Array) -> Array:
         """Return how the score falls from `theta` to each of the nearby points."""
-        start, falls = _start_from(piece, mode), []
-        for point in self._nearby(theta):
-            integrand = self._integrand(piece, point)
-            falls.append(score - self._scored(integrand, integrand.mode(start, EXACT))[1])
-        return np.array(falls)
+
+        def fall(point: Array) -> Array:
+            nearby = self._integrand(piece, point)
+            start = nearby.start_near(integrand, mode)
+            return np.asarray(score - self._scored(nearby, nearby.mode(start, EXACT))[1])
+
+        piece = integrand.piece
+        threaded = len(piece.rows) > THREADED_ROWS
+        return np.array(gather(fall, list(self._nearby(theta)), threaded=threaded))
 
     def _gauss_newton(self, theta: Array, integrand: Integrand, mode: Mode) -> Array:
         """Take what each parameter does to the predictors as a column, and partial out the effects."""
@@ -165,7 +169,3 @@ class Marginal:
 
     def subset(self, units: Array) -> "Marginal":
         return self
-
-
-def _start_from(piece: Piece, mode: Mode) -> Start:
-    return Start(mode.point.effects, mode.factor if piece.structure.is_dear else None)

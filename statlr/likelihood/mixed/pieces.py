@@ -13,7 +13,8 @@ from statlr.families.base import weigh
 from statlr.likelihood.mixed.crossed import MOST_CROSSED_EFFECTS, Crossed
 from statlr.likelihood.mixed.layout import RandomLayout
 from statlr.likelihood.mixed.responses import Responses, Terms, responses
-from statlr.likelihood.mixed.structure import Runs, Structure, Tree
+from statlr.likelihood.mixed.runs import Runs
+from statlr.likelihood.mixed.structure import Structure, Tree
 from statlr.likelihood.model import Model
 from statlr.model_frame.rows import Rows
 from statlr.parallel import THREADED_ROWS, gather
@@ -52,20 +53,21 @@ class Piece:
         return 1 + max(channel.predictor for channel in self.channels)
 
     def terms(self, ends: Array, order: int) -> Terms:
-        logs, score, curvature = self.responses.terms(ends, order)
+        logs, score, curvature, chance = self.responses.terms(ends, order)
         weights = self.rows.weights
         curvature = weigh(curvature, weights) if order == 2 else curvature
-        return Terms(weigh(logs, weights), weigh(score, weights), curvature)
+        return Terms(weigh(logs, weights), weigh(score, weights), curvature, chance)
 
     def shift(self, by_channel: Array) -> Array:
-        """Turn each cell's value for each channel into the shifts of its rows."""
-        by_row = self.cells.repeated(by_channel)
-        if all(at == predictor and column is None for at, (predictor, column) in self._numbered):
-            return by_row
-        result = np.zeros((self.shifts, *by_row.shape[1:]))
-        for at, channel in self._numbered:
-            result[channel.predictor] += channel.times(by_row[at])
-        return result
+        """Turn each cell's value for each channel into the shifts of its rows, using them up."""
+        shifts: dict[int, Array] = {}
+        for (predictor, column), by_row in zip(
+            self.channels, self.cells.repeated(by_channel), strict=True
+        ):
+            weigh(by_row, column)
+            if shifts.setdefault(predictor, by_row) is not by_row:
+                shifts[predictor] += by_row
+        return shifts[0][None] if len(shifts) == 1 else np.array([*shifts.values()])
 
     @property
     def _numbered(self) -> "enumerate[Channel]":
@@ -163,6 +165,9 @@ def _piece(
     rows = rows.with_matrix(rows.matrix.keep_filled(_KEPT_VALUES))
     codes = [rows.groupings[name] for name in names]
     cells = Runs.of(*codes)
+    if arrangement.nesting is None and 2 * len(cells.starts) > len(rows):
+        # Merging so few rows would cost more than it saves.
+        cells = Runs.of(np.arange(len(rows)))
     groups, effects = np.array([c[cells.starts] for c in codes]), np.bincount(layout.grouping)
     build = _crossed if arrangement.nesting is None else _tree
     structure = build(groups[arrangement.order], effects[arrangement.order].tolist())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statlr.arrays import Array
-from statlr.families.base import Family
+from statlr.families.base import Family, weigh
 from statlr.families.binomial import Binomial, Logistic
 from statlr.families.cumulative import END, Cumulative, CumulativeLogistic
 from statlr.families.multinomial import Multinomial
@@ -28,6 +28,8 @@ class Terms(NamedTuple):
     score: Array
     # Ends by shifts: minus the second derivatives.
     curvature: Array = NOTHING
+    # Under the logit link, the distribution function at the ends.
+    chance: Array = NOTHING
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,38 +62,50 @@ class Responses:
         logs, score, curvature = self.family.by_row(ends[0], self.y, order, expected=False)
         return Terms(logs, score[None], curvature[None, None])
 
-    def curvature_slope(self, ends: Array, variance: Array) -> Array:
-        """Return the derivative in the ends of the shift's curvature times its `variance`."""
+    def curvature_slope(
+        self, ends: Array, terms: Terms, variance: Array, weights: Array | None
+    ) -> Array:
+        """Return the derivative in the ends of the shift's curvature times its `variance`.
+
+        `terms` are those at these ends, and include the `weights`.
+        """
         above, below = (
             self.terms(self.shifted(ends, np.array(step)), 2).curvature[:, 0]
             for step in (_STEP, -_STEP)
         )
-        return np.asarray((above - below) * (variance[0] / (2 * _STEP)))
+        return weigh((above - below) * (variance[0] / (2 * _STEP)), weights)
 
 
 def _logistic_terms(eta: Array, y: Array, order: int) -> Terms:
     """Sums over a group need no relative accuracy in the tails, which saves half the work."""
-    odds = np.exp(np.minimum(logs := np.maximum(eta, -_CERTAIN), _CERTAIN, out=logs))
+    is_extreme = not -_CERTAIN < eta.min() <= eta.max() < _CERTAIN
+    odds = np.exp(eta.clip(-_CERTAIN, _CERTAIN) if is_extreme else eta)
     total = odds + 1
-    np.maximum(np.log(total, out=logs), eta, out=logs)
-    np.subtract(y * eta, logs, out=logs)
+    logs = np.log(total)
+    np.subtract(y * eta, np.maximum(logs, eta) if is_extreme else logs, out=logs)
     chance = np.divide(odds, total, out=odds)
-    curvature = np.divide(chance, total, out=total)[:, None] if order == 2 else NOTHING
-    return Terms(logs, np.subtract(y, chance, out=chance), curvature)
+    if order < 2:
+        return Terms(logs, np.subtract(y, chance, out=chance))
+    return Terms(logs, y - chance, np.divide(chance, total, out=total)[:, None], chance)
 
 
-def _logistic_slope(eta: Array, variance: Array) -> Array:
-    half = np.tanh(eta / 2)
-    return np.asarray((half * half - 1) * half * (variance[0] / 4))
+def _logistic_slope(terms: Terms, variance: Array) -> Array:
+    slope: Array = terms.chance * -2
+    slope += 1
+    slope *= terms.curvature[:, 0]
+    slope *= variance[0]
+    return slope
 
 
 class LogisticResponses(Responses):
     def terms(self, ends: Array, order: int) -> Terms:
-        logs, score, curvature = _logistic_terms(ends, self.y, order)
-        return Terms(logs[0], score, curvature)
+        logs, *rest = _logistic_terms(ends, self.y, order)
+        return Terms(logs[0], *rest)
 
-    def curvature_slope(self, ends: Array, variance: Array) -> Array:
-        return _logistic_slope(ends, variance)
+    def curvature_slope(
+        self, ends: Array, terms: Terms, variance: Array, weights: Array | None
+    ) -> Array:
+        return _logistic_slope(terms, variance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,14 +140,16 @@ class OrdinalLogisticResponses(OrdinalResponses):
 
     def terms(self, ends: Array, order: int) -> Terms:
         is_upper = np.array([1.0, 0.0]).reshape(2, *[1] * (ends.ndim - 1))
-        logs, score, curvature = _logistic_terms(ends, is_upper, order)
+        logs, score, curvature, chance = _logistic_terms(ends, is_upper, order)
         upper, lower = ends.reshape(2, -1, len(self.y))[:, 0]
         gap = -np.expm1(np.maximum(lower - upper, -_CERTAIN))
         score += (2 * is_upper - 1) * (1 / gap - 1)
-        return Terms(logs[0] + logs[1] + np.log(gap), score, -curvature)
+        return Terms(logs[0] + logs[1] + np.log(gap), score, -curvature, chance)
 
-    def curvature_slope(self, ends: Array, variance: Array) -> Array:
-        return _logistic_slope(ends, variance)
+    def curvature_slope(
+        self, ends: Array, terms: Terms, variance: Array, weights: Array | None
+    ) -> Array:
+        return -_logistic_slope(terms, variance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,8 +167,10 @@ class MultinomialResponses(Responses):
             curvature = (np.eye(len(chance))[:, :, None] - chance) * chance[:, None]
         return Terms(np.take_along_axis(logs, y, 0)[0], score, curvature)
 
-    def curvature_slope(self, ends: Array, variance: Array) -> Array:
-        return self.family.information_slope(ends, variance)
+    def curvature_slope(
+        self, ends: Array, terms: Terms, variance: Array, weights: Array | None
+    ) -> Array:
+        return weigh(self.family.information_slope(ends, variance), weights)
 
 
 def responses(family: Family, y: Array) -> Responses:

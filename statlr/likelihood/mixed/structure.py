@@ -7,35 +7,13 @@ vector of all effects holds the first effect of every group, then the second, an
 
 import itertools
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-
-
-class Runs(NamedTuple):
-    """Items that lie together in groups."""
-
-    starts: Array
-    sizes: Array
-    items: int
-
-    @classmethod
-    def of(cls, *codes: Array) -> "Runs":
-        """Start a run wherever any of the codes changes."""
-        changes = np.logical_or.reduce([values[1:] != values[:-1] for values in codes])
-        edges = np.concatenate([[0], np.flatnonzero(changes) + 1, [len(codes[0])]])
-        return cls(edges[:-1], edges[1:] - edges[:-1], len(codes[0]))
-
-    def sums(self, values: Array) -> Array:
-        if len(self.starts) == self.items:
-            return values
-        return np.add.reduceat(values, self.starts, axis=-1)
-
-    def repeated(self, values: Array) -> Array:
-        return values if len(self.starts) == self.items else values.repeat(self.sizes, axis=-1)
+from statlr.likelihood.mixed.runs import Runs
 
 
 class Factor(Protocol):
