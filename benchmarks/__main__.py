@@ -15,6 +15,7 @@ SUITES = (
     "shapes",
     "machine",
     "coverage",
+    "mixed_coverage",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -169,7 +169,8 @@ class _Search:
         """Climb until the true information shows a maximum, rather than a saddle."""
         highest = -math.inf
         for _ in range(10):
-            self.approach(1e-7, _LAST_STEP / 4)
+            if self.approach(1e-7, 2 * _LAST_STEP):
+                self.path[-1] = self.solution(converged=True).theta
             self.use(self.objective, 2)
             loglik, score, information = self.current
             if information is None or not math.isfinite(loglik) or self.must_stop:

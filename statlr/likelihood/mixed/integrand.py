@@ -16,6 +16,7 @@ from statlr.errors import ConvergenceError
 from statlr.likelihood.mixed.pieces import Piece
 from statlr.likelihood.mixed.responses import Terms
 from statlr.likelihood.mixed.structure import Factor, product, transposed
+from statlr.solvers.objective import NOTHING
 
 # A step below this that no longer shrinks is rounding, and one below the other needs no check.
 _ROUNDING, _SAFE = 1e-8, 1e-3
@@ -40,7 +41,7 @@ class Point(NamedTuple):
 
 
 class Start(NamedTuple):
-    """A mode that was found at nearby parameters."""
+    """A guess at the mode, and perhaps a factor of the information near it."""
 
     effects: Array
     factor: Factor | None = None
@@ -51,6 +52,14 @@ class Mode(NamedTuple):
     # Channels by channels by cells.
     curvature: Array
     factor: Factor
+
+
+class Tangent(NamedTuple):
+    """A mode, with the ends and the loading at which it was found."""
+
+    ends: Array
+    loading: Array
+    mode: Mode
 
 
 class Averages(NamedTuple):
@@ -134,18 +143,22 @@ class Integrand:
             previous = size
         raise ModeNotFound("The random effects' likeliest values could not be found.")
 
-    def start_near(self, other: "Integrand", mode: Mode) -> Start:
-        """Follow the mode of an integrand that is so near that its derivatives serve."""
-        piece, (point, curvature, factor) = self.piece, mode
-        by_shift = product(transposed(point.terms.curvature), (self.ends - other.ends)[:, None])
-        stretch = np.dot(self.loading - other.loading, point.by_cell)
+    def tangent(self, mode: Mode) -> Tangent:
+        """Keep of a mode only what is needed to follow it."""
+        point, terms = mode.point, Terms(NOTHING, NOTHING, mode.point.terms.curvature)
+        point = point._replace(shift=NOTHING, ends=NOTHING, terms=terms)
+        return Tangent(self.ends, self.loading, mode._replace(point=point))
+
+    def start_from(self, tangent: Tangent) -> Start:
+        """Follow the mode of an integrand at other parameters, to first order if they are near."""
+        piece, (point, curvature, factor) = self.piece, tangent.mode
+        by_shift = product(transposed(point.terms.curvature), (self.ends - tangent.ends)[:, None])
+        stretch = np.dot(self.loading - tangent.loading, point.by_cell)
         sums = point.sums - piece.channel_sums(by_shift[:, 0])
         sums -= product(curvature, stretch[:, None])[:, 0]
-        effects = point.effects + factor.solve(self.to_effects(sums) - point.effects)
-        return self.start_at(effects, mode)
-
-    def start_at(self, effects: Array, mode: Mode) -> Start:
-        return Start(effects, mode.factor if self.piece.structure.is_dear else None)
+        step = factor.solve(self.to_effects(sums) - point.effects)
+        effects = point.effects + step if np.abs(step).max() < 2 else point.effects
+        return Start(effects, factor if piece.structure.is_dear else None)
 
     def _stepped(self, point: Point, step: Array, size: float) -> tuple[Point, bool]:
         """Halve a step until the density rises; tell whether it was taken whole."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.data.sources import InMemory, Source
-from statlr.likelihood.mixed.integrand import Integrand, Mode, ModeNotFound, Start
+from statlr.likelihood.mixed.integrand import Integrand, Mode, ModeNotFound, Tangent
 from statlr.likelihood.mixed.layout import RandomLayout
 from statlr.likelihood.mixed.pieces import Piece
 from statlr.likelihood.mixed.rules import Rule
@@ -39,7 +39,7 @@ class Marginal:
     # Whether order 2 gives the Gauss-Newton matrix, which is cheap and never indefinite.
     is_rough: bool = False
     # By piece, the last modes that were found. Dask reads its partitions afresh, and keeps none.
-    starts: dict[int, Start] = field(default_factory=dict)
+    starts: dict[int, Tangent] = field(default_factory=dict)
 
     information_is_hessian = True
     # Other maxima are sought only by starting the variances away from zero.
@@ -77,9 +77,10 @@ class Marginal:
 
         def visit(piece: Piece, number: int) -> R:
             integrand = light._integrand(piece, theta)
-            mode = integrand.mode(light.starts.get(number), tol)
+            last = light.starts.get(number)
+            mode = integrand.mode(last and integrand.start_from(last), tol)
             if keeps_starts:
-                light.starts[number] = integrand.start_at(mode.point.effects, mode)
+                light.starts[number] = integrand.tangent(mode)
             return function(integrand, mode)
 
         return self.data.total(
@@ -128,10 +129,10 @@ class Marginal:
 
         def fall(point: Array) -> Array:
             nearby = self._integrand(piece, point)
-            start = nearby.start_near(integrand, mode)
+            start = nearby.start_from(tangent)
             return np.asarray(score - self._scored(nearby, nearby.mode(start, EXACT))[1])
 
-        piece = integrand.piece
+        piece, tangent = integrand.piece, integrand.tangent(mode)
         threaded = len(piece.rows) > THREADED_ROWS
         return np.array(gather(fall, list(self._nearby(theta)), threaded=threaded))
 
