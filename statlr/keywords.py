@@ -117,6 +117,11 @@ def _check_with_random_effects(model: str, options: Mapping[str, Any], solver: S
             "Random effects are not available in clogit. Its strata already absorb any intercept "
             "that they share; for groups of strata, use cluster=."
         )
+    if isinstance(options["quadrature"], bool):
+        raise StatlrError(
+            "quadrature= is a number of nodes, not True or False. Leave it out for adaptive "
+            "quadrature wherever that is possible, or give 1 for Laplace's approximation."
+        )
     if options["quadrature"] is not None:
         check_positive("quadrature", options["quadrature"], whole=True)
     vcov = options.get("vcov")

@@ -69,6 +69,14 @@ def update(
     return finished(result)
 
 
+def by_laplace(analysis: Analysis) -> Analysis:
+    """Fit the same model to the same sample by Laplace's approximation, and warn of nothing again."""
+    earlier, sample = analysis.specification, analysis.sample
+    specification = specify(earlier.model, earlier.formula, {**earlier.keywords, "quadrature": 1})
+    fitted = specification.estimator.fit(sample)
+    return Analysis(replace(specification, subset=earlier.subset), sample, fitted)
+
+
 def _check_is_text(function: str, formula: object) -> None:
     if not isinstance(formula, str):
         raise FormulaError(

@@ -28,11 +28,15 @@ def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:
 
     Fits that are not nested get no test; prefer the one with the lower AIC or BIC.
 
-    With random effects, the smaller fit's must be among the larger's: the same groups and columns,
-    and no correlation that the larger lacks. A variance cannot be below zero, so a test that drops
-    one refers to an equal mixture of chi-squareds on `df` - 1 and `df`. That is conservative if
-    several are dropped. Fits must be integrated alike; if one needs Laplace's approximation, give
-    them all `quadrature=1`.
+    With random effects, the smaller fit's must be among the larger's: the same groups, the same
+    columns or combinations of correlated ones, and no correlation that the larger lacks. A variance
+    cannot be below zero, so a test that drops one refers to an equal mixture of chi-squareds on
+    `df` - 1 and `df`. That is conservative if several are dropped.
+
+    Log-likelihoods compare only if they were integrated alike. If one fit is by Laplace's
+    approximation, as crossed groupings are, those that chose their own quadrature are refitted with
+    `quadrature=1`, and the whole table is of those refits. Fits that were given different values of
+    `quadrature` are refused.
 
     Parameters
     ----------
@@ -52,6 +56,7 @@ def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:
         - `nested`: whether this fit and the one before are nested.
         - `df`, `statistic`, `p_value`: the test between them, or NaN.
         - `boundary`: only if a fit has random effects; whether the test drops a variance.
+        - `refitted`: only if any was; whether this fit was refitted by Laplace's approximation.
 
     See Also
     --------
@@ -75,7 +80,7 @@ def compare(*fits: Fit, test: str | None = None) -> pd.DataFrame:
     low ~ lwt + smoke         230.341  NaN        NaN      NaN
     low ~ lwt + smoke + race  225.015  2.0      9.326    0.009
     """
-    return comparison.compare(analyses_of(fits), test)
+    return comparison.compare(analyses_of(fits), test, calls.by_laplace)
 
 
 def compare_auc(

@@ -1,6 +1,6 @@
 """Several fits to the same rows, side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,24 +12,20 @@ from statlr.inference import statistics
 from statlr.inference.distributions import JointTest
 from statlr.inference.group_structure import random_columns
 from statlr.inference.hypotheses import chosen_test, columns_test
-from statlr.inference.integration import are_integrated_alike, integration_method
+from statlr.inference.integration import integrated_alike
 from statlr.inference.nested_effects import contains_effects
 from statlr.inference.same_rows import check_same_rows
 from statlr.inference.variance_components import variance_parameters
 
 
-def compare(analyses: Sequence[Analysis], test: str | None) -> pd.DataFrame:
-    if len(analyses) < 2:
+def compare(
+    given: Sequence[Analysis], test: str | None, by_laplace: Callable[[Analysis], Analysis]
+) -> pd.DataFrame:
+    if len(given) < 2:
         raise StatlrError("compare takes two or more fits.")
-    for analysis in analyses:
+    for analysis in given:
         require(analysis.fitted.information, "compare")
-    if not are_integrated_alike(analyses):
-        methods = "; ".join(dict.fromkeys(filter(None, map(integration_method, analyses))))
-        raise StatlrError(
-            f"These fits were integrated in different ways ({methods}), which moves a "
-            "log-likelihood as a change of model would. Give them all the same quadrature=, as in "
-            "fit.update(quadrature=1), which every structure of random effects allows."
-        )
+    analyses = integrated_alike(given, by_laplace)
     rows = []
     for at, analysis in enumerate(analyses):
         pair = sorted(analyses[max(at - 1, 0) : at + 1], key=lambda fit: fit.fitted.rank)
@@ -41,7 +37,10 @@ def compare(analyses: Sequence[Analysis], test: str | None) -> pd.DataFrame:
         if any(fit.recipe.random for fit in analyses):
             rows[-1]["boundary"] = tested is not None and _drops_a_variance(*pair)
     formulas = [analysis.specification.formula.text for analysis in analyses]
-    return pd.DataFrame(rows, pd.Index(formulas, name="model"))
+    table = pd.DataFrame(rows, pd.Index(formulas, name="model"))
+    if any(refitted := [new is not old for new, old in zip(analyses, given, strict=True)]):
+        return table.assign(refitted=refitted).rename_axis(columns="by Laplace's approximation")
+    return table
 
 
 def _drops_a_variance(smaller: Analysis, larger: Analysis) -> bool:
@@ -62,9 +61,12 @@ def _nested_test(smaller: Analysis, larger: Analysis, test: str | None) -> Joint
     if not set(small.roles.cluster) <= set(large.roles.cluster) or (
         larger.trusts_likelihood and not smaller.trusts_likelihood
     ):
+        remedy = "Give both the same cluster= and vcov=."
+        if larger.recipe.random:
+            remedy = "Beside random effects, fit the smaller without cluster= or vcov=."
         raise StatlrError(
             "The test uses the larger fit's standard errors, which do not allow for all that the "
-            "smaller fit's do. Give both the same cluster= and vcov=."
+            f"smaller fit's do. {remedy}"
         )
     names, kept = larger.recipe.design.names, set(smaller.recipe.design.names)
     df = larger.fitted.rank - smaller.fitted.rank

@@ -1,53 +1,48 @@
 """Whether one fit's random effects are a special case of another's."""
 
-import itertools
-
 import numpy as np
 
 from statlr.arrays import Array
 from statlr.data.sources import Source
 from statlr.inference.group_structure import lies_within, random_columns
-from statlr.model_frame.groupings import Grouping
+from statlr.matrix.linalg import triangle_of
+from statlr.model_frame.groupings import Grouping, blocks_of
 from statlr.model_frame.recipe import Recipe
 from statlr.model_frame.rows import Rows
 
+# What rounding can leave of a column that others determine, as a share of its length.
+_SPANNED = 1e-9
+
 
 def contains_effects(larger: Recipe, smaller: Recipe, pairs: Source[tuple[Rows, Rows]]) -> bool:
-    """Tell whether each block of the smaller has its groups and columns in a block of the larger.
+    """Tell whether a block of the larger, on the same groups, spans each block of the smaller.
 
-    Names do not matter. `pairs` are the same rows as the larger and the smaller read them.
+    Names and codings do not matter, since a block's covariance is free. `pairs` are the same rows
+    as the larger and the smaller read them.
     """
     if not (smaller.random and larger.random):
         return not smaller.random
 
-    def differences(pair: tuple[Rows, Rows]) -> Array:
-        large, small = (rows.random for rows in pair)
-        assert large is not None
-        assert small is not None
-        return np.array([[not np.allclose(a, b, 1e-10, 0) for a in large] for b in small], np.intp)
+    def triangle(pair: tuple[Rows, Rows]) -> list[Array]:
+        columns = np.concatenate([np.asarray(rows.random) for rows in pair])
+        return [triangle_of([np.zeros((len(columns), len(columns))), columns.T])]
 
     def same_groups(one: Grouping, other: Grouping) -> bool:
         names = one.name, other.name
         codes = pairs.map(lambda pair: (pair[0].groupings[names[0]], pair[1].groupings[names[1]]))
         return one.count == other.count and lies_within(codes)
 
-    groupings = itertools.product(larger.random, smaller.random)
-    alike = {pair for pair in groupings if same_groups(*pair)}
-    is_same = (pairs.total(differences) == 0) & [
-        [(one, other) in alike for one, _ in random_columns(larger)]
-        for other, _ in random_columns(smaller)
-    ]
+    def spans(large: list[int], small: list[int]) -> bool:
+        columns = root[:, large + [first_small + at for at in small]]
+        reduced = triangle_of([columns])[:, len(large) :]
+        left, whole = (np.linalg.norm(part, axis=0) for part in (reduced[len(large) :], reduced))
+        return bool((left <= _SPANNED * whole).all())
+
+    root, first_small = triangle_of(pairs.total(triangle)), len(random_columns(larger))
     return all(
-        any(is_same[np.ix_(small, large)].any(axis=1).all() for large in _blocks(larger))
-        for small in _blocks(smaller)
+        any(
+            spans(large, small) and same_groups(one, other)
+            for one, large, _ in blocks_of(larger.random)
+        )
+        for other, small, _ in blocks_of(smaller.random)
     )
-
-
-def _blocks(recipe: Recipe) -> list[list[int]]:
-    """Return the places in `Rows.random` of each set of correlated columns."""
-    starts = np.cumsum([0, *(len(grouping.effects) for grouping in recipe.random)])
-    return [
-        [start + at for at in block]
-        for start, grouping in zip(starts, recipe.random, strict=False)
-        for block in grouping.blocks
-    ]

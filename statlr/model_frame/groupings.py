@@ -1,5 +1,6 @@
 """The groups over which effects vary."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -42,6 +43,16 @@ class Grouping:
         if self.labels is None:
             return np.full(len(table), -1, dtype=np.intp)
         return find_groups(table, self.columns, self.labels)
+
+
+def blocks_of(groupings: Sequence[Grouping]) -> list[tuple[Grouping, list[int], list[str]]]:
+    """Return each block's grouping, its places in `Rows.random`, and its effects' names."""
+    firsts = itertools.accumulate((len(grouping.effects) for grouping in groupings), initial=0)
+    return [
+        (grouping, [first + at for at in block], [grouping.effects[at] for at in block])
+        for grouping, first in zip(groupings, firsts, strict=False)
+        for block in grouping.blocks
+    ]
 
 
 class RandomRequest(NamedTuple):

@@ -61,6 +61,32 @@ def test_a_correlation_is_no_special_case_of_more_variances():
     assert statlr.compare(mixed_fit("glmmTMB", "uncorrelated"), larger).nested.iloc[1]
 
 
+@pytest.mark.parametrize(
+    ("smaller", "recoded", "df", "boundary"),
+    [
+        ("uncorrelated", "(I(2000 + 10 * x) | a)", 1, False),
+        ("slope_alone", "(scale(x) | a)", 2, True),
+        ("intercept", "(0 + I(1 - x) + x | a)", 2, True),
+    ],
+)
+def test_recoded_effects_are_nested_all_the_same(smaller, recoded, df, boundary):
+    small, low = fit_and_loglik(smaller)
+    large = statlr.logit(f"y ~ x + t + {recoded}", PUPILS, quadrature=1)
+    row = statlr.compare(small, large).iloc[1]
+    assert (row.nested, row.df, row.boundary) == (True, df, boundary)
+    close(row.statistic, 2 * (MIXED["glmmTMB"]["slope"]["loglik"] - low), 1e-4)
+
+
+def test_uncorrelated_effects_cannot_be_recoded():
+    larger = statlr.logit("y ~ x + t + (I(x + 1) || a)", PUPILS, quadrature=1)
+    assert not statlr.compare(mixed_fit("glmmTMB", "slope_alone"), larger).nested.iloc[1]
+
+
+def test_a_clustered_fit_is_not_told_to_cluster_its_random_effects():
+    with pytest.raises(statlr.StatlrError, match="fit the smaller without cluster="):
+        statlr.compare(statlr.logit("y ~ x", PUPILS, cluster="a"), mixed_fit("glmmTMB", "slope"))
+
+
 def test_groups_are_matched_by_their_rows_and_not_their_names():
     rows = PUPILS.assign(school=-PUPILS.a, other=np.roll(PUPILS.a, 7)).sample(
         frac=1, random_state=0
@@ -76,10 +102,29 @@ def test_a_variance_that_adds_nothing_has_a_p_value_of_one():
     assert (row.statistic, row.p_value) == (0, 1)
 
 
-def test_fits_that_were_integrated_differently_are_not_compared():
+def test_beside_a_crossed_fit_a_default_fit_is_refitted_by_laplace():
+    exact = statlr.logit("y ~ x + t + (1 | a)", PUPILS)
+    crossed = statlr.logit(MIXED["glmmTMB"]["crossed"]["formula"], PUPILS)
+    logliks = [fit_and_loglik(name)[1] for name in ("plain", "intercept", "crossed")]
+    table = statlr.compare(fit_and_loglik("plain")[0], exact, crossed)
+    close(table.loglik, logliks, 1e-7)
+    close(table.statistic.iloc[1:], 2 * np.diff(logliks), 1e-4)
+    close(table.p_value.iloc[2], chi2.sf(2 * (logliks[2] - logliks[1]), 1) / 2, 1e-4, 0)
+    assert list(table.refitted) == [False, True, False]
+    assert table.columns.name == "by Laplace's approximation"
+    assert list(statlr.compare(crossed, exact).refitted) == [False, True]
+    assert exact.loglik > logliks[1] + 0.01
+
+
+def test_true_is_not_taken_for_one_node():
+    with pytest.raises(statlr.StatlrError, match="a number of nodes, not True or False"):
+        statlr.logit("y ~ x + (1 | a)", PUPILS, quadrature=True)
+
+
+def test_fits_that_were_given_different_nodes_are_not_compared():
     exact, plain = statlr.logit("y ~ x + t + (1 | a)", PUPILS), fit_and_loglik("plain")[0]
     for fits in (
-        (exact, plain, mixed_fit("glmmTMB", "crossed")),
+        (exact.update(quadrature=9), plain, mixed_fit("glmmTMB", "crossed")),
         (mixed_fit("glmer", "toenail_5"), mixed_fit("glmer", "toenail_25")),
     ):
         with pytest.raises(statlr.StatlrError, match=r"update\(quadrature=1\)"):

@@ -9,20 +9,10 @@ from statlr.arrays import Array
 from statlr.data.sources import Source
 from statlr.errors import DataError, listing
 from statlr.matrix.linalg import triangle_of
-from statlr.model_frame.groupings import Grouping
+from statlr.model_frame.groupings import Grouping, blocks_of
 from statlr.model_frame.rows import Rows
 
 _ALIASED = 1e-9
-
-
-def _blocks(groupings: Sequence[Grouping]) -> list[tuple[Grouping, list[int], list[str]]]:
-    """Return each block's grouping, its places in `Rows.random`, and its effects' names."""
-    firsts = itertools.accumulate((len(grouping.effects) for grouping in groupings), initial=0)
-    return [
-        (grouping, [first + at for at in block], [grouping.effects[at] for at in block])
-        for grouping, first in zip(groupings, firsts, strict=False)
-        for block in grouping.blocks
-    ]
 
 
 def orthonormalising(groupings: Sequence[Grouping], data: Source[Rows], weight: float) -> Array:
@@ -30,7 +20,7 @@ def orthonormalising(groupings: Sequence[Grouping], data: Source[Rows], weight: 
 
     The search then has no units, and a slope's origin cannot make it ill conditioned.
     """
-    blocks = _blocks(groupings)
+    blocks = blocks_of(groupings)
     to_design = np.eye(sum(len(places) for _, places, _ in blocks))
     for grouping, places, names in blocks:
         if names == ["Intercept"]:
@@ -83,7 +73,7 @@ def check_distinct_variances(
     """
     entries = [
         (grouping.name, *pair)
-        for grouping, places, _ in _blocks(groupings)
+        for grouping, places, _ in blocks_of(groupings)
         for pair in itertools.combinations_with_replacement(places, 2)
     ]
     if len(entries) == 1:
