@@ -13,7 +13,7 @@ import numpy as np
 
 import statlr
 from benchmarks.measure import Table, duration
-from benchmarks.workloads import WORKLOADS, Workload, simulate
+from benchmarks.workloads import WORKLOADS, Grouped, Workload, simulate, simulate_grouped
 from statlr.sklearn import LogitClassifier
 
 SIZES = (500, 100_000, 1_000_000)
@@ -23,6 +23,8 @@ OUTCOMES = {
     "mnlogit": {"classes": 3},
     "ologit": {"classes": 4, "ordered": True},
     "clogit": {},
+    # A logit model with an intercept for every 20 rows, at a fifth of the larger sizes.
+    "mixed": {},
 }
 RESIDUALS = ("response", "pearson", "deviance", "standardized")
 RANKED_PLOTS = ("roc", "precision_recall", "calibration", "confusion")
@@ -41,7 +43,7 @@ def a_slope(fit):
 
 
 def classify(fit, data):
-    if fit.coef.index.get_level_values("term")[0] != "Intercept":
+    if fit.coef.index.get_level_values("term")[0] != "Intercept" or "|" in fit.formula:
         raise statlr.StatlrError("The classifier is for binary and multinomial models.")
     x = data.filter(like="x").to_numpy()
     return LogitClassifier().fit(x, data.y.to_numpy()).predict(x)
@@ -54,7 +56,9 @@ METHODS = {
     ),
     "loglik_at, score_at": lambda fit, data: (fit.loglik_at(fit.coef), fit.score_at(fit.coef)),
     "predict": lambda fit, data: fit.predict(data),
-    "predict_interval": lambda fit, data: fit.predict_interval(data),
+    "predict_interval": lambda fit, data: fit.predict_interval(
+        data, **({"random": "average"} if "|" in fit.formula else {})
+    ),
     "profile intervals": lambda fit, data: fit.confint(method="profile"),
     "20 resamples": lambda fit, data: fit.confint(method=statlr.Bootstrap(20)),
     "anova": lambda fit, data: fit.anova(),
@@ -77,6 +81,7 @@ METHODS = {
     "HC3 errors": lambda fit, data: fit.update(vcov="HC3").se,
     "clustered errors": lambda fit, data: fit.update(cluster="set").se,
     "residuals": lambda fit, data: [fit.residuals(kind) for kind in RESIDUALS],
+    "quantile residuals": lambda fit, data: fit.residuals("quantile"),
     "influence": lambda fit, data: fit.influence(),
     "augment": lambda fit, data: fit.augment(),
     "vif, goodness_of_fit": lambda fit, data: (fit.vif(), fit.goodness_of_fit()),
@@ -100,6 +105,12 @@ METHODS = {
     "plots of predictions": lambda fit, data: [draw(fit, name) for name in RANKED_PLOTS],
     "plots of residuals": lambda fit, data: (draw(fit, "binned_residuals"), draw(fit, "influence")),
     "report": lambda fit, data: fit.report(written("report.html")),
+    "variance_components": lambda fit, data: fit.variance_components(),
+    "icc": lambda fit, data: fit.icc(),
+    "random_effects, and its plot": lambda fit, data: (
+        fit.random_effects(),
+        draw(fit, "random_effects"),
+    ),
     "LogitClassifier": classify,
 }
 
@@ -118,9 +129,18 @@ def timed(method, fit, data):
 
 
 def command_line(model, suffix, fit, data):
-    options = ["--model", model, *(["--strata", "set"] if model == "clogit" else [])]
+    options = [
+        "--model",
+        model.replace("mixed", "logit"),
+        *(["--strata", "set"] if model == "clogit" else []),
+    ]
     command = [sys.executable, "-m", "statlr", fit.formula, written(f"{len(data)}.{suffix}")]
     subprocess.run([*command, *options], check=True, capture_output=True)
+
+
+def with_groups(rows, factor, seed):
+    fixed, _, data = simulate_grouped(Grouped(rows, 4, (rows // 20,)), seed)
+    return f"{fixed} + g0 + (1 | group)", data.assign(group=data.g0, g0=factor)
 
 
 def run(seed, only=()):
@@ -128,16 +148,21 @@ def run(seed, only=()):
     models = [name for name in OUTCOMES if name in only] or OUTCOMES
     chosen = set(only) - set(OUTCOMES)
     for model in models:
-        table, fits = Table(model, *(f"{rows:,} rows" for rows in SIZES), "Growth"), []
+        sizes = (SIZES[0], *(rows // 5 for rows in SIZES[1:])) if model == "mixed" else SIZES
+        table, fits = Table(model, *(f"{rows:,} rows" for rows in sizes), "Growth"), []
         methods = METHODS | {
             f"command line, {suffix}": partial(command_line, model, suffix)
             for suffix in ("csv", "parquet")
         }
-        for rows in SIZES:
+        for rows in sizes:
             formula, data = simulate(Workload(rows, 4, (5,), **OUTCOMES[model]), seed)
+            if model == "mixed":
+                formula, data = with_groups(rows, data.g0, seed)
             data["set"] = np.arange(rows) // 5
             keywords = {"strata": "set"} if model == "clogit" else {}
-            fits.append((getattr(statlr, model)(formula, data, **keywords), data))
+            fits.append(
+                (getattr(statlr, model.replace("mixed", "logit"))(formula, data, **keywords), data)
+            )
             if not chosen or any(name.startswith("command") for name in chosen):
                 data.to_csv(written(f"{rows}.csv"), index=False)
                 data.to_parquet(written(f"{rows}.parquet"))

@@ -15,7 +15,7 @@ from statlr.caching import cached_property
 from statlr.errors import ConvergenceError
 from statlr.likelihood.mixed.pieces import Piece
 from statlr.likelihood.mixed.responses import Terms
-from statlr.likelihood.mixed.structure import Factor, product, transposed
+from statlr.likelihood.mixed.structure import Factor, applied, product, transposed
 from statlr.solvers.objective import NOTHING
 
 # A step below this that no longer shrinks is rounding, and one below the other needs no check.
@@ -152,10 +152,10 @@ class Integrand:
     def start_from(self, tangent: Tangent) -> Start:
         """Follow the mode of an integrand at other parameters, to first order if they are near."""
         piece, (point, curvature, factor) = self.piece, tangent.mode
-        by_shift = product(transposed(point.terms.curvature), (self.ends - tangent.ends)[:, None])
+        by_shift = applied(transposed(point.terms.curvature), self.ends - tangent.ends)
         stretch = np.dot(self.loading - tangent.loading, point.by_cell)
-        sums = point.sums - piece.channel_sums(by_shift[:, 0])
-        sums -= product(curvature, stretch[:, None])[:, 0]
+        sums = point.sums - piece.channel_sums(by_shift)
+        sums -= applied(curvature, stretch)
         step = factor.solve(self.to_effects(sums) - point.effects)
         effects = point.effects + step if np.abs(step).max() < 2 else point.effects
         return Start(effects, factor if piece.structure.is_dear else None)
@@ -183,8 +183,8 @@ class Integrand:
         adjoint = piece.structure.to_cells(factor.solve(averages.slope + self.to_effects(pull)))
         moved = np.dot(self.loading, adjoint)
         tilt += averages.score
-        tilt -= product(point.terms.curvature, piece.shift(moved.copy())[:, None])[:, 0]
-        pull -= product(curvature, moved[:, None])[:, 0]
+        tilt -= applied(point.terms.curvature, piece.shift(moved.copy()))
+        pull -= applied(curvature, moved)
         loading = averages.loading + pull[:, None] * point.by_cell + point.sums[:, None] * adjoint
         loading -= product(curvature, product(self.loading[:, :, None], averages.covariance))
         return Integral(averages.loglik, tilt, loading)

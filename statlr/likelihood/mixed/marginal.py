@@ -1,6 +1,7 @@
 """The likelihood of the coefficients and variance parameters, with the effects integrated out."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -8,11 +9,11 @@ import numpy as np
 
 from statlr.arrays import Array
 from statlr.data.sources import InMemory, Source
-from statlr.likelihood.mixed.integrand import Integrand, Mode, ModeNotFound, Tangent
+from statlr.likelihood.mixed.integrand import Integral, Integrand, Mode, ModeNotFound, Tangent
 from statlr.likelihood.mixed.layout import RandomLayout
 from statlr.likelihood.mixed.pieces import Piece
 from statlr.likelihood.mixed.rules import Rule
-from statlr.likelihood.mixed.structure import product
+from statlr.likelihood.mixed.structure import applied, transposed
 from statlr.likelihood.model import Model
 from statlr.matrix.linalg import Symmetric, root_of
 from statlr.parallel import THREADED_ROWS, gather, sum_over
@@ -24,6 +25,7 @@ R = TypeVar("R")
 _NEAR, EXACT = 1e-7, 3e-13
 # The gradient is exact, so differences over this step leave errors near 1e-7 of the information.
 _STEP = 3e-7
+_BATCH_VALUES = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +67,15 @@ class Marginal:
         return replace(self, data=InMemory([]))
 
     def _integrand(self, piece: Piece, theta: Array) -> Integrand:
-        coefficients, variances = np.split(theta, [self.model.layout.size])
+        coefficients = theta[: self.model.layout.size]
         ends = piece.responses.ends(self.model.linear_predictors(piece.rows, coefficients))
         if not piece.responses.are_valid(ends):
             raise ModeNotFound("The cut points are out of order.")
-        return Integrand(piece, ends, piece.selector @ self.layout.root(variances)[:, piece.order])
+        return Integrand(piece, ends, self._loading(piece, theta))
+
+    def _loading(self, piece: Piece, theta: Array) -> Array:
+        root = self.layout.root(theta[self.model.layout.size :])
+        return np.asarray(piece.selector @ root[:, piece.order])
 
     def at_modes(self, theta: Array, tol: float, function: Callable[[Integrand, Mode], R]) -> R:
         """Add a function over the pieces, each at the mode of its effects."""
@@ -91,12 +97,16 @@ class Marginal:
         light = self._without_data()
 
         def derivatives(integrand: Integrand, mode: Mode) -> tuple[float, Array, Array]:
-            loglik, score = light._scored(integrand, mode)
+            integral = light.rule.integrate(integrand, mode)
+            loglik, (score,) = (
+                float(integral.loglik.sum()),
+                light._scores(integrand.piece, [integral]),
+            )
             if order < 2:
                 return loglik, score, NOTHING
             if light.is_rough:
                 return loglik, score, light._gauss_newton(theta, integrand, mode)
-            return loglik, score, light._falls(theta, integrand, mode, score)
+            return loglik, score, light._falls(integrand, mode, score)
 
         try:
             tol = _NEAR if order == 1 or self.is_rough else EXACT
@@ -108,33 +118,55 @@ class Marginal:
         if order < 2:
             return Derivatives(loglik, score)
         if not self.is_rough:
-            matrix = np.linalg.solve(self._nearby(theta) - theta, matrix)
+            matrix = np.linalg.solve(self._steps(), matrix)
         return Derivatives(loglik, score, Symmetric((matrix + matrix.T) / 2))
 
-    def _scored(self, integrand: Integrand, mode: Mode) -> tuple[float, Array]:
-        piece, (loglik, score, loading) = integrand.piece, self.rule.integrate(integrand, mode)
-        by_column = piece.rows.matrix.transposed_times(piece.responses.scattered(score))
-        by_root = np.empty((self.layout.effects, self.layout.effects))
-        by_root[:, piece.order] = piece.selector.T @ loading.sum(axis=-1)
-        parts = self.model.layout.pull(by_column), self.layout.pull(by_root)
-        return float(loglik.sum()), np.concatenate(parts)
+    def _scores(self, piece: Piece, integrals: Iterable[Integral]) -> Array:
+        """Return the score of each integral, reading the design once for all."""
+        by_row, by_root = [], []
+        for _, score, loading in integrals:
+            by_row.append(piece.responses.scattered(score))
+            in_root = np.empty((self.layout.effects, self.layout.effects))
+            in_root[:, piece.order] = piece.selector.T @ loading.sum(axis=-1)
+            by_root.append(self.layout.pull(in_root))
+        stacked = by_row[0] if len(by_row) == 1 else np.concatenate(by_row)
+        by_column = piece.rows.matrix.transposed_times(stacked).reshape(
+            len(by_row), len(by_row[0]), -1
+        )
+        return np.hstack([self.model.layout.pull(by_column), by_root])
 
-    def _nearby(self, theta: Array) -> Array:
+    def _batches(self, piece: Piece, directions: Array) -> list[Array]:
+        """Split directions into at least two lots, each of which is worth one reading of the design."""
+        most = _BATCH_VALUES // (len(piece.rows) * self.model.layout.predictors) + 1
+        size = min(most, (len(directions) + 1) // 2) or 1
+        return [directions[at : at + size] for at in range(0, len(directions), size)]
+
+    def _changes(self, piece: Piece, directions: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield what each direction of the parameters adds to the ends and to the loading."""
+        layout = self.model.layout
+        expanded = layout.expand(directions[:, : layout.size])
+        moves = piece.rows.matrix.times(np.concatenate(expanded))
+        for move, direction in zip(np.split(moves, len(directions)), directions, strict=True):
+            yield piece.responses.ends(move, 0), self._loading(piece, direction)
+
+    def _steps(self) -> Array:
         axes, coefficients = np.eye(self.size), self.model.layout.size
         axes[:coefficients, :coefficients] = self.difference_axes
-        return np.asarray(theta + _STEP * axes)
+        return _STEP * axes
 
-    def _falls(self, theta: Array, integrand: Integrand, mode: Mode, score: Array) -> Array:
-        """Return how the score falls from `theta` to each of the nearby points."""
-
-        def fall(point: Array) -> Array:
-            nearby = self._integrand(piece, point)
-            start = nearby.start_from(tangent)
-            return np.asarray(score - self._scored(nearby, nearby.mode(start, EXACT))[1])
-
+    def _falls(self, integrand: Integrand, mode: Mode, score: Array) -> Array:
+        """Return how the score falls over each of the short steps."""
         piece, tangent = integrand.piece, integrand.tangent(mode)
-        threaded = len(piece.rows) > THREADED_ROWS
-        return np.array(gather(fall, list(self._nearby(theta)), threaded=threaded))
+
+        def integral(ends: Array, loading: Array) -> Integral:
+            nearby = Integrand(piece, integrand.ends + ends, integrand.loading + loading)
+            return self.rule.integrate(nearby, nearby.mode(nearby.start_from(tangent), EXACT))
+
+        def scores(steps: Array) -> Array:
+            return self._scores(piece, itertools.starmap(integral, self._changes(piece, steps)))
+
+        batches, threaded = self._batches(piece, self._steps()), len(piece.rows) > THREADED_ROWS
+        return np.asarray(score - np.vstack(gather(scores, batches, threaded=threaded)))
 
     def _gauss_newton(self, theta: Array, integrand: Integrand, mode: Mode) -> Array:
         """Take what each parameter does to the predictors as a column, and partial out the effects."""
@@ -145,13 +177,12 @@ class Marginal:
         plain = model.evaluate(replace(rows, offset=offset), theta[:size], 2).information
         columns = piece.selector @ self.layout.axes[:, :, piece.order] @ point.by_cell
         information, across = np.zeros((self.size, self.size)), []
-        for at, axis in enumerate(np.eye(self.size)):
+        changes = (self._changes(piece, axes) for axes in self._batches(piece, np.eye(self.size)))
+        for at, (ends, _) in enumerate(itertools.chain.from_iterable(changes)):
             if at < size:
-                moved = piece.responses.ends(rows.matrix.times(model.layout.expand(axis[:size])), 0)
-                by_shift = (point.terms.curvature * moved[:, None]).sum(axis=0)
-                sums = piece.channel_sums(by_shift)
+                sums = piece.channel_sums(applied(transposed(point.terms.curvature), ends))
             else:
-                sums = product(curvature, columns[at - size, :, None])[:, 0]
+                sums = applied(curvature, columns[at - size])
             information[at, size:] = columns.reshape(len(columns), sums.size) @ sums.ravel()
             across.append(integrand.to_effects(sums))
         information[:size, :size], information[size:, :size] = plain, information[:size, size:].T

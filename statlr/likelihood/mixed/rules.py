@@ -17,7 +17,7 @@ from statlr.likelihood.mixed.integrand import (
     Start,
     log_density,
 )
-from statlr.likelihood.mixed.structure import Tree, TreeFactor, product, transposed
+from statlr.likelihood.mixed.structure import Tree, TreeFactor, applied, product, transposed
 
 # Under a heavy tail, the data can flatten an effect's density until it splits in two. Laplace's
 # approximation then grows without bound, so it is given up at so many times the prior's variance.
@@ -98,7 +98,7 @@ class Quadrature:
         mean, squares = moments[0, 1:] / total, moments[1:, 1:] / total
         sums, sums_by_node = sums[:, 0] / total, sums[:, 1:] / total
         by_loading = sums[:, None] * centre + product(sums_by_node, transposed(root))
-        slope = np.dot(loading.T, sums) - centre - product(root, mean[:, None])[:, 0]
+        slope = np.dot(loading.T, sums) - centre - applied(root, mean)
         spread = product(loading.T[:, :, None], sums_by_node)
         spread -= centre[:, None] * mean + product(root, squares)
         # What stretching the nodes would gain, which is nothing once they are enough.

@@ -165,5 +165,9 @@ def product(left: Array, right: Array) -> Array:
     return result
 
 
+def applied(matrices: Array, vectors: Array) -> Array:
+    return product(matrices, vectors[:, None])[:, 0]
+
+
 def transposed(matrices: Array) -> Array:
     return matrices.swapaxes(0, 1)

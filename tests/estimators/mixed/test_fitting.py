@@ -192,3 +192,9 @@ def test_the_limit_binds_crossed_groupings_and_not_nested_ones(monkeypatch):
     with pytest.raises(statlr.DataError, match="other than 'g' have 8 effects"):
         statlr.logit("y ~ x + (1 | g) + (1 | h)", DATA)
     assert statlr.logit("y ~ x + (1 | region/g/c)", DATA).converged
+
+
+def test_a_model_with_no_coefficients_still_tests_its_variance():
+    fit = statlr.logit("y ~ 0 + (1 | g)", DATA)
+    statistic = fit.variance_components().statistic.iloc[0]
+    assert statistic == pytest.approx(2 * (fit.loglik + len(DATA) * np.log(2)))
