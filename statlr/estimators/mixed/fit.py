@@ -15,12 +15,15 @@ from statlr.estimators.maximum import Maximum
 from statlr.estimators.maximum_likelihood import LikelihoodFit, MaximumLikelihood
 from statlr.estimators.mixed import variance_profiles
 from statlr.estimators.mixed.estimate import MixedEstimate, Modes
+from statlr.estimators.mixed.identification import check_despite_separation
 from statlr.estimators.mixed.maximiser import MixedProblem, maximise
 from statlr.estimators.mixed.predictions import MixedRisks
 from statlr.estimators.mixed.ratios import MixedHeldMaxima, MixedRatios
 from statlr.estimators.mixed.simulation import simulated
+from statlr.estimators.predictions import RowRisks
 from statlr.estimators.problem import Problem
 from statlr.families.links import LINKS
+from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.rows import Rows
 from statlr.model_frame.sample import NEEDS_ROWS, Sample
 
@@ -32,6 +35,27 @@ _DEPENDENT = Lack("is not available with random effects, under which rows are no
 class Mixed(MaximumLikelihood):
     # For each effect. None asks for as many as the data need.
     nodes: int | None = None
+
+    def fit(self, sample: Sample) -> LikelihoodFit:
+        try:
+            fitted = super().fit(sample)
+        except ConvergenceError:
+            self._check_separation(sample)
+            raise
+        if fitted.is_separated:
+            self._check_separation(sample)
+        return fitted
+
+    def _check_separation(self, sample: Sample) -> None:
+        """Where it leaves the likelihood flat in a variance, a search ends anywhere or nowhere."""
+        plain = MaximumLikelihood(self.kind, self.solver).for_refits().fit(sample).maximum
+
+        def open_rows(frame: ModelFrame) -> Rows:
+            possible = np.isfinite(RowRisks(plain, frame.rows).log_probabilities()).sum(axis=0)
+            return frame.rows.take(np.flatnonzero(possible > 1))
+
+        if plain.separation is not None:
+            check_despite_separation(sample.recipe.random, sample.frames().map(open_rows))
 
     def solved(self, problem: Problem, sample: Sample) -> "MixedFit":
         link, groupings = LINKS[self.kind.link], sample.recipe.random

@@ -58,7 +58,7 @@ def check_outcomes_vary(groupings: Sequence[Grouping], data: Source[Rows]) -> No
 
 
 def _varies_within(y: Array, codes: Array) -> bool:
-    of_group = np.zeros(int(codes.max()) + 1, y.dtype)
+    of_group = np.zeros(int(codes.max(initial=0)) + 1, y.dtype)
     of_group[codes] = y
     return not np.array_equal(of_group.take(codes), y)
 
@@ -106,3 +106,17 @@ def check_distinct_variances(
             "happens when two groupings make the same groups, or a random slope is on a variable "
             "that never changes within a group. Remove one of those effects."
         )
+
+
+def check_despite_separation(groupings: Sequence[Grouping], open_rows: Source[Rows]) -> None:
+    """`open_rows` are those whose outcome is still uncertain at the limit. No others tell a variance."""
+    try:
+        check_outcomes_vary(groupings, open_rows)
+        check_distinct_variances(groupings, open_rows, orthonormalising(groupings, open_rows, 1))
+    except DataError as error:
+        raise DataError(
+            "Separation: the fixed terms predict some outcomes perfectly, and the other rows cannot "
+            "determine the variances of the random effects. Fit without the random terms to see "
+            "which coefficients are infinite. Then merge those levels or drop those terms, or use "
+            "fewer random effects."
+        ) from error
