@@ -158,3 +158,16 @@ def test_the_path_ends_at_the_estimate_and_coefficients_alone_have_no_likelihood
     for refused in (fit.loglik_at, fit.score_at):
         with pytest.raises(statlr.StatlrError, match="depends on their variances too"):
             refused(fit.coef)
+
+
+@pytest.mark.parametrize(("seed", "groups"), [(4, 8), (15, 4), (52, 8)])
+def test_a_slopes_variance_may_stand_in_for_its_mean(seed, groups):
+    """Without the fixed slope, the likelihood has one top at an SD of zero and a higher one."""
+    generator = np.random.default_rng(seed)
+    age = generator.normal(50, 10, 400)
+    y = generator.logistic(size=400) < (age - 50) / 10
+    rows = {"g": np.arange(400) % groups, "age": age, "y": y}
+    fit = statlr.logit("y ~ age + (0 + age | g)", rows, quadrature=1)
+    without, plain = fit.update(". ~ . - age"), fit.update(". ~ 1")
+    assert without.loglik > plain.loglik + 10
+    close(fit.anova().statistic, [2 * (fit.loglik - without.loglik)], 1e-5)

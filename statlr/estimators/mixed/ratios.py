@@ -1,13 +1,14 @@
 """Inference on the coefficients from a likelihood with random effects."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from statlr.arrays import Array
 from statlr.caching import cached_property
-from statlr.errors import StatlrError
+from statlr.errors import ConvergenceError, StatlrError
 from statlr.estimators.held import HeldMaxima
 from statlr.estimators.likelihood_ratios import LikelihoodRatios
 from statlr.estimators.mixed.climb import away_from_zero, climb
@@ -22,6 +23,8 @@ from statlr.solvers.restricted import Restricted
 
 # In standard errors, which leaves an error of about 1e-8 in the log-likelihood.
 _NEAR_ENOUGH = 1e-4
+# SDs in working units: one that may be caught near zero, and one from which to try again.
+_CAUGHT, _WIDE = 0.3, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +51,33 @@ class MixedHeldMaxima(HeldMaxima):
             return climb(held, self.problem.rows, start, curvature, distance=distance)[0]
 
 
+class _FromWideEffects(MixedHeldMaxima):
+    """Its searches start where every effect varies widely."""
+
+    def climb(self, held: Restricted, curvature: Symmetric | None, tol: float) -> Solution:
+        held, layout = held.flattened(), self.mixed.marginal.layout
+        own, move = held.origin[-layout.size :], np.zeros(len(held.origin))
+        move[-layout.size :] = layout.diagonal * np.copysign(_WIDE, own) * (np.abs(own) < _WIDE)
+        shift = held.axes.T @ move
+        found = super().climb(replace(held, origin=held.embed(shift)), None, tol)
+        return found.mapped(lambda point: point + shift)
+
+
 @dataclass(frozen=True, eq=False)
 class MixedRatios(LikelihoodRatios):
+    maxima: MixedHeldMaxima
     null_model: Callable[[], tuple[float, int]]
+
+    def ratio_statistic(self, gradients: Array, values: Array) -> float:
+        """A large random slope can stand in for a held one, and still leave a lower top near zero."""
+        maxima, layout = self.maxima, self.maxima.mixed.marginal.layout
+        point, statistic = maxima.holding(gradients, values)
+        has_slopes = not np.array_equal(layout.to_design, np.eye(len(layout.to_design)))
+        if has_slopes and (layout.diagonal & (np.abs(point[-layout.size :]) < _CAUGHT)).any():
+            wide = _FromWideEffects(maxima.problem, maxima.maximum, maxima.solver, maxima.mixed)
+            with suppress(ConvergenceError):
+                return min(statistic, wide.holding(gradients, values)[1])
+        return statistic
 
     def null(self) -> tuple[float, int]:
         return self.null_model()
