@@ -140,9 +140,13 @@ def _estimate(
             most_steps=max_iter or MOST_ITERATIONS,
         )
         # There can be a higher maximum where every variance is zero.
-        if top.solution.loglik > plain.loglik + 1e-9 or not top.solution.converged:
+        largest = np.abs(top.solution.theta[-layout.size :]).max() / spread
+        if (
+            top.solution.loglik > plain.loglik + 1e-9
+            or largest < _ZERO
+            or not top.solution.converged
+        ):
             break
-    largest = np.abs(top.solution.theta[-layout.size :]).max() / spread
     is_trusted = top.rule.can_grow and not top.movement
     if top.solution.converged:
         if top.movement > _UNSETTLED or (largest > _BEYOND_APPROXIMATION and not is_trusted):
