@@ -8,12 +8,14 @@ from typing import Protocol, Self
 import numpy as np
 
 from statlr.arrays import Array
+from statlr.families.base import weigh
 from statlr.likelihood.mixed.integrand import (
     Averages,
     Integral,
     Integrand,
     Mode,
     ModeNotFound,
+    Point,
     Start,
     log_density,
 )
@@ -22,7 +24,7 @@ from statlr.likelihood.mixed.structure import Tree, TreeFactor, applied, product
 # Under a heavy tail, the data can flatten an effect's density until it splits in two. Laplace's
 # approximation then grows without bound, so it is given up at so many times the prior's variance.
 _FLATTEST = 4
-_SLAB_VALUES = 2**16
+_SLAB_VALUES = 2**17
 # The counts of nodes that are tried for an effect, and the most for all effects together.
 NODES, MOST_POINTS = (5, 7, 9, 13, 19, 27, 39, 55, 77, 109, 153, 215, 301), 30_000
 # Under quadrature the mode only centres the nodes, so the integral barely depends on it.
@@ -92,7 +94,8 @@ class Quadrature:
         narrowed = replace(factor, pivots=[np.maximum(pivot, 1) for pivot in factor.pivots])
         centre, root = point.by_cell, narrowed.inverse_root()
         height = piece.cells.sums(point.terms.logs) - (centre**2).sum(axis=0) / 2
-        total, score, sums, moments = self._weighted_sums(integrand, centre, root, height)
+        scores, moments = self._weighted_sums(integrand, point, root, height)
+        total, score, sums = moments[0, 0], scores[:, 0], piece.sums(scores)
         loglik = height + np.log(total * root.diagonal().prod(axis=1))
         # Each is a mean over the nodes z: of z, of z z', and of the channels' scores times 1 and z.
         mean, squares = moments[0, 1:] / total, moments[1:, 1:] / total
@@ -112,28 +115,32 @@ class Quadrature:
         )
 
     def _weighted_sums(
-        self, integrand: Integrand, centre: Array, root: Array, height: Array
-    ) -> tuple[Array, Array, Array, Array]:
-        """Sum over the nodes, each weighted by the density there over that at the mode."""
+        self, integrand: Integrand, point: Point, root: Array, height: Array
+    ) -> tuple[Array, Array]:
+        """Sum over the nodes z, each weighted by the density there over that at the mode.
+
+        Return the rows' scores times 1 and z, and the groups' products of those with themselves.
+        """
         piece, (places, log_weights) = integrand.piece, _grid(*self.nodes)
         powers = np.vstack([np.ones(len(log_weights)), places])
         pairs = (powers[:, None] * powers).reshape(len(powers) ** 2, -1)
-        effects = np.concatenate([centre[:, None], root], axis=1)
-        channels = product(integrand.loading[:, :, None], effects)
+        effects = np.concatenate([point.by_cell[:, None], root], axis=1)
         priors = (product(transposed(effects), effects) / 2).reshape(len(pairs), -1)
         priors[0] += height
-        score, sums = np.zeros(integrand.ends.shape), np.zeros(channels.shape)
-        moments, slab = np.zeros(priors.shape), _SLAB_VALUES // len(piece.rows) + 1
+        # Each row's ends are linear in z.
+        shifts = piece.shift(product(integrand.loading[:, :, None], root))
+        slopes = piece.responses.shifted(np.zeros((len(point.ends), 1, 1)), shifts)
+        ends = np.concatenate([point.ends[:, None], slopes], axis=1)
+        scores, moments = np.zeros(ends.shape), np.zeros(priors.shape)
+        slab = _SLAB_VALUES // len(piece.rows) + 1
         for start in range(0, len(log_weights), slab):
             at = slice(start, start + slab)
-            shift = piece.shift(powers[:, at].T @ channels)
-            terms = piece.terms(piece.responses.shifted(integrand.ends[:, None], shift), 1)
-            logs = piece.cells.sums(terms.logs) - pairs[:, at].T @ priors + log_weights[at, None]
+            logs, score, *_ = piece.terms(powers[:, at].T @ ends, 1)
+            logs = piece.cells.sums(logs) - pairs[:, at].T @ priors + log_weights[at, None]
             weights = np.exp(np.maximum(logs, -300, out=logs), out=logs)
-            score += np.einsum("jkn,kn->jn", terms.score, piece.cells.repeated(weights))
-            sums += powers[:, at] @ (piece.sums(terms.score) * weights)
+            scores += powers[:, at] @ weigh(score, piece.cells.repeated(weights))
             moments += pairs[:, at] @ weights
-        return moments[0], score, sums, moments.reshape(len(powers), len(powers), -1)
+        return scores, moments.reshape(len(powers), len(powers), -1)
 
 
 class NestedQuadrature(Quadrature):
