@@ -163,6 +163,11 @@ def _random_notes(analysis: Analysis) -> list[str]:
             f"At the boundary: one random effect by {_all_of(groups)} is estimated as an exact "
             "combination of the others. The other results hold."
         )
+    if few := [g for g in analysis.recipe.random if g.count < _FEW_CLUSTERS]:
+        result.append(
+            f"With only {_all_of([f'{g.count} groups of {g.name}' for g in few])}, their variance is "
+            "probably understated, and intervals are too narrow for whatever is constant within them."
+        )
     if random.nodes == 1 and chose_its_nodes(analysis):
         result.append(
             "Quadrature is not available for this structure of random effects, so the fit uses "

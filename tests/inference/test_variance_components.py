@@ -68,7 +68,7 @@ def test_a_variance_of_zero_is_named_and_has_an_interval_from_zero():
 def test_a_perfect_correlation_is_named():
     rows = alike_groups()
     # Only the rows at x = 1 differ between groups, so the slope must move with the intercept.
-    rows.loc[rows.x == 1, "y"] = (rows.g % 3 > 0).astype(int)
+    rows.loc[rows.x == 1, "y"] = ((rows.g % 3 > 0) | (rows.index % 4 == 0)).astype(int)
     fit = statlr.logit("y ~ x + (1 + x | g)", rows, quadrature=1)
     close(fit.variance_components(method="wald").iloc[2][["estimate", *LIMITS]], [1, np.nan, 1])
     assert any("perfect for Intercept and x by g (+1)" in note for note in fit.notes)

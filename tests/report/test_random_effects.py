@@ -29,7 +29,8 @@ def test_the_summary_counts_groups_and_names_the_method(monkeypatch):
         "can understate the variances",
     ):
         assert words in " ".join(text.split())
-    assert not mixed_fit("glmmTMB", "crossed_slope").notes
+    (only_note,) = mixed_fit("glmmTMB", "crossed_slope").notes
+    assert only_note.startswith("With only 12 groups of h")
     assert (
         dict(mixed_fit("clmm", "logit_15").summary().above)["Method"]
         == "adaptive quadrature, 15 nodes"

@@ -1,7 +1,7 @@
 """From a problem with random effects to its estimate."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from statlr.arrays import Array
 from statlr.errors import ConvergenceError
 from statlr.estimators.maximiser import determined_part, limit_likelihood
 from statlr.estimators.maximum import Maximum
-from statlr.estimators.mixed.climb import MOST_ITERATIONS, climb
+from statlr.estimators.mixed.climb import MOST_ITERATIONS, Top, climb
 from statlr.estimators.mixed.estimate import MixedEstimate, Modes
 from statlr.estimators.mixed.identification import (
     check_distinct_variances,
@@ -34,7 +34,7 @@ from statlr.solvers.base import Solution
 from statlr.solvers.newton import Newton
 
 # In working units, where one is an effect as large as the link's own spread.
-_ZERO, _FIRST_SD, _FIRST_SLOPE_SD = 1e-5, 0.7, 0.4
+_ZERO, _FIRST_SD, _FIRST_SLOPE_SD, WIDE_SD = 1e-5, 0.7, 0.4, 3.0
 # Coefficients within groups are about so much larger than those that ignore an SD of `_FIRST_SD`.
 _UNDILUTED = 1.08
 _ROUGHLY = Newton(tol=1e-3)
@@ -130,23 +130,13 @@ def _estimate(
         separation = Separation(unbounded, direction, separation.constraints)
     limit = limit_likelihood(mixed.marginal, separation)
     spread = float(np.ptp(link.quantile(np.array([0.25, 0.75])))) / np.log(9)
-    is_first = layout.column == layout.column[layout.grouping.searchsorted(layout.grouping)]
-    variances = layout.pull(np.diag(spread * np.where(is_first, _FIRST_SD, _FIRST_SLOPE_SD)))
-    for start in (np.r_[_UNDILUTED * plain.theta, variances], np.r_[plain.theta, 0 * variances]):
-        top = climb(
-            limit,
-            mixed.plain.rows,
-            determined_part(start, separation),
-            most_steps=max_iter or MOST_ITERATIONS,
-        )
-        # There can be a higher maximum where every variance is zero.
-        largest = np.abs(top.solution.theta[-layout.size :]).max() / spread
-        if (
-            top.solution.loglik > plain.loglik + 1e-9
-            or largest < _ZERO
-            or not top.solution.converged
-        ):
-            break
+
+    def from_start(coefficients: Array, variances: Array) -> Top:
+        start = determined_part(np.r_[coefficients, variances], separation)
+        return climb(limit, mixed.plain.rows, start, most_steps=max_iter or MOST_ITERATIONS)
+
+    top = _highest(from_start, plain, layout, spread)
+    largest = np.abs(top.solution.theta[-layout.size :]).max() / spread
     is_trusted = top.rule.can_grow and not top.movement
     if top.solution.converged:
         if top.movement > _UNSETTLED or (largest > _BEYOND_APPROXIMATION and not is_trusted):
@@ -165,6 +155,30 @@ def _estimate(
     )
     mixed = replace(mixed, marginal=replace(mixed.marginal, rule=top.rule))
     return MixedEstimate(joint, layout, max(top.rule.nodes), top.movement), mixed
+
+
+def _highest(
+    from_start: Callable[[Array, Array], Top], plain: Maximum, layout: RandomLayout, spread: float
+) -> Top:
+    """Climb from moderate variances, and again from wherever a higher maximum may lie."""
+    is_first = layout.column == layout.column[layout.grouping.searchsorted(layout.grouping)]
+    moderate = layout.pull(np.diag(spread * np.where(is_first, _FIRST_SD, _FIRST_SLOPE_SD)))
+    top = from_start(_UNDILUTED * plain.theta, moderate)
+    if not top.solution.converged:
+        return top
+    variances = top.solution.theta[-layout.size :]
+    if top.solution.loglik <= plain.loglik + 1e-9 and np.abs(variances).max() > _ZERO:
+        top = from_start(plain.theta, variances := 0 * variances)
+    # A random slope with no intercept of its own can stand in for a missing fixed slope, but only
+    # once it is wide, and there may be a dip on the way.
+    leaders = np.unique(layout.block, return_index=True)[1]
+    is_uncentred = np.isin(np.arange(layout.effects), leaders) & (layout.to_design.diagonal() != 1)
+    retried = (layout.pull(np.diag(is_uncentred)) > 0) & (np.abs(variances) < _ZERO)
+    if retried.any():
+        other = from_start(plain.theta, np.where(retried, WIDE_SD * spread, moderate))
+        if other.solution.converged and other.solution.loglik > top.solution.loglik + 1e-4:
+            return other
+    return top
 
 
 def _on_boundary(solution: Solution, variances: int) -> Solution:

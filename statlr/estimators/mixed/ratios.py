@@ -12,7 +12,7 @@ from statlr.errors import ConvergenceError, StatlrError
 from statlr.estimators.held import HeldMaxima
 from statlr.estimators.likelihood_ratios import LikelihoodRatios
 from statlr.estimators.mixed.climb import away_from_zero, climb
-from statlr.estimators.mixed.maximiser import MixedProblem
+from statlr.estimators.mixed.maximiser import WIDE_SD, MixedProblem
 from statlr.estimators.separation import Separation
 from statlr.estimators.start import starting_point
 from statlr.likelihood.mixed.marginal import Marginal
@@ -23,8 +23,8 @@ from statlr.solvers.restricted import Restricted
 
 # In standard errors, which leaves an error of about 1e-8 in the log-likelihood.
 _NEAR_ENOUGH = 1e-4
-# SDs in working units: one that may be caught near zero, and one from which to try again.
-_CAUGHT, _WIDE = 0.3, 3.0
+# In working units: an SD that may be caught near zero.
+_CAUGHT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class _FromWideEffects(MixedHeldMaxima):
     def climb(self, held: Restricted, curvature: Symmetric | None, tol: float) -> Solution:
         held, layout = held.flattened(), self.mixed.marginal.layout
         own, move = held.origin[-layout.size :], np.zeros(len(held.origin))
-        move[-layout.size :] = layout.diagonal * np.copysign(_WIDE, own) * (np.abs(own) < _WIDE)
+        move[-layout.size :] = layout.diagonal * np.copysign(WIDE_SD, own) * (np.abs(own) < WIDE_SD)
         shift = held.axes.T @ move
         found = super().climb(replace(held, origin=held.embed(shift)), None, tol)
         return found.mapped(lambda point: point + shift)

@@ -198,3 +198,16 @@ def test_a_model_with_no_coefficients_still_tests_its_variance():
     fit = statlr.logit("y ~ 0 + (1 | g)", DATA)
     statistic = fit.variance_components().statistic.iloc[0]
     assert statistic == pytest.approx(2 * (fit.loglik + len(DATA) * np.log(2)))
+
+
+def test_a_wide_random_slope_is_found_beyond_the_maximum_at_zero():
+    rng = np.random.default_rng(29)
+    age = rng.normal(50, 10, 400)
+    data = {"g": np.arange(400) % 15, "age": age, "y": rng.logistic(size=400) < (age - 50) / 10}
+    fit = statlr.logit("y ~ (0 + age | g)", data, quadrature=1)
+    assert sds(fit) > 0.02 and fit.loglik > statlr.logit("y ~ 1", data).loglik + 6
+
+
+def test_few_groups_are_noted():
+    assert "only 8 groups of h" in " ".join(statlr.logit("y ~ x + (1 | h)", DATA).notes)
+    assert not statlr.logit("y ~ x + (1 | g)", DATA).notes
