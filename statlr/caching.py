@@ -35,3 +35,8 @@ def remembered(function: Callable[Concatenate[T, P], R]) -> Callable[Concatenate
         return results[key]
 
     return recall
+
+
+def is_remembered(function: Callable[..., Any], holder: object, *arguments: Any) -> bool:
+    """Tell whether a `remembered` function has its result for these positional arguments."""
+    return (function, *arguments) in vars(holder).get("_remembered", {})

@@ -116,6 +116,9 @@ class Fit(
         The file has the formula, the levels and knots that were learned, and the estimates with
         their covariance. Later releases of statlr can read it, which is not true of a pickle.
 
+        With random effects, the profile intervals of `variance_components` and `icc` are stored if
+        they are quick to find or have been found. Otherwise the loaded model gives Wald's.
+
         Parameters
         ----------
         path : str or path

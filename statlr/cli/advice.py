@@ -24,6 +24,7 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r" and functions passed to load\(\)\. Move it into a function of your own": (
         ". Compute it as a column of the file"
     ),
+    r"Save with random_effects=True": "Add --save-random-effects",
     r"Use the (\w+)= keyword": r"Use \1=",
     r"\b(use|or|Use) (mnlogit|ologit)\b": r"\1 --model \2",
     r"clogit's strata=": "strata=",

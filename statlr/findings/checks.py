@@ -90,10 +90,12 @@ def _linearity_tests(analysis: Analysis, plan: ReportPlan) -> tuple[dict[str, fl
     if not (lines := sum(is_linear(design, name) for name in numbers)):
         return None
     analysis.sample.whole("A test of linearity")
-    most = int(_LINEARITY_WORK / max(analysis.fitted.rank * lines * plan.refit_cost, 1))
+    most = int(_LINEARITY_WORK / max(analysis.fitted.rank * lines, 1))
+    if analysis.recipe.random:
+        # All rows or none: a sample would leave too few in each group.
+        most = analysis.sample.accounting.used if lines <= plan.affordable_refits else 0
     if most < analysis.sample.accounting.used and analysis.fitted.information:
-        # A sample of rows would leave too few in each group.
-        if most < _FEWEST_ROWS_FOR_LINEARITY or analysis.recipe.random:
+        if most < _FEWEST_ROWS_FOR_LINEARITY:
             raise StatlrError(
                 "a refit for each predictor would take long; see the fit's goodness_of_fit()."
             )

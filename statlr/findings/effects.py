@@ -78,6 +78,12 @@ def associations(plan: ReportPlan) -> Associations:
         )
     method, test = ("profile", "lr") if plan.uses_profiles else ("wald", "wald")
     has_crude = design.has_intercept and bool(fitted.information) and fitted.converged
+    crude_fits = len(plan.variables) if len(design.variables) > 1 else 0
+    if has_crude and analysis.recipe.random and crude_fits > 2 * plan.affordable_refits:
+        has_crude = False
+        plan.omissions.append(
+            "Crude estimates are left out: a refit for each variable would take long."
+        )
     effects: list[VariableEffect] = []
     for variable in plan.variables:
         subject = f"The estimates for {plan.label_of(variable.name)} are"
@@ -174,6 +180,7 @@ def risk_effects(plan: ReportPlan) -> RiskEffects | None:
         return None
     # Each level, or end of a step, is predicted for every row, once on each scale.
     passes = np.cumsum([2 * len(variable.levels or (0, 1)) for variable in varied])
+    plan.check_averaging(passes[0], "marginal_effects")
     shown = varied[: max(int((passes <= plan.affordable_passes).sum()), 1)]
     units = {variable.name: plan.units.get(variable.name) for variable in shown}
     estimates = marginal.effects_on_scales(analysis, units, None, None, marginal.SCALES)

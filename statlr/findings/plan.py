@@ -15,6 +15,8 @@ from statlr.effects.odds import check_units
 from statlr.effects.variables import Variable
 from statlr.errors import StatlrError
 from statlr.formula.functions.transforms import quantile_sketch
+from statlr.inference import cost
+from statlr.inference.variance_components import variance_parameters
 from statlr.model_frame.frame import ModelFrame
 
 T = TypeVar("T")
@@ -24,8 +26,8 @@ _MOST_LEVELS, _MOST_VARIABLES, MOST_OUTCOMES = 25, 60, 8
 _MOST_PROFILE_WORK = 1e9
 # Rows times values for each row, over all the predictions of one section.
 _MOST_PREDICTION_WORK = 1e10
-# What random effects multiply the work by: of a refit at one node, and of an averaged prediction.
-_LAPLACE_COST, _AVERAGING_COST = 10, 20
+# With random effects, what a section aims to spend. One that cannot be cut down may take more.
+_SECTION_SECONDS = 8
 
 
 def as_clause(sentence: object) -> str:
@@ -80,11 +82,22 @@ class ReportPlan:
                 yield variable
 
     @property
-    def refit_cost(self) -> float:
-        """Roughly how many refits without random effects one refit of this model is worth."""
-        if not (random := self.analysis.fitted.random_effects):
-            return 1
-        return _LAPLACE_COST * len(random.effects) + 2 * math.pow(random.nodes, len(random.effects))
+    def affordable_refits(self) -> float:
+        """How many refits with random effects one section has time for."""
+        return _SECTION_SECONDS / cost.refit_seconds(self.analysis)
+
+    @property
+    def _profiles_take_long(self) -> bool:
+        analysis, fitted = self.analysis, self.analysis.fitted
+        if not analysis.recipe.random:
+            work = require(fitted.refits, "A report").size * fitted.rank**2
+            penalty = analysis.specification.estimator.penalty
+            return work * (8 if penalty else 1) > _MOST_PROFILE_WORK
+        # A coefficient has two intervals and a test. A grouping has an ICC.
+        variances = variance_parameters(analysis)
+        refits = (2 * cost.COEFFICIENT_PROFILE + 1) * (fitted.rank - variances)
+        refits += cost.VARIANCE_PROFILE * (variances + len(analysis.recipe.random)) + variances
+        return refits > 3 * self.affordable_refits
 
     @cached_property
     def uses_profiles(self) -> bool:
@@ -92,10 +105,8 @@ class ReportPlan:
         analysis, fitted = self.analysis, self.analysis.fitted
         if not (analysis.trusts_likelihood and fitted.converged):
             return False
-        # Integration costs as much with few coefficients as with a dozen.
-        width = max(fitted.rank, 12 if analysis.recipe.random else 0)
-        work = require(fitted.refits, "A report").size * width**2 * self.refit_cost
-        if work * (8 if analysis.specification.estimator.penalty else 1) > _MOST_PROFILE_WORK:
+        require(fitted.refits, "A report")
+        if self._profiles_take_long:
             reason = "take long at this size"
         elif analysis.sample.frames().in_memory or fitted.prefers_profile:
             return True
@@ -107,10 +118,18 @@ class ReportPlan:
     @property
     def affordable_passes(self) -> float:
         """How many times one section has time to predict every row."""
+        if self.analysis.recipe.random:
+            return _SECTION_SECONDS / cost.averaging_seconds(self.analysis)
         design, outcomes = self.analysis.recipe.design, len(self.analysis.recipe.response.labels)
         width = sum(factor.width for factor in design.factors) + len(design.terms) + 5 * outcomes
-        width *= _AVERAGING_COST if self.analysis.recipe.random else 1
         return _MOST_PREDICTION_WORK / (self.analysis.sample.accounting.used * width)
+
+    def check_averaging(self, passes: float, method: str) -> None:
+        """Refuse a section whose least work, in averaged predictions of every row, is far too long."""
+        if self.analysis.recipe.random and passes > 2 * self.affordable_passes:
+            raise StatlrError(
+                f"averaging over the random effects would take long; see the fit's {method}()."
+            )
 
 
 def _reported_unit(analysis: Analysis, variable: Variable, unit: Any) -> Any:

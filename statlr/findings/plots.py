@@ -70,13 +70,17 @@ def _spread(variable: variables.Variable, sds: list[int]) -> list[float]:
     return [min(max(variable.mean + k * variable.sd, variable.low), variable.high) for k in sds]
 
 
+def _points(analysis: Analysis) -> int:
+    affordable = _ROWS_PREDICTED / analysis.sample.accounting.used
+    return int(np.clip(affordable, _FEWEST_POINTS, _MOST_POINTS))
+
+
 def effect_curves(analysis: Analysis, name: str, by: str | None, level: float) -> EffectCurves:
     variable, response = variables.variable(analysis, name), analysis.recipe.response
-    grid, groups, rows = {name: variable.typical}, [None], analysis.sample.accounting.used
+    grid, groups = {name: variable.typical}, [None]
     if variable.levels is None:
         low, high = _spread(variable, [-3, 3])
-        count = np.clip(_ROWS_PREDICTED / rows, _FEWEST_POINTS, _MOST_POINTS)
-        grid[name] = np.linspace(low, high, int(count)).tolist()
+        grid[name] = np.linspace(low, high, _points(analysis)).tolist()
     if by == name:
         raise StatlrError(f"by= takes a variable other than {name!r}.")
     if by is not None:
@@ -104,7 +108,11 @@ def report_curves(plan: ReportPlan) -> list[EffectCurves]:
     pairs = [(a, b) for a, b in candidates if b in variables.partners(design, a)]
     unpaired = [name for name in plan.units if not any(name in pair for pair in pairs)]
     wanted = [*pairs, *((name, None) for name in unpaired if not variables.is_linear(design, name))]
-    most = int(np.clip(plan.affordable_passes / (3 * _FEWEST_POINTS), 1, _MOST_EFFECT_PLOTS))
+    if not wanted:
+        return []
+    passes = 3 * _points(plan.analysis)
+    plan.check_averaging(passes, "plot.effects")
+    most = int(np.clip(plan.affordable_passes / passes, 1, _MOST_EFFECT_PLOTS))
     if len(wanted) > most:
         plan.omissions.append(
             f"Effect plots after the first {most} of {len(wanted)} are not drawn."

@@ -12,6 +12,7 @@ from statlr.errors import StatlrError, listing
 from statlr.findings.plan import ReportPlan
 from statlr.inference.distributions import critical_value
 from statlr.inference.group_effects import group_labels
+from statlr.inference.group_structure import group_structure
 from statlr.inference.intraclass import icc
 from statlr.inference.variance_components import variance_components
 
@@ -36,6 +37,8 @@ class GroupVariation(NamedTuple):
     components: pd.DataFrame
     icc: pd.DataFrame | None
     ranked: list[RankedEffects]
+    # Groupings by groupings: whether each group of the first lies in one of the second.
+    within: Array
 
 
 def chosen_effect(analysis: Analysis, **wanted: Any) -> int:
@@ -78,4 +81,4 @@ def group_variation(plan: ReportPlan) -> GroupVariation | None:
         )
     # A group's label can identify a person.
     ranked = [ranked_effects(analysis, at, 0.95, named=False) for at in varying[:_MOST_PLOTS]]
-    return GroupVariation(components, shares, ranked)
+    return GroupVariation(components, shares, ranked, group_structure(analysis).within)

@@ -97,7 +97,8 @@ class Percentiles:
             if not np.isnan(estimates.values[at]):
                 limits[:, at] = percentiles(values, level)
         if lost := drawn - min(filter(None, map(len, found)), default=drawn):
-            warn(f"Up to {lost:,} of {drawn:,} resamples lack a level, and are left out.")
+            lack = "a level or a finite variance" if analysis.recipe.random else "a level"
+            warn(f"Up to {lost:,} of {drawn:,} resamples lack {lack}, and are left out.")
         return {"conf_low": limits[0], "conf_high": limits[1]}
 
     def tests(self, analysis: Analysis, estimates: Estimates, weights: Array | None) -> Columns:

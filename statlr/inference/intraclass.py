@@ -10,9 +10,10 @@ import scipy
 from statlr.analysis.analysis import Analysis
 from statlr.analysis.fitted import require
 from statlr.arrays import Array
-from statlr.caching import remembered
+from statlr.caching import is_remembered, remembered
 from statlr.errors import ConvergenceError, StatlrError
 from statlr.formula.design import INTERCEPT
+from statlr.inference import cost
 from statlr.inference.distributions import critical_value
 from statlr.inference.estimates import labelled_table
 from statlr.inference.group_structure import group_structure, random_columns
@@ -22,6 +23,7 @@ from statlr.inference.variance_components import (
     Component,
     Variation,
     chosen_method,
+    is_quick_to_store,
     profile_limits,
 )
 from statlr.model_frame.groupings import Grouping
@@ -38,6 +40,11 @@ class _Share(NamedTuple):
     shared: Array
     rest: Array
     residual: float
+
+    @property
+    def is_lone(self) -> bool:
+        """Whether it depends on one variance only, whose profile then serves."""
+        return bool(np.count_nonzero(self.shared + self.rest) == 1)
 
     def parts(self, covariance: Array) -> tuple[Array, Array]:
         between, others = (np.tensordot(covariance, part) for part in (self.shared, self.rest))
@@ -71,11 +78,12 @@ def icc(analysis: Analysis, level: float, method: MethodChoice) -> pd.DataFrame:
             f"An intraclass correlation has no meaning under the {link.name} link, whose latent "
             "errors have no finite variance. See variance_components()."
         )
-    variation, chosen = Variation(analysis, random), chosen_method(analysis, method, level)
+    variation, chosen = Variation(analysis, random), _chosen_method(analysis, method, level)
     shares = _shares(analysis)
     if chosen.name == "profile":
         limits = _profile_odds(analysis, level)
     elif isinstance(chosen, Percentiles):
+        variation.warn_of_lost_draws(chosen)
         draws = variation.draws(chosen)
         limits = np.array([percentiles(np.divide(*s.parts(draws)), level) for s in shares])
     else:
@@ -91,11 +99,22 @@ def icc(analysis: Analysis, level: float, method: MethodChoice) -> pd.DataFrame:
     return labelled_table(columns | dict(zip(names, values, strict=True)), None, level, chosen.name)
 
 
+def _chosen_method(analysis: Analysis, method: MethodChoice, level: float) -> IntervalMethod:
+    return chosen_method(analysis, method, level, was_stored=analysis.stored.icc_odds is not None)
+
+
 def to_store(analysis: Analysis) -> Array | None:
-    """Return the limits of the default table, as odds, if they are from the profile."""
+    """Return the default table's limits, as odds, if they are profiles that are at hand.
+
+    They are of use only beside the limits of the variance components, which are found first.
+    """
     has_icc = analysis.recipe.random and np.isfinite(analysis.specification.link.variance)
-    is_profile = has_icc and chosen_method(analysis, None, STORED_LEVEL).name == "profile"
-    return _profile_odds(analysis, STORED_LEVEL) if is_profile else None
+    if not has_icc or _chosen_method(analysis, None, STORED_LEVEL).name != "profile":
+        return None
+    refits = cost.VARIANCE_PROFILE * sum(not share.is_lone for share in _shares(analysis))
+    if is_remembered(_profile_odds, analysis, STORED_LEVEL) or is_quick_to_store(analysis, refits):
+        return _profile_odds(analysis, STORED_LEVEL)
+    return None
 
 
 @remembered
@@ -106,8 +125,7 @@ def _profile_odds(analysis: Analysis, level: float) -> Array:
     analysis.check_likelihood(purpose := "A profile interval")
 
     def limits(share: _Share) -> Array:
-        # A lone variance has a profile already.
-        if np.count_nonzero(share.shared + share.rest) == 1:
+        if share.is_lone:
             sds = profile_limits(analysis, Component(share.effect, share.effect), level)
             return np.asarray(np.square(sds) * share.shared.sum() / share.residual)
         with suppress(ConvergenceError):

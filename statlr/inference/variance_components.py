@@ -13,8 +13,9 @@ from statlr.analysis.analysis import Analysis
 from statlr.analysis.fitted import Effect, RandomEffects, require
 from statlr.analysis.variance import Gradients
 from statlr.arrays import Array
-from statlr.caching import remembered
-from statlr.errors import ConvergenceError
+from statlr.caching import is_remembered, remembered
+from statlr.errors import ConvergenceError, warn
+from statlr.inference import cost
 from statlr.inference.distributions import JointTest, critical_value
 from statlr.inference.estimates import labelled_table
 from statlr.inference.intervals import (
@@ -31,6 +32,7 @@ from statlr.sampling.bootstrap import replicates
 # zero, such as a year, brings one very near.
 ROUNDING = 1e-13
 STORED_LEVEL = 0.95
+_STORING_SECONDS = 1.0
 
 
 class Component(NamedTuple):
@@ -96,21 +98,39 @@ def _described(random: RandomEffects) -> dict[str, list[Any]]:
     }
 
 
-def chosen_method(analysis: Analysis, method: MethodChoice, level: float) -> IntervalMethod:
-    """Return the method asked for, or the default: the profile wherever there can be one."""
+def chosen_method(
+    analysis: Analysis, method: MethodChoice, level: float, *, was_stored: bool = True
+) -> IntervalMethod:
+    """Return the method asked for, or the default: the profile wherever there can be one.
+
+    `was_stored` is whether a stored model has what is needed beside the components' own limits.
+    """
     can_refit = analysis.sample.data is not None and analysis.fitted.converged
-    has_profile = can_refit or _stored_limits(analysis, level) is not None
+    has_profile = can_refit or (was_stored and _stored_limits(analysis, level) is not None)
     default = "profile" if has_profile and analysis.trusts_likelihood else "wald"
     return interval_method(analysis, default if method is None else method)
 
 
 def to_store(analysis: Analysis) -> tuple[Array, list[JointTest]] | None:
-    """Return the limits and tests of the default table, if they are from the profile."""
+    """Return the limits and tests of the default table, if they are profiles that are at hand."""
     random, chosen = analysis.fitted.random_effects, chosen_method(analysis, None, STORED_LEVEL)
     if not (random and isinstance(chosen, ByProfile)):
         return None
-    limits = Variation(analysis, random).limits(components_of(random.effects), chosen, STORED_LEVEL)
+    components = components_of(random.effects)
+    new = sum(not is_remembered(profile_limits, analysis, c, STORED_LEVEL) for c in components)
+    tests = 0 if is_remembered(variance_tests, analysis) else len(random.effects)
+    if not is_quick_to_store(analysis, cost.VARIANCE_PROFILE * new + tests):
+        return None
+    limits = Variation(analysis, random).limits(components, chosen, STORED_LEVEL)
     return limits, variance_tests(analysis)
+
+
+def is_quick_to_store(analysis: Analysis, refits: int) -> bool:
+    """One refit is what a summary takes, for its null model. A stored model takes none."""
+    if refits <= 1 or analysis.sample.data is None:
+        return True
+    seconds = refits * cost.refit_seconds(analysis)
+    return analysis.sample.frames().in_memory and seconds <= _STORING_SECONDS
 
 
 def _stored_limits(analysis: Analysis, level: float) -> Array | None:
@@ -121,7 +141,8 @@ def _stored_limits(analysis: Analysis, level: float) -> Array | None:
 def variance_components(analysis: Analysis, level: float, method: MethodChoice) -> pd.DataFrame:
     random = require(analysis.fitted.random_effects, "variance_components")
     components, chosen = components_of(random.effects), chosen_method(analysis, method, level)
-    low, high = Variation(analysis, random).limits(components, chosen, level).T
+    low, high = (variation := Variation(analysis, random)).limits(components, chosen, level).T
+    variation.warn_of_lost_draws(chosen)
     tests = np.full((len(components), 3), np.nan)
     if chosen.name != "wald" and analysis.trusts_likelihood:
         tests[[component.is_sd for component in components]] = variance_tests(analysis)
@@ -191,6 +212,16 @@ class Variation:
         """Return the covariance in each replicate of the bootstrap; NaN where a refit failed."""
         analysis = self.analysis
         return replicates(analysis.fitted, analysis.sample, method.bootstrap).covariances
+
+    def warn_of_lost_draws(self, method: IntervalMethod) -> None:
+        if not isinstance(method, Percentiles):
+            return
+        draws = self.draws(method)
+        if lost := int(np.isnan(draws[:, 0, 0]).sum()):
+            warn(
+                f"{lost:,} of {len(draws):,} resamples lack a level or a finite variance, and are "
+                "left out, so the upper limits may be too low. The profile takes no resamples."
+            )
 
     def reach(self, derivative: Array, level: float) -> Array:
         """Return Wald's limits less the estimate, given its derivative in the covariance."""

@@ -86,6 +86,9 @@ def associations(findings: ReportFindings, names: Names) -> Iterator[Element]:
         "Adjusted estimates allow for every other term.": True,
         "Within-group estimates compare rows that have the same random effects, and are usually "
         "further from no effect than those of a whole population.": recipe.random,
+        "An effect that varies between groups is given for the median group.": any(
+            design.variables for design in recipe.designs[1:]
+        ),
         "Odds are the expected share over the rest.": link.ratio and response.fractional,
         f"The offset is held fixed, so the effect of {in_offset} is beyond it.": in_offset,
         f"CI: {method} confidence interval. P: {test} test of the whole term, after all terms that "

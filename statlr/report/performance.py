@@ -77,28 +77,32 @@ def corrected_performance(findings: ReportFindings, names: Names) -> Iterator[El
     table, replicates, repeats_a_search, roc, calibration = findings.performance
     recipe, rows = findings.analysis.recipe, []
     defined = table.loc[list(_CORRECTED)].dropna(subset="apparent")
-    for name, *values in defined[["apparent", "optimism", "corrected"]].itertuples():
+    columns = ["apparent", "optimism", "corrected"] if replicates else ["apparent"]
+    for name, *values in defined[columns].itertuples():
         # The Brier score of a rare outcome is small.
         places = decimals_for(values[0], least=3) if name == "brier" else 3
         cells = [for_print(value, places, noise=10.0 ** -(places + 4)) for value in values]
         rows.append(Row([_CORRECTED[name], *cells]))
-    fewest = int(defined["resamples"].min())
-    details = {
-        " of whole clusters": recipe.roles.cluster,
-        " of whole groups": recipe.random,
-        ", repeating its selection or tuning in each": repeats_a_search,
-        f"; some measures are defined in only {fewest} of them": fewest < replicates,
-    }
-    note = (
-        f"Optimism is estimated by refitting the model to {replicates} bootstrap resamples"
-        f"{''.join(applicable(details))}. The corrected column estimates what to expect in new data "
-        "from the same population. Perfect calibration has intercept 0 and slope 1."
-    )
+    note = "These are of the fitted rows, and are not corrected for optimism."
+    if replicates:
+        fewest = int(defined["resamples"].min())
+        details = {
+            " of whole clusters": recipe.roles.cluster,
+            " of whole groups": recipe.random,
+            ", repeating its selection or tuning in each": repeats_a_search,
+            f"; some measures are defined in only {fewest} of them": fewest < replicates,
+        }
+        note = (
+            f"Optimism is estimated by refitting the model to {replicates} bootstrap resamples"
+            f"{''.join(applicable(details))}. The corrected column estimates what to expect in new "
+            "data from the same population."
+        )
+    note += " Perfect calibration has intercept 0 and slope 1."
     if recipe.random:
         note += f" {_RANDOM['average']}"
     if len(recipe.response.labels) > 2:
         note += " Each outcome is set against the rest: the Brier scores are added, and the others averaged."
-    header = ["", "Apparent", "Optimism", "Corrected"]
+    header = ["", *map(str.capitalize, columns)]
     yield ReportTable("Discrimination and calibration.", header, rows, note)
     if roc:
         left, right = (figure := new_figure(3.6)).subplots(1, 2)

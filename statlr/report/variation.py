@@ -1,11 +1,13 @@
 """A report's section on the variation between groups, and its account of the random effects."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
 import pandas as pd
 
 from statlr.analysis.analysis import Analysis
+from statlr.arrays import Array
 from statlr.findings.report import ReportFindings
 from statlr.formula.design import INTERCEPT
 from statlr.report.document import Element, Picture, ReportTable, Row
@@ -30,17 +32,17 @@ def _with_limits(estimate: float, low: float, high: float) -> str:
 def between_groups(findings: ReportFindings, names: Names) -> Iterator[Element]:
     if findings.variation is None:
         return
-    analysis, (components, shares, ranked) = findings.analysis, findings.variation
+    analysis, (components, shares, ranked, within) = findings.analysis, findings.variation
     yield _components(findings, components, names)
     if shares is not None:
-        yield _shares(analysis, shares, names)
+        yield _shares(analysis, shares, within, names)
     for effects in ranked:
         figure, effect = new_figure(3.4), effects.effect
         caterpillar(figure.subplots(), effects, names, analysis.specification.link.name)
         yield Picture(
             f"The random {names.random_term(effect.term, effect.outcome)} by "
             f"{names.grouping(effect.group)}, from the lowest group to the highest, with 95% "
-            "intervals. Each is drawn towards zero, and more so in a small group. The groups are "
+            "intervals. Each is shrunk towards zero, and more so in a small group. The groups are "
             "not named.",
             figure,
         )
@@ -68,7 +70,7 @@ def _components(findings: ReportFindings, table: pd.DataFrame, names: Names) -> 
     return ReportTable("Variance components.", header, rows, " ".join(applicable(remarks)))
 
 
-def _shares(analysis: Analysis, table: pd.DataFrame, names: Names) -> ReportTable:
+def _shares(analysis: Analysis, table: pd.DataFrame, within: Array, names: Names) -> ReportTable:
     has_ratios, rows = bool(table["median_odds_ratio"].notna().any()), []
     outcomes, groupings = names.outcomes(analysis)[1], analysis.recipe.random
     for line in table.to_dict("records"):
@@ -81,7 +83,10 @@ def _shares(analysis: Analysis, table: pd.DataFrame, names: Names) -> ReportTabl
     remarks = {
         "The intraclass correlation is the share of the unexplained variance, on the latent scale, "
         "that rows of one group have in common.": True,
-        "It includes that of any grouping which contains the group.": len(groupings) > 1,
+        "It includes that of any grouping which contains the group.": within.sum() > len(within),
+        "Rows that share a group of one crossed grouping are taken to share none of another.": not (
+            within | within.T
+        ).all(),
         "Random slopes make the variance differ from row to row, so its mean is used.": any(
             grouping.effects != (INTERCEPT,) for grouping in groupings
         ),
@@ -93,6 +98,13 @@ def _shares(analysis: Analysis, table: pd.DataFrame, names: Names) -> ReportTabl
     return ReportTable(
         "How alike the rows of a group are.", header, rows, " ".join(applicable(remarks))
     )
+
+
+def _nesting(labels: list[str], within: Array) -> Iterator[str]:
+    for pair in itertools.combinations(range(len(labels)), 2):
+        inner, outer = pair if within[pair] or not within[pair[::-1]] else pair[::-1]
+        relation = "nested in" if within[inner, outer] else "crossed with"
+        yield f"The groups of {labels[inner]} were {relation} those of {labels[outer]}."
 
 
 def methods_sentences(findings: ReportFindings, names: Names) -> list[str]:
@@ -109,6 +121,9 @@ def methods_sentences(findings: ReportFindings, names: Names) -> list[str]:
             f"T{terms[1:]} varied at random between the {grouping.count:,} groups of "
             f"{names.grouping(grouping.name)}{f', {relation}' * (len(grouping.effects) > 1)}."
         )
+    if findings.variation is not None:
+        labels = [names.grouping(grouping.name) for grouping in analysis.recipe.random]
+        sentences += _nesting(labels, findings.variation.within)
     if analysis.recipe.response.scale == "nominal":
         sentences.append(
             "Each outcome but the reference had its own effects, which were correlated."

@@ -61,6 +61,11 @@ def _says_more(one: Sampling, other: Sampling) -> bool:
         raise DataError(unknown)
     left, right = _covers(one, other), _covers(other, one)
     if not (left or right):
+        if one.groupings or other.groupings:
+            raise StatlrError(
+                "The two fits have different groups or clusters. Pass the rows as newdata, and name "
+                "in cluster= those that the test should allow for."
+            )
         raise StatlrError(
             "The two fits have different clusters. Give them the same, with update(cluster=...), "
             "or pass the rows as newdata and name their clusters in cluster=."

@@ -39,8 +39,9 @@ class Resampled(Empirical):
         coefficients, covariances = replicates(self.fitted, sample, bootstrap)
         draws, effects = coefficients[:, kept], self.fitted.random_effects
         if unusable := int((~np.isfinite(draws)).any(axis=1).sum()):
+            lack = "a level or a finite variance" if effects else "a level or group"
             raise StatlrError(
-                f"{unusable:,} of {len(draws):,} resamples are separated or lack a level or group, so "
+                f"{unusable:,} of {len(draws):,} resamples are separated or lack {lack}, so "
                 "the bootstrap variance is infinite. Merge rare levels, drop the term, or take "
                 "percentile intervals from confint(method='bootstrap')."
             )

@@ -61,3 +61,10 @@ def test_a_dot_in_parquet_leaves_out_the_groups_and_what_is_removed(run, herds):
     status, out, _ = run(dotted := "incidence ~ . - note + (1 | herd)", *options)
     assert (status, out.replace(dotted, FORMULA)) == run(FORMULA, *options)[:2]
     assert status == 0
+
+
+def test_a_term_that_holds_the_labels_asks_for_the_option(run):
+    formula = "incidence ~ period + (1 | period)"
+    status, _, error = run(formula, "cbpp", "--trials", "size", "-o", "m.json")
+    assert status == 1
+    assert "Add --save-random-effects" in error

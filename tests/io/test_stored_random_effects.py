@@ -132,3 +132,33 @@ def test_damage_is_noticed_with_the_checksum_and_without(fit, tmp_path, cause):
     path.write_bytes(encoding.encode(document, lambda value: value))
     with pytest.raises(statlr.DataError, match=f"damaged: .*{cause}"):
         statlr.load(path)
+
+
+@pytest.mark.parametrize("terms", ["(1 | person)", "(1 | site/ward)"])
+def test_costly_profiles_are_stored_only_once_they_are_found(visits, tmp_path, monkeypatch, terms):
+    monkeypatch.setattr("statlr.inference.variance_components._STORING_SECONDS", 0)
+    fit = statlr.logit(f"y ~ x + {terms}", visits, quadrature=1)
+
+    def check(components, icc):
+        with monkeypatch.context() as patch:
+            for refit in ("sd_limits", "ratio_limits", "deviance_without"):
+                patch.setattr(type(fit._analysis.fitted.random_effects), refit, None)
+            loaded = statlr.load(path := fit.save(tmp_path / "model.json"))
+        for name, method in (("variance_components", components), ("icc", icc)):
+            table = getattr(loaded, name)()
+            assert table.attrs["method"] == method
+            pd.testing.assert_frame_equal(table, getattr(fit, name)(method=method))
+        assert loaded.save(tmp_path / "again.json").read_bytes() == path.read_bytes()
+
+    check("wald", "wald")
+    fit.variance_components()
+    # The ICC of a lone variance follows from that variance's limits.
+    check("profile", "profile" if terms == "(1 | person)" else "wald")
+    fit.icc()
+    check("profile", "profile")
+
+
+def test_a_large_fit_is_saved_without_its_profiles(visits, tmp_path):
+    many = pd.concat([visits.assign(copy=copy) for copy in range(60)], ignore_index=True)
+    fit = statlr.logit("y ~ x + (x | copy:person)", many, quadrature=1)
+    assert statlr.load(fit.save(tmp_path / "model.json")).icc().attrs["method"] == "wald"

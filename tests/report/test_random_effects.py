@@ -94,8 +94,7 @@ def test_the_report_holds_the_variation_between_groups_and_names_none(tmp_path, 
 def test_crude_estimates_keep_the_random_effects_and_costly_profiles_are_left_out(
     tmp_path, monkeypatch
 ):
-    # Enough for these rows and coefficients, if the model had no random effects.
-    monkeypatch.setattr("statlr.findings.plan._MOST_PROFILE_WORK", 660 * 12**2 * 5)
+    monkeypatch.setattr("statlr.findings.plan._SECTION_SECONDS", 0.1)
     text = text_of(mixed_fit("glmmTMB", "intercept"), tmp_path)
     crude = mixed_fit("glmmTMB", "without_t").odds_ratios().iloc[0]
     assert (
@@ -135,3 +134,50 @@ def test_many_groups_are_thinned_by_rank_with_both_ends_kept():
     close(drawn, np.sort(effects)[drawn.index - 1])
     assert drawn.index[[0, -1]].tolist() == [1, 294]
     assert ax.get_ylabel() == "ID, by rank (150 of 294 shown)"
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    monkeypatch.setattr("statlr.findings.performance._MOST_CURVES", 0)
+    monkeypatch.setattr("statlr.report.effects.MOST_PLOTTED", 0)
+    monkeypatch.setattr("statlr.findings.variation._MOST_PLOTS", 0)
+
+
+def test_without_time_to_refit_a_report_keeps_what_takes_none(tmp_path, monkeypatch, undrawn):
+    monkeypatch.setattr("statlr.findings.plan._SECTION_SECONDS", 0.01)
+    fit = statlr.logit("y ~ x + t + (1 + x | a)", PUPILS, quadrature=1)
+    monkeypatch.setattr("statlr.estimators.mixed.fit.maximise", None)
+    text = text_of(fit, tmp_path)
+    for words in (
+        "Crude estimates are left out",
+        "The optimism is left out: refits to resamples would take long",
+        "Linearity. Not checked",
+        f"Area under the ROC curve {fit.evaluate().auc:.3f}",
+        "not corrected for optimism",
+        "Adjusted risk differences",
+        "is given for the median group",
+    ):
+        assert words in text
+
+
+def test_averages_that_would_take_long_are_left_out(monkeypatch):
+    monkeypatch.setattr("statlr.findings.plan._SECTION_SECONDS", 1e-4)
+    fit = statlr.logit("y ~ x * t + (1 | a)", PUPILS, quadrature=1)
+    findings = report_findings(fit._analysis, {}, str)
+    assert findings.risks is findings.curves is findings.performance is None
+    assert sum("averaging over the random effects" in line for line in findings.omissions) == 3
+
+
+def test_the_report_says_which_groups_are_nested_and_which_crossed(tmp_path, monkeypatch, undrawn):
+    monkeypatch.setattr("statlr.findings.plan._SECTION_SECONDS", 0.1)
+    pupils = PUPILS.assign(room=PUPILS.groupby(["a", "b"]).ngroup())
+    fit = statlr.logit("y ~ x + (1 | a) + (1 | room) + (1 | h)", pupils)
+    text = text_of(fit, tmp_path)
+    for words in (
+        "The groups of room were nested in those of a.",
+        "The groups of a were crossed with those of h.",
+        "The optimism is left out: crossed groups",
+        f"Brier score {fit.evaluate().brier:.3f}",
+    ):
+        assert words in text
+    assert "median group" not in text

@@ -31,7 +31,7 @@ class RandomEffectMethods:
             The confidence level, between 0 and 1.
         method : {"profile", "wald", "bootstrap"} or Bootstrap, default=None
             The kind of interval. If None, "profile"; but "wald" for a fit that has not converged or
-            has bootstrap errors, and for a stored model at another level than 0.95.
+            has bootstrap errors, and for a stored model that holds no profile at this level.
 
             - "profile" takes the values that a likelihood-ratio test does not reject. It can start
               at zero, and takes some refits for each limit.

@@ -10,7 +10,7 @@ import numpy as np
 from statlr.analysis.fitted import Effect, Lack, Likelihood, Refits, require
 from statlr.arrays import Array, parents, renumbered
 from statlr.caching import cached_property
-from statlr.errors import ConvergenceError, StatlrError
+from statlr.errors import ConvergenceError, DataError, StatlrError
 from statlr.estimators.maximum import Maximum
 from statlr.estimators.maximum_likelihood import LikelihoodFit, MaximumLikelihood
 from statlr.estimators.mixed import variance_profiles
@@ -248,7 +248,13 @@ class _MixedRefits:
         problem = self.problem
         if columns is not None:
             problem = problem.on(np.intersect1d(problem.model.columns, list(columns)).astype(int))
-        return self.origin.estimator.for_refits().solved(problem, self.origin.sample)
+        try:
+            return self.origin.estimator.for_refits().solved(problem, self.origin.sample)
+        except DataError as error:
+            if self.problem is self.earlier:
+                raise
+            # The fault is of one resample, which is then counted as lost, and not of the data.
+            raise ConvergenceError(f"A resample has no maximum. {error}") from error
 
 
 def _resampled(rows: Rows, multiplier: Array) -> Rows:

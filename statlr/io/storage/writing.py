@@ -130,6 +130,7 @@ def _results(analysis: Analysis) -> dict[str, Any]:
     if interval_method(analysis, None).name == "profile":
         table = coefficients.tidy(analysis, 0.95, None)
         profile = {name: table[name].to_numpy() for name in table}
+    components = variance_components.to_store(analysis)
     return {
         "covariance": None if variance.matrix is None else variance,
         "null_fit": statistics.null_fit(analysis),
@@ -139,7 +140,7 @@ def _results(analysis: Analysis) -> dict[str, Any]:
         "dispersion": dispersion.dispersion_test(analysis),
         "constant": baselines.constant_combination(analysis),
         "profile": profile,
-        "components": variance_components.to_store(analysis),
-        "icc_odds": intraclass.to_store(analysis),
+        "components": components,
+        "icc_odds": None if components is None else intraclass.to_store(analysis),
         "group_structure": group_structure(analysis) if analysis.recipe.random else None,
     }
