@@ -34,7 +34,10 @@ from statlr.solvers.base import Solution
 from statlr.solvers.newton import Newton
 
 # In working units, where one is an effect as large as the link's own spread.
-_ZERO, _FIRST_SD, _FIRST_SLOPE_SD, WIDE_SD = 1e-5, 0.7, 0.4, 3.0
+_ZERO, _FIRST_SD, _FIRST_SLOPE_SD = 1e-5, 0.7, 0.4
+WIDE_SD = 3.0
+# In standard errors: how near a second maximum is found, to tell whether it is the higher.
+_PROBE = 0.03
 # Coefficients within groups are about so much larger than those that ignore an SD of `_FIRST_SD`.
 _UNDILUTED = 1.08
 _ROUGHLY = Newton(tol=1e-3)
@@ -131,9 +134,15 @@ def _estimate(
     limit = limit_likelihood(mixed.marginal, separation)
     spread = float(np.ptp(link.quantile(np.array([0.25, 0.75])))) / np.log(9)
 
-    def from_start(coefficients: Array, variances: Array) -> Top:
+    def from_start(coefficients: Array, variances: Array, distance: float | None = None) -> Top:
         start = determined_part(np.r_[coefficients, variances], separation)
-        return climb(limit, mixed.plain.rows, start, most_steps=max_iter or MOST_ITERATIONS)
+        return climb(
+            limit,
+            mixed.plain.rows,
+            start,
+            distance=distance,
+            most_steps=max_iter or MOST_ITERATIONS,
+        )
 
     top = _highest(from_start, plain, layout, spread)
     largest = np.abs(top.solution.theta[-layout.size :]).max() / spread
@@ -158,7 +167,7 @@ def _estimate(
 
 
 def _highest(
-    from_start: Callable[[Array, Array], Top], plain: Maximum, layout: RandomLayout, spread: float
+    from_start: Callable[..., Top], plain: Maximum, layout: RandomLayout, spread: float
 ) -> Top:
     """Climb from moderate variances, and again from wherever a higher maximum may lie."""
     is_first = layout.column == layout.column[layout.grouping.searchsorted(layout.grouping)]
@@ -169,16 +178,22 @@ def _highest(
     variances = top.solution.theta[-layout.size :]
     if top.solution.loglik <= plain.loglik + 1e-9 and np.abs(variances).max() > _ZERO:
         top = from_start(plain.theta, variances := 0 * variances)
-    # A random slope with no intercept of its own can stand in for a missing fixed slope, but only
-    # once it is wide, and there may be a dip on the way.
-    leaders = np.unique(layout.block, return_index=True)[1]
-    is_uncentred = np.isin(np.arange(layout.effects), leaders) & (layout.to_design.diagonal() != 1)
-    retried = (layout.pull(np.diag(is_uncentred)) > 0) & (np.abs(variances) < _ZERO)
-    if retried.any():
-        other = from_start(plain.theta, np.where(retried, WIDE_SD * spread, moderate))
-        if other.solution.converged and other.solution.loglik > top.solution.loglik + 1e-4:
-            return other
+    if (retried := may_be_wider(layout, variances / spread)).any():
+        start = np.where(retried, WIDE_SD * spread, moderate)
+        probe = from_start(plain.theta, start, distance=_PROBE).solution
+        if probe.converged and probe.loglik > top.solution.loglik + _PROBE:
+            return from_start(plain.theta, start)
     return top
+
+
+def may_be_wider(layout: RandomLayout, variances: Array) -> Array:
+    """Flag the SDs that may have a higher maximum far out, beyond a dip.
+
+    A random slope with no intercept of its own can stand in for a missing fixed slope, once it is wide.
+    """
+    leaders = np.unique(layout.block, return_index=True)[1]
+    is_alone = np.isin(np.arange(layout.effects), leaders) & (layout.to_design.diagonal() != 1)
+    return np.asarray((layout.pull(np.diag(is_alone)) > 0) & (np.abs(variances) < WIDE_SD))
 
 
 def _on_boundary(solution: Solution, variances: int) -> Solution:

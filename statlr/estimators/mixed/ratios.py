@@ -12,7 +12,7 @@ from statlr.errors import ConvergenceError, StatlrError
 from statlr.estimators.held import HeldMaxima
 from statlr.estimators.likelihood_ratios import LikelihoodRatios
 from statlr.estimators.mixed.climb import away_from_zero, climb
-from statlr.estimators.mixed.maximiser import WIDE_SD, MixedProblem
+from statlr.estimators.mixed.maximiser import WIDE_SD, MixedProblem, may_be_wider
 from statlr.estimators.separation import Separation
 from statlr.estimators.start import starting_point
 from statlr.likelihood.mixed.marginal import Marginal
@@ -23,8 +23,6 @@ from statlr.solvers.restricted import Restricted
 
 # In standard errors, which leaves an error of about 1e-8 in the log-likelihood.
 _NEAR_ENOUGH = 1e-4
-# In working units: an SD that may be caught near zero.
-_CAUGHT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +70,7 @@ class MixedRatios(LikelihoodRatios):
         """A large random slope can stand in for a held one, and still leave a lower top near zero."""
         maxima, layout = self.maxima, self.maxima.mixed.marginal.layout
         point, statistic = maxima.holding(gradients, values)
-        has_slopes = not np.array_equal(layout.to_design, np.eye(len(layout.to_design)))
-        if has_slopes and (layout.diagonal & (np.abs(point[-layout.size :]) < _CAUGHT)).any():
+        if may_be_wider(layout, point[-layout.size :]).any():
             wide = _FromWideEffects(maxima.problem, maxima.maximum, maxima.solver, maxima.mixed)
             with suppress(ConvergenceError):
                 return min(statistic, wide.holding(gradients, values)[1])

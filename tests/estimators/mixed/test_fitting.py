@@ -200,12 +200,15 @@ def test_a_model_with_no_coefficients_still_tests_its_variance():
     assert statistic == pytest.approx(2 * (fit.loglik + len(DATA) * np.log(2)))
 
 
-def test_a_wide_random_slope_is_found_beyond_the_maximum_at_zero():
-    rng = np.random.default_rng(29)
+@pytest.mark.parametrize(("seed", "random"), [(29, "0 + age |"), (5, "0 + age |"), (2, "age ||")])
+def test_a_wide_random_slope_is_found_beyond_a_maximum_near_zero(seed, random):
+    rng = np.random.default_rng(seed)
     age = rng.normal(50, 10, 400)
     data = {"g": np.arange(400) % 15, "age": age, "y": rng.logistic(size=400) < (age - 50) / 10}
-    fit = statlr.logit("y ~ (0 + age | g)", data, quadrature=1)
-    assert sds(fit) > 0.02 and fit.loglik > statlr.logit("y ~ 1", data).loglik + 6
+    full = statlr.logit(f"y ~ age + ({random} g)", data, quadrature=1)
+    fit = full.update(". ~ . - age")
+    assert sds(fit)[-1] > 0.05 and fit.loglik > statlr.logit("y ~ 1", data).loglik + 0.5
+    assert full.anova().statistic.iloc[0] == pytest.approx(2 * (full.loglik - fit.loglik), abs=1e-4)
 
 
 def test_few_groups_are_noted():
