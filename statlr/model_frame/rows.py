@@ -68,7 +68,7 @@ class Rows:
         extras = (self.weights, self.frequency, self.trials, self.offset)
         groupings = {name: codes[rows] for name, codes in self.groupings.items()}
         weights, frequency, trials, offset = (part(values, rows) for values in extras)
-        random = None if self.random is None else self.random[:, rows]
+        random = None if self.random is None else self.random.take(rows, axis=1)
         matrix, y = self.matrix.take(rows), self.y[rows]
         return Rows(matrix, y, weights, frequency, trials, offset, groupings, random)
 
