@@ -12,7 +12,7 @@ from statlr.likelihood.mixed.runs import Runs
 from statlr.likelihood.mixed.structure import Tree, product, transposed
 from statlr.matrix.linalg import DenseFactor
 
-# The dense factor takes 800 MB at this size, and each evaluation several seconds.
+# The dense factor takes 800 MB at this size, and a fit several minutes.
 MOST_CROSSED_EFFECTS = 10_000
 
 
