@@ -12,8 +12,10 @@ def integration_method(analysis: Analysis) -> str:
         return ""
     if random.nodes == 1:
         return "Laplace's approximation"
-    each = " for each effect" if len(random.effects) > 1 else ""
-    return f"adaptive quadrature, {random.nodes} nodes{each}"
+    if len(random.effects) == 1:
+        return f"adaptive quadrature, {random.nodes} nodes"
+    at_most = "up to " if chose_its_nodes(analysis) else ""
+    return f"adaptive quadrature, {at_most}{random.nodes} nodes for each effect"
 
 
 def chose_its_nodes(analysis: Analysis) -> bool:

@@ -1,5 +1,7 @@
 """What summaries, tables, reports and plots say of random effects."""
 
+import re
+
 import docx
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from statlr.findings.report import report_findings
 from statlr.report.full_report import write_report
 from statlr.report.names import Names
 from tests.report.reading import text_of
-from tests.support import close, mixed_fit, mixed_table
+from tests.support import close, grouped_rows, mixed_fit, mixed_table
 
 PUPILS = mixed_table("pupils")
 
@@ -181,3 +183,9 @@ def test_the_report_says_which_groups_are_nested_and_which_crossed(tmp_path, mon
     ):
         assert words in text
     assert "median group" not in text
+
+
+def test_nodes_that_differ_by_effect_are_stated_as_their_most():
+    fit = statlr.logit("y ~ x + (x | g)", grouped_rows())
+    assert re.search(r"quadrature, up to \d+ nodes for each effect", str(fit.summary()))
+    assert "quadrature, 5 nodes for each effect" in str(fit.update(quadrature=5).summary())
