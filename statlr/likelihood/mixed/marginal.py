@@ -23,8 +23,6 @@ R = TypeVar("R")
 
 # How near the modes are found: for a step, and for what is differenced or reported.
 _NEAR, EXACT = 1e-7, 3e-13
-# The gradient is exact, so differences over this step leave errors near 1e-7 of the information.
-_STEP = 3e-7
 _BATCH_VALUES = 2**20
 
 
@@ -152,7 +150,7 @@ class Marginal:
     def _steps(self) -> Array:
         axes, coefficients = np.eye(self.size), self.model.layout.size
         axes[:coefficients, :coefficients] = self.difference_axes
-        return _STEP * axes
+        return self.rule.difference_step * axes
 
     def _falls(self, integrand: Integrand, mode: Mode, score: Array) -> Array:
         """Return how the score falls over each of the short steps."""

@@ -24,6 +24,8 @@ from statlr.likelihood.mixed.structure import Tree, TreeFactor, applied, product
 # Under a heavy tail, the data can flatten an effect's density until it splits in two. Laplace's
 # approximation then grows without bound, so it is given up at so many times the prior's variance.
 _FLATTEST = 4
+# Differences of an exact gradient over this step leave errors near 1e-7 of the information.
+_STEP = 3e-7
 _SLAB_VALUES = 2**17
 # The counts of nodes that are tried for an effect, and the most for all effects together.
 NODES, MOST_POINTS = (5, 7, 9, 13, 19, 27, 39, 55, 77, 109, 153, 215, 301), 30_000
@@ -40,6 +42,10 @@ class Rule(Protocol):
     def can_grow(self) -> bool:
         """Whether nodes are to be added for as long as they matter."""
 
+    @property
+    def difference_step(self) -> float:
+        """The step over which differences of its score are least in error."""
+
     def finer(self, effect: int) -> "Rule | None":
         """Return the rule with more nodes for one effect, unless there can be no more."""
 
@@ -50,7 +56,7 @@ class Rule(Protocol):
 class Laplace:
     """Takes the integrand for a normal density, for any groupings."""
 
-    nodes, can_grow = (1,), False
+    nodes, can_grow, difference_step = (1,), False, _STEP
 
     def finer(self, effect: int) -> None:
         return None
@@ -80,6 +86,8 @@ class Quadrature:
 
     nodes: tuple[int, ...]
     can_grow: bool = False
+
+    difference_step = _STEP
 
     def finer(self, effect: int) -> Self | None:
         more = next((count for count in NODES if count > self.nodes[effect]), MOST_POINTS + 1)
@@ -149,6 +157,9 @@ class NestedQuadrature(Quadrature):
     The outer nodes are centred on the inner integrals' own peak. With many small inner groups,
     that lies many standard errors from the joint mode.
     """
+
+    # Rounding in the outer nodes' weights does not cancel, as it does where the gradient is exact.
+    difference_step = 10 * _STEP
 
     def integrate(self, integrand: Integrand, mode: Mode) -> Integral:
         piece, factor = integrand.piece, mode.factor
