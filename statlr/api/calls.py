@@ -11,7 +11,8 @@ from statlr.api.hints import check_keywords
 from statlr.data.frames import Frame
 from statlr.errors import FormulaError, warn
 from statlr.estimators.kinds import KINDS
-from statlr.formula.parsing.parser import Formula, names_in, parse
+from statlr.formula.parsing.parser import Formula, parse
+from statlr.formula.parsing.words import names_in
 from statlr.inference.notes import warnings_for
 from statlr.keywords import SHARED_KEYWORDS, roles_in, specify
 from statlr.model_frame.subset import read_subset

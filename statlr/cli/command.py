@@ -24,7 +24,8 @@ from statlr.estimators.kinds import KINDS
 from statlr.estimators.penalties import ElasticNet, Lasso, Ridge
 from statlr.families.links import LINKS
 from statlr.formula.functions.builtins import builtin
-from statlr.formula.parsing.parser import factors_in, groupings_in, names_in, parse
+from statlr.formula.parsing.parser import parse
+from statlr.formula.parsing.words import factors_in, groupings_in, names_in
 from statlr.io import readers
 from statlr.io.readers.numerals import parse_number
 from statlr.io.readers.options import cell_text

@@ -1,7 +1,8 @@
 import pytest
 
 from statlr import FormulaError
-from statlr.formula.parsing.parser import groupings_in, parse
+from statlr.formula.parsing.parser import parse
+from statlr.formula.parsing.words import groupings_in
 
 COLUMNS = ("y", "x", "z", "a", "b", "c", "the site")
 

@@ -1,24 +1,21 @@
 """Formula text to terms, by R's rules."""
 
 import functools
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from statlr.errors import FormulaError, suggestion
-from statlr.formula.functions.builtins import DOTTED, FACTOR_MAKERS
+from statlr.errors import FormulaError
 from statlr.formula.parsing.operands import TOO_DEEP, Operand, column_operand, read_operand
-from statlr.formula.parsing.random_terms import RandomTerm, spelt
+from statlr.formula.parsing.random_terms import BARS, STRAY_BAR, RandomTerm, read_groupings, spelt
 from statlr.formula.parsing.term_algebra import TermAlgebra, TermSet
 from statlr.formula.parsing.tokens import (
-    CLOSERS,
-    TOKEN,
     TokenCursor,
     outermost,
     tokens_of,
     underlined_error,
 )
+from statlr.formula.parsing.words import groupings_in
 
 # The operators between terms, the loosest first.
 _PRODUCTS = (("*", "/"), ("%in%",), (":",))
@@ -27,16 +24,6 @@ _ALGEBRA = ("+", "-", "*", "/", "%in%", ":", "**", "^")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&", "%%", "%/%")
 _MOST_POWER = 20
 _OFFSET = "offset ("
-_BARS = ("|", "||")
-_STRAY_BAR = (
-    "A random term has one bar and brackets of its own, as in y ~ x + (1 | g). "
-    "For a logical or, write I(a | b)."
-)
-_NOT_A_GROUPING = (
-    "After the bar come columns that name the groups: g, a:b or a/b. For crossed groupings, "
-    "write (1 | a) + (1 | b); compute any other grouping as a column."
-)
-_AS_FACTOR = ("C", "factor", "as.factor")
 
 WrittenTerm: TypeAlias = tuple[Operand, ...]
 
@@ -94,7 +81,7 @@ class _FormulaParser(TokenCursor):
         self.spans: dict[str, tuple[int, int]] = {}
         # Where the bar is, while the left side of a random term is being read.
         self.bar: int | None = None
-        self.has_bars = any(bar in self.texts for bar in _BARS)
+        self.has_bars = any(bar in self.texts for bar in BARS)
 
     def formula(self) -> Formula:
         tokens = self.tokens
@@ -168,7 +155,7 @@ class _FormulaParser(TokenCursor):
         intercept, self.at, self.bar = self.intercept, bar + 1, None
         self.intercept, self.adding, self.constants = outside
         correlated = self.texts[bar] == "|" or not effects
-        found = [RandomTerm(intercept, effects, by, correlated) for by in self.groupings()]
+        found = [RandomTerm(intercept, effects, by, correlated) for by in read_groupings(self)]
         for term in found:
             code = term.operand.code
             is_repeated = self.adding and code in self.spans
@@ -181,39 +168,6 @@ class _FormulaParser(TokenCursor):
                 raise self.random_error(code, _twice(next(iter(term.effects.values())), term))
         return self.algebra.terms((term.operand,) for term in found)
 
-    def groupings(self) -> list[WrittenTerm]:
-        """Read a/b:c, which is a and a:b:c, and the bracket that ends it."""
-        found: list[WrittenTerm] = []
-        nested: dict[str, Operand] = {}
-        while True:
-            column = self.grouping_column()
-            nested.setdefault(column.label, column)
-            sign, self.at = self.ahead(), self.at + 1
-            if sign not in (":", "/", ")"):
-                raise self.error(self.at - 1, _STRAY_BAR if sign in _BARS else _NOT_A_GROUPING)
-            if sign != ":":
-                found.append(tuple(nested.values()))
-            if sign == ")":
-                return list(dict.fromkeys(found))
-
-    def grouping_column(self) -> Operand:
-        """Read g, `g`, Q("g") or C(g)."""
-        start, is_call = self.at, self.ahead(1) == "("
-        if is_call and not (self.ahead() in (*_AS_FACTOR, "Q") and self.ahead(3) == ")"):
-            raise self.error(start, _NOT_A_GROUPING)
-        at, self.at = (start + 2, start + 4) if is_call else (start, start + 1)
-        token, is_quoted = self.tokens[at], is_call and self.texts[start] == "Q"
-        if token.kind not in (("string",) if is_quoted else ("name", "quoted")):
-            raise self.error(at, _NOT_A_GROUPING)
-        name = token.text if token.kind == "name" else token.text[1:-1]
-        if name not in self.columns:
-            raise self.error(
-                at, f"The data have no column {name!r}.{suggestion(name, self.columns)}"
-            )
-        operand = column_operand(name)
-        source = self.text[self.tokens[start].start : self.tokens[self.at - 1].end]
-        return operand._replace(source=source) if is_call and not is_quoted else operand
-
     def sum(self) -> TermSet:
         terms: TermSet = {}
         first, adding = self.at, self.adding
@@ -222,9 +176,9 @@ class _FormulaParser(TokenCursor):
                 self.at += 1
             removes = self.ahead() == "-"
             self.at += int(removes)
-            if self.ahead() in _BARS and self.bar is None:
-                raise self.error(self.at, _STRAY_BAR)
-            if self.ahead() in ("", ")", "+", "-", *_BARS):
+            if self.ahead() in BARS and self.bar is None:
+                raise self.error(self.at, STRAY_BAR)
+            if self.ahead() in ("", ")", "+", "-", *BARS):
                 raise self.error(self.at - 1, "A term must follow this sign.")
             start, self.adding = self.at, adding != removes
             found, self.adding = self.product(0), adding
@@ -245,8 +199,8 @@ class _FormulaParser(TokenCursor):
                     raise self.no_such_random_term(start, first_operand, terms)
             if len(absent) == len(found):
                 self.check_removable(start)
-        if self.ahead() in _BARS and self.bar is None:
-            raise self.error(self.at, _STRAY_BAR)
+        if self.ahead() in BARS and self.bar is None:
+            raise self.error(self.at, STRAY_BAR)
         return terms
 
     def no_such_random_term(self, start: int, absent: Operand, terms: TermSet) -> FormulaError:
@@ -295,11 +249,11 @@ class _FormulaParser(TokenCursor):
 
     def operand(self) -> TermSet:
         text, start = self.ahead(), self.at
-        if text in ("", ")", *_ALGEBRA, *_BARS):
+        if text in ("", ")", *_ALGEBRA, *BARS):
             raise self.error(start, "This term cannot be read: a variable is missing here.")
         self.at += 1
         if text == "(":
-            ends = (i for i, t in outermost(self.tokens, self.at) if t.text in (")", *_BARS))
+            ends = (i for i, t in outermost(self.tokens, self.at) if t.text in (")", *BARS))
             if self.has_bars and self.texts[end := next(ends)] != ")":
                 return self.random_terms(end)
             terms = self.sum()
@@ -324,14 +278,14 @@ class _FormulaParser(TokenCursor):
         """Return where a variable or call ends, refusing an operator whose reach would surprise."""
         unbracketed, end = [], len(self.tokens)
         for at, token in outermost(self.tokens, start):
-            if token.text in _BARS and at != self.bar:
-                raise self.error(at, _STRAY_BAR)
-            if token.text in (*_ALGEBRA, ")", *_BARS):
+            if token.text in BARS and at != self.bar:
+                raise self.error(at, STRAY_BAR)
+            if token.text in (*_ALGEBRA, ")", *BARS):
                 end = at
                 break
             unbracketed.append(at)
         is_first = self.tokens[start - 1].text in ("~", "(")
-        is_last = end == len(self.tokens) or self.tokens[end].text in (")", *_BARS)
+        is_last = end == len(self.tokens) or self.tokens[end].text in (")", *BARS)
         # A comparison reaches to both sides, and a negation to the right only.
         reaching = (*_COMPARISONS, "!") if not is_last else () if is_first else _COMPARISONS
         for at in unbracketed:
@@ -368,44 +322,3 @@ def _twice(effect: str, term: RandomTerm) -> str:
         f"{effect!r} varies over {':'.join(term.columns)!r} twice. Keep one; note that (x | g) "
         "has an intercept, and (0 + x | g) has none."
     )
-
-
-def _word(token: re.Match[str]) -> str:
-    return token[0][1:-1] if token.lastgroup in ("quoted", "string") else token[0]
-
-
-def names_in(text: str) -> set[str]:
-    """Return every word of a formula that could name a column, and "." if it has a dot."""
-    tokens = (token for token in TOKEN.finditer(text) if token.lastgroup != "number")
-    return {_word(token) for token in tokens if token.lastgroup != "symbol" or token[0] == "."}
-
-
-def groupings_in(text: str) -> set[str]:
-    """Return the words that follow the bar of a random term."""
-    words: set[str] = set()
-    # For each open bracket: whether it belongs to a call, and whether it is past such a bar.
-    opened, before = [(True, False)], None
-    tokens = list(TOKEN.finditer(text))
-    for token, after in zip(tokens, [*(token[0] for token in tokens[1:]), ""], strict=False):
-        in_call, is_past = opened[-1]
-        if token[0] in CLOSERS:
-            is_call = before in ("name", "quoted") or token[0] != "("
-            opened.append((is_call or (in_call and len(opened) > 1), is_past))
-        elif token[0] in CLOSERS.values() and len(opened) > 1:
-            opened.pop()
-        elif token[0] in _BARS and not in_call:
-            opened[-1] = (False, True)
-        elif is_past and token.lastgroup != "symbol" and after != "(":
-            words.add(_word(token))
-        before = token.lastgroup
-    return words
-
-
-def factors_in(text: str) -> set[str]:
-    """Return the words that a formula turns straight into factors."""
-    words = [_word(found) for found in TOKEN.finditer(text)]
-    runs = zip(words, words[1:], words[2:], words[3:], strict=False)
-    calls = (
-        (call, name) for call, before, name, after in runs if before == "(" and after in (",", ")")
-    )
-    return {name for call, name in calls if DOTTED.get(call, call) in FACTOR_MAKERS}

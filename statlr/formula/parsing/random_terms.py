@@ -1,9 +1,22 @@
-"""A random term of a formula, such as `(1 + x | g)`."""
+"""A random term of a formula, such as `(1 + x | g)`, and how its groupings are read."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from statlr.errors import suggestion
 from statlr.formula.parsing.operands import Operand, column_operand
+from statlr.formula.parsing.tokens import TokenCursor
+
+BARS = ("|", "||")
+STRAY_BAR = (
+    "A random term has one bar and brackets of its own, as in y ~ x + (1 | g). "
+    "For a logical or, write I(a | b)."
+)
+_NOT_A_GROUPING = (
+    "After the bar come columns that name the groups: g, a:b or a/b. For crossed groupings, "
+    "write (1 | a) + (1 | b); compute any other grouping as a column."
+)
+_AS_FACTOR = ("C", "factor", "as.factor")
 
 
 @dataclass(frozen=True)
@@ -48,3 +61,38 @@ class RandomTerm:
 
 def spelt(term: Iterable[Operand]) -> str:
     return ":".join(operand.source for operand in term)
+
+
+def read_groupings(cursor: TokenCursor) -> list[tuple[Operand, ...]]:
+    """Read a/b:c, which is a and a:b:c, and the bracket that ends it."""
+    found: list[tuple[Operand, ...]] = []
+    nested: dict[str, Operand] = {}
+    while True:
+        column = _grouping_column(cursor)
+        nested.setdefault(column.label, column)
+        sign, cursor.at = cursor.ahead(), cursor.at + 1
+        if sign not in (":", "/", ")"):
+            raise cursor.error(cursor.at - 1, STRAY_BAR if sign in BARS else _NOT_A_GROUPING)
+        if sign != ":":
+            found.append(tuple(nested.values()))
+        if sign == ")":
+            return list(dict.fromkeys(found))
+
+
+def _grouping_column(cursor: TokenCursor) -> Operand:
+    """Read g, `g`, Q("g") or C(g)."""
+    start, is_call = cursor.at, cursor.ahead(1) == "("
+    if is_call and not (cursor.ahead() in (*_AS_FACTOR, "Q") and cursor.ahead(3) == ")"):
+        raise cursor.error(start, _NOT_A_GROUPING)
+    at, cursor.at = (start + 2, start + 4) if is_call else (start, start + 1)
+    token, is_quoted = cursor.tokens[at], is_call and cursor.texts[start] == "Q"
+    if token.kind not in (("string",) if is_quoted else ("name", "quoted")):
+        raise cursor.error(at, _NOT_A_GROUPING)
+    name = token.text if token.kind == "name" else token.text[1:-1]
+    if name not in cursor.columns:
+        raise cursor.error(
+            at, f"The data have no column {name!r}.{suggestion(name, cursor.columns)}"
+        )
+    operand = column_operand(name)
+    source = cursor.text[cursor.tokens[start].start : cursor.tokens[cursor.at - 1].end]
+    return operand._replace(source=source) if is_call and not is_quoted else operand
