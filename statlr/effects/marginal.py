@@ -17,7 +17,7 @@ from statlr.effects.variables import Setting, Variable, shown
 from statlr.errors import StatlrError, check_choice, warn
 from statlr.families.links import LINKS
 from statlr.inference.conditioning import labelled
-from statlr.inference.estimates import COLUMNS, BackTransform, Estimates, Labels
+from statlr.inference.estimates import COLUMNS, BackTransform, Estimates, RowLabels
 
 SCALES = ("difference", "ratio")
 _MOST_COMPARISONS = 20_000
@@ -107,7 +107,7 @@ def margins(
     link = analysis.specification.link if analysis.recipe.response.is_binary else LINKS["logit"]
     rest = (sums[..., 0] @ (1 - np.eye(sums.shape[1])))[:, reported].ravel()
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        eta = np.log(risks.values / rest) if link.ratio else link.quantile(risks.values)
+        eta = link.of_chance(risks.values, rest)
         linked = risks.transformed(eta, 1 / link.pdf(eta), BackTransform(link.cdf, link.pdf))
     table = linked.table(level, shown=("estimate", "std_error", "conf_low", "conf_high"))
     return labelled(analysis, table, "average")
@@ -156,7 +156,7 @@ def _as_estimates(analysis: Analysis, sums: Array) -> Estimates:
 
 def _labels(
     analysis: Analysis, descriptions: Sequence[Setting], conditions: Sequence[Setting]
-) -> Labels:
+) -> RowLabels:
     """Describe each quantity under each condition, for each outcome if there are several."""
     response = analysis.recipe.response
     outcomes = [{}] if response.is_binary else [{"outcome": label} for label in response.labels]

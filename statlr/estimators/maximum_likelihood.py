@@ -42,7 +42,7 @@ from statlr.solvers.base import Solver
 from statlr.solvers.newton import Newton
 from statlr.solvers.sgd import SGD
 
-_NO_ROWS = Lack(NEEDS_ROWS)
+NO_ROWS = Lack(NEEDS_ROWS)
 _MATCHED = Lack(
     "is not available for a conditional model, which does not estimate the strata's own risks, "
     "and whose rows are not independent."
@@ -174,20 +174,20 @@ class LikelihoodFit:
 
     @cached_property
     def likelihood(self) -> Likelihood | Lack:
-        return _NO_ROWS if self.problem is None else self.ratios(self.problem)
+        return NO_ROWS if self.problem is None else self.ratios(self.problem)
 
     def ratios(self, problem: Problem) -> LikelihoodRatios:
         return LikelihoodRatios(HeldMaxima(problem, self.maximum, self.estimator.solver))
 
     @property
     def refits(self) -> Refits | Lack:
-        return _NO_ROWS if self.problem is None else _Refits(self, self.problem)
+        return NO_ROWS if self.problem is None else _Refits(self, self.problem)
 
     @property
     def cut_points(self) -> CutPoints | Lack:
         if not isinstance(model := self.maximum.coordinates.full, OrdinalModel):
             return Lack("has no meaning here: only an ordinal model has cut points.")
-        return _NO_ROWS if self.problem is None else _CutPoints(self, self.problem, model)
+        return NO_ROWS if self.problem is None else _CutPoints(self, self.problem, model)
 
     @property
     def shrinkage(self) -> Shrinkage | Lack:
@@ -233,9 +233,7 @@ class _Refits:
     def fit(self, columns: Collection[int] | None = None) -> LikelihoodFit:
         if columns is None and (nearby := self.nearby()) is not None:
             return replace(self.origin, maximum=nearby, problem=None)
-        problem = self.problem
-        if columns is not None:
-            problem = problem.on(np.intersect1d(problem.model.columns, list(columns)).astype(int))
+        problem = self.problem.among(columns)
         fitted = self.origin.estimator.for_refits().solved(problem, self.origin.sample)
         return fitted if self.multiplier is None else replace(fitted, problem=None)
 

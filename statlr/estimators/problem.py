@@ -1,5 +1,6 @@
 """A model with its rows made ready, from which any subset of the columns can be fitted."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -85,6 +86,12 @@ class Problem:
         intercept = self.intercept and 0 in columns
         centre = self.centre if intercept else np.zeros_like(self.centre)
         return replace(self, model=self.model.on(columns), intercept=intercept, centre=centre)
+
+    def among(self, columns: Collection[int] | None) -> "Problem":
+        """Return the problem on those of its columns that are listed, or on all."""
+        if columns is None:
+            return self
+        return self.on(np.intersect1d(self.model.columns, list(columns)).astype(int))
 
     @property
     def plain_basis(self) -> Basis:

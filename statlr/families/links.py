@@ -76,6 +76,10 @@ class Link:
         """Whether the density is, which gives every likelihood under this link a single peak."""
         return bool((np.diff(self.pdf_slope(np.linspace(-50, 50, 1001))) < 1e-12).all())
 
+    def of_chance(self, chance: Array, rest: Array) -> Array:
+        """Return the linear predictor. Log odds keep their digits near one, by the `rest`."""
+        return np.log(chance / rest) if self.ratio else self.quantile(chance)
+
     def tail(self, upper: Array) -> Tail:
         """Return the upper tail where `upper` is set, and the lower one elsewhere."""
         if self.upper is self.lower:

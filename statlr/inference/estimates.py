@@ -15,7 +15,7 @@ from statlr.inference.distributions import JointTest, critical_values, two_sided
 COLUMNS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 Columns = dict[str, Array]
 # An index, or columns that describe each quantity.
-Labels: TypeAlias = "pd.Index[Any] | dict[str, list[Any]]"
+RowLabels: TypeAlias = "pd.Index[Any] | dict[str, list[Any]]"
 
 
 class BackTransform(NamedTuple):
@@ -32,7 +32,7 @@ IDENTITY, EXPONENTIAL = BackTransform(np.asarray, np.ones_like), BackTransform(n
 class Estimates:
     """Quantities that depend on a fit's parameters, on a scale where they are nearly normal."""
 
-    labels: Labels
+    labels: RowLabels
     values: Array
     jacobian: Jacobian
     variance: Variance
@@ -64,7 +64,7 @@ class Estimates:
             return self.transformed(np.log(self.values), 1 / self.values, EXPONENTIAL)
 
     def differences(
-        self, labels: Labels, later: Array, earlier: Array, noise: float = 0
+        self, labels: RowLabels, later: Array, earlier: Array, noise: float = 0
     ) -> "Estimates":
         """Subtract the quantities at some places from those at others; place -1 stands for zero.
 

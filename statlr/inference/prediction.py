@@ -202,7 +202,7 @@ def _of_averages(risks: Risks, variance: Variance, critical: float, link: Link) 
     def columns(at: slice) -> Array:
         chance, error = chances[None, at], errors[:, at]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            eta = np.log(chance / rests[at]) if link.ratio else link.quantile(chance)
+            eta = link.of_chance(chance, rests[at])
             return np.vstack([chance, error, *_limits(eta, critical * error / link.pdf(eta), link)])
 
     return columns

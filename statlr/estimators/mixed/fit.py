@@ -12,7 +12,7 @@ from statlr.arrays import Array, parents, renumbered
 from statlr.caching import cached_property
 from statlr.errors import ConvergenceError, DataError, StatlrError
 from statlr.estimators.maximum import Maximum
-from statlr.estimators.maximum_likelihood import LikelihoodFit, MaximumLikelihood
+from statlr.estimators.maximum_likelihood import NO_ROWS, LikelihoodFit, MaximumLikelihood
 from statlr.estimators.mixed import variance_profiles
 from statlr.estimators.mixed.estimate import MixedEstimate, Modes
 from statlr.estimators.mixed.identification import check_despite_separation
@@ -25,9 +25,8 @@ from statlr.estimators.problem import Problem
 from statlr.families.links import LINKS
 from statlr.model_frame.frame import ModelFrame
 from statlr.model_frame.rows import Rows
-from statlr.model_frame.sample import NEEDS_ROWS, Sample
+from statlr.model_frame.sample import Sample
 
-_NO_ROWS = Lack(NEEDS_ROWS)
 _DEPENDENT = Lack("is not available with random effects, under which rows are not independent.")
 
 
@@ -40,15 +39,16 @@ class Mixed(MaximumLikelihood):
         try:
             fitted = super().fit(sample)
         except ConvergenceError:
-            self._check_separation(sample)
+            plain = MaximumLikelihood(self.kind, self.solver).for_refits().fit(sample)
+            self._check_separation(sample, plain.maximum)
             raise
-        if fitted.is_separated:
-            self._check_separation(sample)
+        assert isinstance(fitted, MixedFit)
+        self._check_separation(sample, fitted.estimate.fixed)
         return fitted
 
-    def _check_separation(self, sample: Sample) -> None:
+    @staticmethod
+    def _check_separation(sample: Sample, plain: Maximum) -> None:
         """Where it leaves the likelihood flat in a variance, a search ends anywhere or nowhere."""
-        plain = MaximumLikelihood(self.kind, self.solver).for_refits().fit(sample).maximum
 
         def open_rows(frame: ModelFrame) -> Rows:
             possible = np.isfinite(RowRisks(plain, frame.rows).log_probabilities()).sum(axis=0)
@@ -125,7 +125,7 @@ class MixedFit(LikelihoodFit):
     @cached_property
     def maxima(self) -> MixedHeldMaxima | Lack:
         if self.mixed is None:
-            return _NO_ROWS
+            return NO_ROWS
         return MixedHeldMaxima(self.mixed.plain, self.maximum, self.estimator.solver, self.mixed)
 
     @cached_property
@@ -148,7 +148,7 @@ class MixedFit(LikelihoodFit):
 
     @property
     def refits(self) -> Refits | Lack:
-        return _NO_ROWS if self.problem is None else _MixedRefits(self, self.problem)
+        return NO_ROWS if self.problem is None else _MixedRefits(self, self.problem)
 
     @property
     def random_effects(self) -> "_RandomEffects":
@@ -245,9 +245,7 @@ class _MixedRefits:
         return Problem.of_rows(self.earlier.model, rows, self.earlier.intercept)
 
     def fit(self, columns: Collection[int] | None = None) -> LikelihoodFit:
-        problem = self.problem
-        if columns is not None:
-            problem = problem.on(np.intersect1d(problem.model.columns, list(columns)).astype(int))
+        problem = self.problem.among(columns)
         try:
             return self.origin.estimator.for_refits().solved(problem, self.origin.sample)
         except DataError as error:

@@ -8,6 +8,7 @@ import numpy as np
 from statlr.arrays import Array
 from statlr.data.sources import Source
 from statlr.errors import DataError, listing
+from statlr.formula.design import INTERCEPT
 from statlr.matrix.linalg import triangle_of
 from statlr.model_frame.groupings import Grouping, blocks_of
 from statlr.model_frame.rows import Rows
@@ -23,7 +24,7 @@ def orthonormalising(groupings: Sequence[Grouping], data: Source[Rows], weight: 
     blocks = blocks_of(groupings)
     to_design = np.eye(sum(len(places) for _, places, _ in blocks))
     for grouping, places, names in blocks:
-        if names == ["Intercept"]:
+        if names == [INTERCEPT]:
             continue
 
         def triangle(rows: Rows, places: list[int] = places) -> list[Array]:
